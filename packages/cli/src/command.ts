@@ -1,0 +1,43 @@
+import type { ConnectOptions } from "@codex-harness/runtime";
+import { Command, InvalidArgumentError, Option } from "commander";
+
+export const EXIT = { success: 0, badResult: 1, couldNotRun: 2, interrupted: 130 } as const;
+
+/** Aborts on Ctrl-C, on SIGTERM, and when standard output is closed. */
+export type Subcommand = (signal: AbortSignal) => Command;
+
+export interface CommonFlags {
+  codex?: string;
+  codexHome?: string;
+  json?: boolean;
+}
+
+/** A subcommand with the flags that all of them take. */
+export function command(name: string, description: string): Command {
+  return new Command(name)
+    .description(description)
+    .option("--codex <path>", "the Codex executable (default: CODEX_PATH, an installed @openai/codex, then PATH)")
+    .option("--codex-home <dir>", "the Codex home (default: CODEX_HOME, else ~/.codex)")
+    .option("--json", "print one JSON document")
+    .exitOverride();
+}
+
+export function connectOptions(flags: CommonFlags, signal: AbortSignal): ConnectOptions {
+  return { codexPath: flags.codex, codexHome: flags.codexHome, signal };
+}
+
+export const cwdOption = (): Option => new Option("--cwd <dir>", "the folder to work in (default: this one)");
+export const modelOption = (): Option => new Option("--model <name>", "the model (default: the Codex home's)");
+export const effortOption = (): Option => new Option("--effort <level>", "reasoning effort, such as low or high");
+
+export const sandboxOption = (): Option =>
+  new Option("--sandbox <mode>", "what commands may change")
+    .choices(["read-only", "workspace-write", "danger-full-access"])
+    .default("read-only");
+
+/** Parses to milliseconds. */
+export const timeoutOption = (): Option =>
+  new Option("--timeout <seconds>", "stop the turn after this long").argParser((text) => {
+    if (Number(text) > 0) return Number(text) * 1000;
+    throw new InvalidArgumentError("Give a number of seconds above 0.");
+  });

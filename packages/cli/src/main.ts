@@ -1,0 +1,36 @@
+import { createRequire } from "node:module";
+import { PINNED_VERSION } from "@codex-harness/protocol";
+import { CodexError } from "@codex-harness/runtime";
+import { Command, CommanderError } from "commander";
+import { EXIT } from "./command.js";
+import { demoCommand } from "./commands/demo.js";
+import { runCommand } from "./commands/run.js";
+import { printError, printJson } from "./terminal/output.js";
+
+const stop = new AbortController();
+// Heard once, so that a second Ctrl-C ends the program at once.
+for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stop.abort());
+process.stdout.on("error", () => stop.abort());
+
+const { version } = createRequire(import.meta.url)("../package.json");
+const program = new Command("codex-harness")
+  .description("Host OpenAI Codex through codex app-server.")
+  .version(`${version} (pinned to Codex ${PINNED_VERSION})`)
+  .exitOverride();
+for (const subcommand of [demoCommand, runCommand]) program.addCommand(subcommand(stop.signal));
+
+let json = false;
+program.hook("preAction", (_, action) => {
+  json = action.opts().json === true;
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.success : EXIT.couldNotRun;
+  if (error instanceof CodexError) {
+    if (json) printJson({ error });
+    if (!stop.signal.aborted) printError(error.message);
+  } else if (!(error instanceof CommanderError)) printError(String((error as Error)?.stack ?? error));
+}
+if (stop.signal.aborted) process.exitCode = EXIT.interrupted;

@@ -1,0 +1,28 @@
+import { CodexError, type ErrorCode } from "./error.js";
+import type { RpcError } from "./refusals.js";
+
+const OVERLOADED = -32001;
+
+// Codex gives most failures the code -32600, so only the message tells them apart.
+// No schema shows these messages: tests on the real binary keep them true.
+const KNOWN: [pattern: RegExp, code: ErrorCode, advice: string][] = [
+  [
+    /no rollout found|thread not (found|loaded)|invalid (thread|session) id/,
+    "thread_not_found",
+    "Check the id and the Codex home. A thread is saved only once it has had a turn.",
+  ],
+  [/already has an active writer/, "thread_held", "Another Codex process has it open. Close it there, or fork it."],
+  [/is archived/, "thread_archived", "Unarchive it first."],
+  [/no active turn to (steer|interrupt)|expected active turn id/, "no_active_turn", "That turn is not running."],
+  [/cannot steer a \w+ turn/, "not_steerable", "Send the message as the next turn."],
+  [/Input exceeds the maximum length/, "input_too_large", "Put the text in a file and name the file instead."],
+];
+
+/** Turns the error reply to a request into a `CodexError` with a specific code. */
+export function errorFromReply(method: string, error: RpcError): CodexError {
+  const said = `Codex refused ${method}: ${String(error.message).replace(/\.$/, "")}.`;
+  const details = { method, rpcCode: error.code, data: error.data };
+  if (error.code === OVERLOADED) return new CodexError("overloaded", said, { details, retryable: true });
+  const known = KNOWN.find(([pattern]) => pattern.test(said));
+  return new CodexError(known?.[1] ?? "rpc_error", known ? `${said} ${known[2]}` : said, { details });
+}

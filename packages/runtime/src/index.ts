@@ -1,0 +1,14 @@
+export { CodexError, type Sandbox } from "@codex-harness/protocol";
+export type { Drift, Logger } from "@codex-harness/transport";
+export type { Codex } from "./client/codex.js";
+export { type ConnectOptions, connect } from "./client/connect.js";
+export { type RunOptions, run } from "./run.js";
+export type { Schema } from "./schema/check.js";
+export type { ApprovalRequest, Approve } from "./thread/approvals.js";
+export type { ThreadOptions, TurnOptions } from "./thread/options.js";
+export type { Thread } from "./thread/thread.js";
+export type { TurnEvent } from "./turn/events.js";
+export type { Input } from "./turn/input.js";
+export type { Outcome } from "./turn/outcome.js";
+export type { Turn } from "./turn/turn.js";
+export type { Usage } from "./turn/usage.js";

@@ -1,0 +1,26 @@
+import { type ConnectOptions, connect } from "./client/connect.js";
+import type { ThreadOptions, TurnOptions } from "./thread/options.js";
+import type { Input } from "./turn/input.js";
+import type { CompletedOutcome } from "./turn/outcome.js";
+
+export type RunOptions<Output = unknown> = ConnectOptions &
+  Omit<ThreadOptions, "params"> &
+  Pick<TurnOptions<Output>, "outputSchema">;
+
+/** Runs one turn on a server of its own. Throws the outcome's error unless the turn completed. */
+export async function run<Output = unknown>(
+  input: Input,
+  options: RunOptions<Output> = {},
+): Promise<CompletedOutcome<Output>> {
+  const { signal, outputSchema } = options;
+  const codex = await connect(options);
+  try {
+    // `config` has gone to the server, which applies it to the thread.
+    const thread = await codex.startThread({ ...options, config: undefined });
+    const outcome = await thread.send(input, { signal, outputSchema }).outcome;
+    if (outcome.status !== "completed") throw outcome.error;
+    return outcome;
+  } finally {
+    await codex.close();
+  }
+}

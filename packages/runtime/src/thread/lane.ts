@@ -1,0 +1,134 @@
+import { CodexError, type ParamsOf, type Turn } from "@codex-harness/protocol";
+import type { Notification } from "@codex-harness/transport";
+import { type AnyRequestHandler, type Deferred, deferred, messageOf } from "@codex-harness/transport/internal";
+import type { Link } from "../client/link.js";
+import type { TurnMachine } from "../turn/machine.js";
+import { UsageMeter } from "../turn/usage.js";
+import type { Approve } from "./approvals.js";
+
+type Machine = Pick<TurnMachine<unknown>, "id" | "run" | "receive" | "lose" | "interrupt">;
+
+/** One thread on one connection: its line of turns, and what Codex last said of it. */
+export class Lane {
+  readonly link: Link;
+  readonly threadId: string;
+  readonly meter: UsageMeter = new UsageMeter();
+  /** These hear the thread's sub-agents too. */
+  readonly handlers: Set<AnyRequestHandler> = new Set();
+  approve: Approve | undefined;
+  /** Set while any turn runs, ours or not. A `turn/start` then would join it under an id that never ends. */
+  busy: (Deferred<void> & { turnId?: string }) | undefined;
+  lastActivityAt: number = performance.now();
+  readonly #subAgents: () => Promise<Map<string, string | undefined>>;
+  readonly #line = new Set<Machine>();
+  #current: Machine | undefined;
+  #owedAnswers = 0;
+
+  /** `subAgents` gives the thread's descendants, each with its running turn. */
+  constructor(link: Link, threadId: string, subAgents: () => Promise<Map<string, string | undefined>>) {
+    this.link = link;
+    this.threadId = threadId;
+    this.#subAgents = subAgents;
+  }
+
+  get turns(): Machine[] {
+    return [...this.#line];
+  }
+
+  readonly silentForMs = (): number => (this.#owedAnswers > 0 ? 0 : performance.now() - this.lastActivityAt);
+
+  enter(turn: Machine): void {
+    const { signal, closed } = this.link.connection;
+    this.#line.add(turn);
+    if (signal.aborted) void closed.then((cause) => turn.lose(cause));
+    else this.#advance();
+  }
+
+  leave(turn: Machine): void {
+    this.#line.delete(turn);
+    if (turn.id && turn.id === this.busy?.turnId) this.#markIdle();
+    if (this.#current === turn) this.#current = undefined;
+    this.#advance();
+  }
+
+  receive(notification: Notification): void {
+    this.lastActivityAt = performance.now();
+    const { method, params } = notification;
+    if (method === "turn/started") this.markBusy((params as ParamsOf<typeof method>).turn.id);
+    else if (method === "turn/completed") {
+      const { id } = (params as ParamsOf<typeof method>).turn;
+      if (id === (this.busy?.turnId ?? id)) this.#markIdle();
+    } else if (method === "thread/status/changed") {
+      if ((params as ParamsOf<typeof method>).status.type !== "active") this.#markIdle();
+    } else if (method === "thread/tokenUsage/updated" && !this.#current) {
+      this.meter.advance((params as ParamsOf<typeof method>).tokenUsage);
+    }
+    this.#current?.receive(notification);
+  }
+
+  markBusy(turnId?: string): void {
+    this.busy = { ...(this.busy ?? deferred()), turnId };
+  }
+
+  /** Time that the host takes to answer is not Codex's silence. */
+  async waitForHost(answered: Promise<void>): Promise<void> {
+    this.#owedAnswers++;
+    await answered;
+    this.#owedAnswers--;
+    this.lastActivityAt = performance.now();
+  }
+
+  /** Whether Codex took the interrupt. */
+  async interrupt(turnId: string, threadId: string = this.threadId): Promise<boolean> {
+    const options = { needs: [], timeoutMs: this.link.interruptGraceMs };
+    return this.link.connection.request("turn/interrupt", { threadId, turnId }, options).then(
+      () => true,
+      () => false,
+    );
+  }
+
+  /** Ends the thread's sub-agents and the commands that it and they left running. */
+  async stopLeftovers(): Promise<void> {
+    const { connection, interruptGraceMs: timeoutMs } = this.link;
+    const stop = async ([threadId, turnId]: [string, string | undefined]): Promise<void> => {
+      if (turnId) await this.interrupt(turnId, threadId);
+      await connection
+        .request("thread/backgroundTerminals/clean", { threadId }, { needs: [], timeoutMs })
+        .catch((error) => connection.log.write("warn", `Commands may still be running: ${messageOf(error)}`));
+    };
+    await Promise.all([stop([this.threadId, undefined]), ...[...(await this.#subAgents())].map(stop)]);
+  }
+
+  /** A recent turn as Codex has stored it. */
+  async readTurn(id: string): Promise<Turn | undefined> {
+    const { connection } = this.link;
+    try {
+      const params = { threadId: this.threadId, limit: 5 };
+      const { data } = await connection.request("thread/turns/list", params, { needs: ["data"] });
+      return data.find((turn) => turn.id === id);
+    } catch (error) {
+      connection.log.failure("Reading back a turn", error);
+      return undefined;
+    }
+  }
+
+  /** The last resort for a turn that may be running and cannot be stopped. */
+  retire(cause: CodexError): void {
+    const message = `Codex did not confirm the end of a turn, so its connection was closed. ${cause.message}`;
+    this.link.connection.log.write("error", message);
+    void this.link.connection.close(new CodexError("turn_unconfirmed", message, { cause, retryable: true }));
+  }
+
+  #markIdle(): void {
+    this.busy?.resolve();
+    this.busy = undefined;
+  }
+
+  #advance(): void {
+    const [next] = this.#line;
+    if (this.#current || !next) return;
+    this.#current = next;
+    this.lastActivityAt = performance.now();
+    void next.run();
+  }
+}

@@ -1,0 +1,127 @@
+import { type ParamsOf, refusalFor, type ThreadItem } from "@codex-harness/protocol";
+import type { Notification, RequestContext } from "@codex-harness/transport";
+import type { AnyRequest } from "@codex-harness/transport/internal";
+import type { Link } from "../client/link.js";
+import { toApproval } from "./approvals.js";
+import { Lane } from "./lane.js";
+
+/** A thread that we did not open, which may turn out to be a sub-agent of one that we did. */
+interface Stranger {
+  owner: Promise<Lane | undefined>;
+  resolvedOwner?: Lane;
+  runningTurnId?: string;
+}
+
+const DEEPEST_NESTING = 32;
+
+/** Hands each notification and server request to the thread that it concerns. */
+export class Router {
+  readonly #link: Link;
+  readonly #lanes = new Map<string, Lane>();
+  readonly #strangers = new Map<string, Stranger>();
+  /** By thread: the items that an approval may refer to. */
+  readonly #openItems = new Map<string, Map<string, ThreadItem>>();
+
+  constructor(link: Link) {
+    this.#link = link;
+    link.connection.onAnyNotification((notification) => this.#route(notification));
+    link.connection.onAnyRequest((request, context) => this.#answer(request, context));
+    void link.connection.closed.then((cause) => {
+      for (const lane of this.#lanes.values()) for (const turn of lane.turns) void turn.lose(cause);
+    });
+  }
+
+  has(threadId: string): boolean {
+    return this.#lanes.has(threadId);
+  }
+
+  /** A thread that is opened twice has one lane, and so one line of turns. */
+  open(threadId: string): Lane {
+    const lane: Lane = this.#lanes.get(threadId) ?? new Lane(this.#link, threadId, () => this.#subAgentsOf(lane));
+    this.#lanes.set(threadId, lane);
+    this.#strangers.delete(threadId);
+    return lane;
+  }
+
+  isOpen(lane: Lane): boolean {
+    return this.#lanes.get(lane.threadId) === lane;
+  }
+
+  close(lane: Lane): void {
+    if (this.isOpen(lane)) this.#lanes.delete(lane.threadId);
+    for (const [id, stranger] of this.#strangers) if (stranger.resolvedOwner === lane) this.#strangers.delete(id);
+  }
+
+  #route(notification: Notification): void {
+    const threadId = (notification.params as { threadId?: unknown } | undefined)?.threadId;
+    if (typeof threadId !== "string") return;
+    this.#trackItems(threadId, notification);
+    const lane = this.#lanes.get(threadId);
+    if (lane) lane.receive(notification);
+    else if (this.#lanes.size > 0) this.#trackStranger(threadId, notification);
+  }
+
+  #trackItems(threadId: string, { method, params }: Notification): void {
+    if (method === "turn/completed") this.#openItems.delete(threadId);
+    if (method !== "item/started" && method !== "item/completed") return;
+    const { item } = params as ParamsOf<typeof method>;
+    if (method === "item/completed") this.#openItems.get(threadId)?.delete(item.id);
+    else if (item.type === "fileChange" || item.type === "mcpToolCall") {
+      this.#openItems.set(threadId, (this.#openItems.get(threadId) ?? new Map()).set(item.id, item));
+    }
+  }
+
+  #trackStranger(threadId: string, { method, params }: Notification): void {
+    const stranger = method === "turn/started" ? this.#meet(threadId, 0) : this.#strangers.get(threadId);
+    if (!stranger) return;
+    if (method === "turn/started") stranger.runningTurnId = (params as ParamsOf<typeof method>).turn.id;
+    if (method === "turn/completed") stranger.runningTurnId = undefined;
+    if (method === "thread/closed") this.#strangers.delete(threadId);
+    // A parent that waits for a working sub-agent has not stalled.
+    if (stranger.resolvedOwner) stranger.resolvedOwner.lastActivityAt = performance.now();
+  }
+
+  /** Codex announces no sub-agent, so its parent has to be read. */
+  #meet(threadId: string, depth: number): Stranger {
+    const findOwner = async (): Promise<Lane | undefined> => {
+      const { thread } = await this.#link.connection.request("thread/read", { threadId }, { needs: ["thread"] });
+      const parent = depth < DEEPEST_NESTING && thread.parentThreadId !== threadId ? thread.parentThreadId : undefined;
+      stranger.resolvedOwner = parent ? await this.ownerOf(parent, depth + 1) : undefined;
+      return stranger.resolvedOwner;
+    };
+    const stranger: Stranger = this.#strangers.get(threadId) ?? {
+      owner: findOwner().catch(() => void this.#strangers.delete(threadId)),
+    };
+    this.#strangers.set(threadId, stranger);
+    return stranger;
+  }
+
+  async ownerOf(threadId: string, depth = 0): Promise<Lane | undefined> {
+    return this.#lanes.get(threadId) ?? (this.#lanes.size > 0 ? this.#meet(threadId, depth).owner : undefined);
+  }
+
+  async #subAgentsOf(lane: Lane): Promise<Map<string, string | undefined>> {
+    const found = new Map<string, string | undefined>();
+    for (const [id, stranger] of this.#strangers) {
+      if ((await stranger.owner) === lane) found.set(id, stranger.runningTurnId);
+    }
+    return found;
+  }
+
+  async #answer(request: AnyRequest, context: RequestContext): Promise<unknown> {
+    const { threadId, conversationId } = (request.params ?? {}) as { threadId?: string; conversationId?: string };
+    const asker = threadId ?? conversationId;
+    const lane = typeof asker === "string" ? await this.ownerOf(asker) : undefined;
+    if (!lane || context.signal.aborted) return undefined;
+    void lane.waitForHost(request.settled);
+    for (const handler of [...lane.handlers]) {
+      const result = await handler(request, context);
+      if (result !== undefined) return result;
+    }
+    const approval = toApproval(request, [...(this.#openItems.get(asker as string)?.values() ?? [])]);
+    if (!approval || !lane.approve) return undefined;
+    // A "no" is final: it must not pass on to a handler of the whole connection.
+    const allowed = (await lane.approve(approval.request, context)) === true;
+    return allowed ? approval.grant : (refusalFor(request.method) as { result: unknown }).result;
+  }
+}

@@ -1,0 +1,72 @@
+import type { TurnEvent } from "./events.js";
+import { TextBuffer } from "./text-buffer.js";
+
+/** A reader that stays within this many events of the turn sees each one as it came. */
+const BACKLOG = 4096;
+
+/** Holds the place of several events: the latest, and for deltas the text of them all. */
+interface Merged {
+  type: "merged";
+  key: string;
+  latest: TurnEvent;
+  text: TextBuffer;
+}
+
+/** Unread events. Past the backlog, deltas of one item are joined and a state replaces the one before it. */
+export class EventQueue implements AsyncIterator<TurnEvent, undefined> {
+  #unread: (TurnEvent | Merged | undefined)[] = [];
+  #position = 0;
+  readonly #mergeable = new Map<string, Merged>();
+  readonly #readers: ((result: IteratorResult<TurnEvent, undefined>) => void)[] = [];
+  #ended = false;
+
+  push(event: TurnEvent): void {
+    const reader = this.#readers.shift();
+    if (reader) reader({ done: false, value: event });
+    else if (this.#unread.length - this.#position < BACKLOG && this.#mergeable.size === 0) this.#unread.push(event);
+    else this.#merge(event);
+  }
+
+  end(): void {
+    this.#ended = true;
+    for (const reader of this.#readers.splice(0)) reader({ done: true, value: undefined });
+  }
+
+  next(): Promise<IteratorResult<TurnEvent, undefined>> {
+    const entry = this.#unread[this.#position];
+    if (!entry) {
+      if (this.#ended) return Promise.resolve({ done: true, value: undefined });
+      return new Promise((resolve) => this.#readers.push(resolve));
+    }
+    this.#unread[this.#position++] = undefined;
+    if (this.#position * 2 >= this.#unread.length + BACKLOG || this.#position === this.#unread.length) {
+      this.#unread = this.#unread.slice(this.#position);
+      this.#position = 0;
+    }
+    return Promise.resolve({ done: false, value: entry.type === "merged" ? this.#unmerge(entry) : entry });
+  }
+
+  #merge(event: TurnEvent): void {
+    if ("item" in event || event.type === "warning") {
+      // Nothing may move across the start or end of an item.
+      this.#mergeable.clear();
+      this.#unread.push(event);
+      return;
+    }
+    const key = `${event.type} ${"itemId" in event ? event.itemId : "method" in event ? event.method : ""}`;
+    let merged = this.#mergeable.get(key);
+    if (!merged) {
+      merged = { type: "merged", key, latest: event, text: new TextBuffer() };
+      this.#mergeable.set(key, merged);
+      this.#unread.push(merged);
+    }
+    merged.latest = event;
+    if ("delta" in event) merged.text.add(event.delta);
+  }
+
+  #unmerge(merged: Merged): TurnEvent {
+    const { key, latest, text } = merged;
+    if (this.#mergeable.get(key) === merged) this.#mergeable.delete(key);
+    return "delta" in latest ? { ...latest, delta: text.toString() } : latest;
+  }
+}

@@ -1,0 +1,254 @@
+import { CodexError, type ParamsOf, type Turn as WireTurn } from "@codex-harness/protocol";
+import type { Notification } from "@codex-harness/transport";
+import { abortError, after, deferred, onAbort } from "@codex-harness/transport/internal";
+import type { Lane } from "../thread/lane.js";
+import { watchDeadlines } from "./deadlines.js";
+import type { TurnEvent } from "./events.js";
+import { asCodexError, failureOf } from "./failure.js";
+import type { Input } from "./input.js";
+import type { Outcome, OutcomeBase, UnfinishedOutcome } from "./outcome.js";
+import { TurnRecord } from "./record.js";
+import { Steering } from "./steering.js";
+import type { Steered, Turn, TurnLimits } from "./turn.js";
+
+/** What sets one kind of turn apart from another. */
+export interface TurnPlan<Output> {
+  /** Sends the request. Resolves to the turn's id, or to nothing when only `turn/started` will tell it. */
+  begin(): Promise<string | undefined>;
+  /** Gives the output of a turn that completed, or throws to fail it. */
+  conclude(result: OutcomeBase): Output | Promise<Output>;
+}
+
+export interface TurnControl extends TurnLimits {
+  signal?: AbortSignal;
+}
+
+type State =
+  | { phase: "queued" }
+  /** The request is out. What arrives is held, since it may belong to another turn. */
+  | { phase: "starting"; held: Notification[]; answered: boolean }
+  | { phase: "running"; id: string; started: boolean }
+  | { phase: "over" };
+
+/** How long an idle thread may go without its `turn/completed` before we ask what became of the turn. */
+const COMPLETION_GRACE_MS = 2000;
+
+/** Takes one turn from the queue to its one outcome. It holds the thread until the end is certain. */
+export class TurnMachine<Output> implements Turn<Output> {
+  id: string | undefined;
+  readonly #lane: Lane;
+  readonly #prepare: () => Promise<TurnPlan<Output>>;
+  readonly #limits: TurnLimits;
+  readonly #record = new TurnRecord();
+  readonly #steering: Steering;
+  readonly #outcome = deferred<Outcome<Output>>();
+  readonly #cleanups: (() => void)[] = [];
+  #state: State = { phase: "queued" };
+  #plan: TurnPlan<Output> | undefined;
+  #starting: Promise<void> | undefined;
+  /** The first reason to stop. Asking is no proof, so the turn goes on until Codex confirms. */
+  #stopReason: CodexError | undefined;
+  #interrupting: Promise<boolean> = Promise.resolve(false);
+  #cancelReadBack: (() => void) | undefined;
+
+  constructor(lane: Lane, prepare: () => Promise<TurnPlan<Output>>, { signal, ...limits }: TurnControl) {
+    this.#lane = lane;
+    this.#prepare = prepare;
+    this.#limits = limits;
+    this.#steering = new Steering(lane);
+    this.#cleanups.push(onAbort(signal, () => this.#stop(abortError("The turn", signal))));
+    if (this.#state.phase === "queued") lane.enter(this);
+  }
+
+  get outcome(): Promise<Outcome<Output>> {
+    return this.#outcome.promise;
+  }
+
+  [Symbol.asyncIterator](): AsyncIterator<TurnEvent> {
+    return this.#record.events;
+  }
+
+  steer(input: Input): Promise<Steered> {
+    return this.#steering.steer(input);
+  }
+
+  interrupt(): Promise<Outcome<Output>> {
+    this.#stop(interruption());
+    return this.outcome;
+  }
+
+  /** The lane calls this when the turn is next in line. */
+  async run(): Promise<void> {
+    try {
+      const plan = await this.#prepare();
+      if (this.#state.phase !== "queued") return;
+      this.#plan = plan;
+      this.#cleanups.push(watchDeadlines(this.#limits, this.#lane.silentForMs, (reason) => this.#stop(reason)));
+      while (this.#lane.busy && this.#state.phase === "queued") await this.#lane.busy.promise;
+      if (this.#state.phase === "queued") this.#starting = this.#start(plan);
+    } catch (error) {
+      this.#fail(asCodexError(error));
+    }
+  }
+
+  /** Takes any notification for the thread. */
+  receive(notification: Notification): void {
+    const state = this.#state;
+    if (state.phase === "starting") {
+      state.held.push(notification);
+      if (state.answered) this.#adoptStarted(state.held);
+      return;
+    }
+    const { method, params } = notification;
+    const { turnId, turn } = params as { turnId?: string | null; turn?: WireTurn };
+    const own = state.phase === "running" && (turnId ?? turn?.id ?? state.id) === state.id;
+    if (method === "thread/tokenUsage/updated") {
+      const used = this.#lane.meter.advance((params as ParamsOf<typeof method>).tokenUsage);
+      if (own) this.#record.addUsage(used);
+    } else if (own) this.#receiveOwn(state, notification);
+  }
+
+  /** The connection has ended and the server is gone. */
+  async lose(cause: CodexError): Promise<void> {
+    // A reply that came just before the end may still release a held completion.
+    await this.#starting;
+    this.#end("lost", cause);
+  }
+
+  #receiveOwn(state: State & { phase: "running" }, notification: Notification): void {
+    const { method, params } = notification;
+    switch (method) {
+      case "turn/completed":
+        return void this.#complete((params as ParamsOf<typeof method>).turn);
+      case "turn/started":
+        if (state.started) return;
+        state.started = true;
+        this.#cancelReadBack?.();
+        this.#steering.open(state.id);
+        this.#record.events.push({ type: "started", turnId: state.id });
+        return void this.#sendInterrupt(state);
+      case "thread/status/changed":
+        this.#cancelReadBack?.();
+        if ((params as ParamsOf<typeof method>).status.type === "active") return;
+        this.#cancelReadBack = after(COMPLETION_GRACE_MS, () => void this.#readBack(state.id));
+        return;
+      case "item/started":
+      case "item/completed":
+        if (method === "item/started") this.#cancelReadBack?.();
+        this.#steering.see((params as ParamsOf<typeof method>).item);
+        break;
+      case "error":
+        this.#record.discountRepeatedUsage();
+    }
+    this.#record.add(notification);
+  }
+
+  async #start(plan: TurnPlan<Output>): Promise<void> {
+    const state: State = { phase: "starting", held: [], answered: false };
+    this.#state = state;
+    try {
+      const id = await plan.begin();
+      state.answered = true;
+      if (id) this.#adopt(id, state.held);
+      else this.#adoptStarted(state.held);
+    } catch (thrown) {
+      const error = asCodexError(thrown);
+      // Codex may have begun a turn whose id we will never learn. An empty id stops whichever runs.
+      if (error.code === "invalid_reply") void this.#lane.interrupt("");
+      if (error.code === "request_timeout") this.#lane.retire(error);
+      else this.#fail(error);
+    }
+  }
+
+  #adoptStarted(held: Notification[]): void {
+    const started = held.find(({ method }) => method === "turn/started");
+    const id = (started?.params as ParamsOf<"turn/started"> | undefined)?.turn?.id;
+    if (id) this.#adopt(id, held);
+  }
+
+  #adopt(id: string, held: Notification[]): void {
+    const state: State = { phase: "running", id, started: false };
+    this.id = id;
+    this.#state = state;
+    for (const early of held) this.#lane.link.connection.log.guard("A turn", (one) => this.receive(one), early);
+    this.#sendInterrupt(state);
+  }
+
+  #stop(reason: CodexError): void {
+    const state = this.#state;
+    if (state.phase === "queued") this.#end("interrupted", reason);
+    if (state.phase === "queued" || state.phase === "over" || this.#stopReason) return;
+    this.#stopReason = reason;
+    this.#cleanups.push(after(this.#lane.link.interruptGraceMs, () => this.#lane.retire(reason)));
+    if (state.phase === "running") this.#sendInterrupt(state);
+  }
+
+  /** Codex refuses an interrupt that comes before `turn/started`, and never answers a second one that it took. */
+  #sendInterrupt(state: State & { phase: "running" }): void {
+    if (!this.#stopReason) return;
+    this.#interrupting = this.#interrupting.then(
+      (taken) => taken || this.#state !== state || this.#lane.interrupt(state.id),
+    );
+  }
+
+  async #readBack(id: string): Promise<void> {
+    const turn = await this.#lane.readTurn(id);
+    if (turn?.status === "inProgress") return;
+    if (turn) return this.#complete(turn);
+    const message = "The thread went idle, but Codex has no result for this turn. Read the thread before you resend.";
+    this.#fail(new CodexError("turn_unconfirmed", message));
+  }
+
+  async #complete(turn: WireTurn): Promise<void> {
+    if (!this.#close()) return;
+    const completed = turn.status === "completed";
+    if (completed) this.#record.addSummary(turn);
+    else this.#record.discountRepeatedUsage();
+    // Commands and sub-agents outlive an interrupt.
+    if (this.#stopReason || turn.status === "interrupted") await this.#lane.stopLeftovers();
+    const result = this.#result(completed);
+    try {
+      if (turn.status === "interrupted") {
+        return this.#settle({ status: "interrupted", ...result, error: this.#stopReason ?? interruption() });
+      }
+      if (!completed) throw failureOf(turn, this.#lane.link.connection.log);
+      this.#settle({ status: "completed", ...result, output: (await this.#plan?.conclude(result)) as Output });
+    } catch (error) {
+      this.#settle({ status: "failed", ...result, error: asCodexError(error) });
+    }
+  }
+
+  #fail(error: CodexError): void {
+    const { signal, closed } = this.#lane.link.connection;
+    if (signal.aborted) void closed.then((cause) => this.#end("lost", cause));
+    else this.#end("failed", error);
+  }
+
+  #end(status: UnfinishedOutcome["status"], error: CodexError): void {
+    if (this.#close()) this.#settle({ status, ...this.#result(false), error });
+  }
+
+  /** Only the first caller gets `true`, and with it the right to settle. */
+  #close(): boolean {
+    if (this.#state.phase === "over") return false;
+    this.#state = { phase: "over" };
+    for (const cleanup of this.#cleanups) cleanup();
+    this.#cancelReadBack?.();
+    this.#steering.end();
+    return true;
+  }
+
+  #result(completed: boolean): OutcomeBase {
+    return { threadId: this.#lane.threadId, turnId: this.id, ...this.#record.result(completed) };
+  }
+
+  #settle(outcome: Outcome<Output>): void {
+    this.#record.events.end();
+    this.#outcome.resolve(outcome);
+    this.#lane.leave(this);
+  }
+}
+
+function interruption(): CodexError {
+  return new CodexError("turn_interrupted", "The turn was interrupted.");
+}

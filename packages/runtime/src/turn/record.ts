@@ -1,0 +1,115 @@
+import type { ParamsOf, ThreadItem, Turn } from "@codex-harness/protocol";
+import type { Notification } from "@codex-harness/transport";
+import { EventQueue } from "./event-queue.js";
+import { TextBuffer } from "./text-buffer.js";
+import { addUsage, NO_USAGE, type Usage } from "./usage.js";
+
+type Message = Extract<ThreadItem, { type: "agentMessage" }>;
+
+/** What a turn has produced so far, and the events that tell of it. */
+export class TurnRecord {
+  readonly events: EventQueue = new EventQueue();
+  readonly #items = new Map<string, ThreadItem>();
+  /** The message that is being streamed. */
+  #draft: { id: string; commentary: boolean; text?: TextBuffer } | undefined;
+  #usage: Usage = NO_USAGE;
+  #modelSpoke = false;
+
+  /** Takes a notification that belongs to this turn. */
+  add({ method, params }: Notification): void {
+    switch (method) {
+      case "item/agentMessage/delta": {
+        const { itemId, delta } = params as ParamsOf<typeof method>;
+        if (typeof delta !== "string") return;
+        if (!this.#draft || this.#draft.id !== itemId) this.#draft = { id: itemId, commentary: false };
+        this.#draft.text ??= new TextBuffer();
+        this.#draft.text.add(delta);
+        this.events.push({ type: "text", itemId, delta });
+        return;
+      }
+      case "item/reasoning/summaryTextDelta":
+      case "item/reasoning/textDelta":
+      case "item/commandExecution/outputDelta": {
+        const { itemId, delta } = params as ParamsOf<typeof method>;
+        const type = method === "item/commandExecution/outputDelta" ? "output" : "reasoning";
+        if (typeof delta === "string") this.events.push({ type, itemId, delta });
+        return;
+      }
+      case "item/started": {
+        const { item } = params as ParamsOf<typeof method>;
+        if (item.type === "agentMessage") this.#draft = { id: item.id, commentary: item.phase === "commentary" };
+        if (item.type === "commandExecution") this.#modelSpoke = true;
+        this.events.push({ type: "itemStarted", item });
+        return;
+      }
+      case "item/completed":
+        this.#complete((params as ParamsOf<typeof method>).item);
+        return;
+      case "turn/plan/updated": {
+        const { plan, explanation } = params as ParamsOf<typeof method>;
+        this.events.push({ type: "plan", plan, explanation });
+        return;
+      }
+      case "turn/diff/updated":
+        this.events.push({ type: "diff", diff: (params as ParamsOf<typeof method>).diff });
+        return;
+      case "error": {
+        const { error, willRetry } = params as ParamsOf<typeof method>;
+        // The last error is in the outcome.
+        if (willRetry) this.events.push({ type: "retry", error });
+        return;
+      }
+      case "warning":
+        this.events.push({ type: "warning", message: (params as ParamsOf<typeof method>).message });
+        return;
+      default:
+        this.events.push({ type: "other", method, params });
+    }
+  }
+
+  addUsage(used: Usage): void {
+    this.#usage = addUsage(this.#usage, used);
+    this.events.push({ type: "usage", usage: this.#usage });
+  }
+
+  /**
+   * Call on an error or an interrupt. Codex then repeats its last figures, which after a resume
+   * cannot be told from new ones, except in that the model has produced nothing yet.
+   */
+  discountRepeatedUsage(): void {
+    if (!this.#modelSpoke) this.#usage = NO_USAGE;
+  }
+
+  /** Takes a final message that only Codex's summary of the turn holds. */
+  addSummary({ items }: Turn): void {
+    const last = Array.isArray(items) ? items.findLast(isAnswer) : undefined;
+    // A turn that is read back has new item ids, so the text has to tell.
+    if (last && last.text !== this.#lastAnswer()?.text) this.#complete(last);
+  }
+
+  result(completed: boolean): { text: string; usage: Usage; items: ThreadItem[] } {
+    const whole = this.#lastAnswer()?.text;
+    const partial = this.#draft?.commentary ? undefined : this.#draft?.text?.toString();
+    const text = (completed ? (whole ?? partial) : (partial ?? whole)) ?? "";
+    return { text, usage: this.#usage, items: [...this.#items.values()] };
+  }
+
+  #lastAnswer(): Message | undefined {
+    return [...this.#items.values()].findLast(isAnswer);
+  }
+
+  #complete(item: ThreadItem): void {
+    this.#modelSpoke ||= item.type !== "userMessage";
+    this.#items.set(item.id, item);
+    if (item.type === "agentMessage") {
+      // A reader of text events gets every message, also one that was not streamed.
+      if (!this.#draft?.text && item.text) this.events.push({ type: "text", itemId: item.id, delta: item.text });
+      this.#draft = undefined;
+    }
+    this.events.push({ type: "itemCompleted", item });
+  }
+}
+
+function isAnswer(item: ThreadItem): item is Message {
+  return item?.type === "agentMessage" && item.phase !== "commentary" && typeof item.text === "string";
+}

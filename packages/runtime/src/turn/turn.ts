@@ -1,0 +1,30 @@
+import type { TurnEvent } from "./events.js";
+import type { Input } from "./input.js";
+import type { Outcome } from "./outcome.js";
+
+/** One turn, from `thread.send`. Its events can be read once; leaving the loop early does not stop it. */
+export interface Turn<Output = unknown> extends AsyncIterable<TurnEvent> {
+  /** Known once Codex has accepted the turn. */
+  readonly id: string | undefined;
+  /** Settles once, whether or not anybody reads the events. It never rejects. */
+  readonly outcome: Promise<Outcome<Output>>;
+  /**
+   * Adds a message to the running turn, and resolves when Codex has accepted it. Rejects with
+   * `no_active_turn` or `not_steerable` when the message should start the next turn instead.
+   */
+  steer(input: Input): Promise<Steered>;
+  /** Stops the turn, its commands and its sub-agents. Resolves to the outcome. */
+  interrupt(): Promise<Outcome<Output>>;
+}
+
+export interface Steered {
+  /** Whether the message entered the thread. Codex drops it when the turn is interrupted first. */
+  delivered: Promise<boolean>;
+}
+
+export interface TurnLimits {
+  /** Interrupts the turn after this long, counted from when it is next in line. Default: no limit. */
+  timeoutMs?: number;
+  /** Interrupts the turn when Codex is silent this long, unless it is waiting for the host. Default: 600,000. */
+  stallMs?: number;
+}

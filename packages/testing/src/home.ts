@@ -1,0 +1,64 @@
+import { mkdir, mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { stringify } from "smol-toml";
+import { type ModelOptions, type Script, type ScriptedModel, startModel } from "./model/server.js";
+
+export interface HomeOptions extends ModelOptions {
+  /** Further settings for the home's config.toml. */
+  config?: Record<string, unknown>;
+  /** Further settings for the scripted provider, such as `stream_max_retries`. */
+  provider?: Record<string, unknown>;
+}
+
+export interface ScriptedHome extends AsyncDisposable {
+  /** A throwaway `CODEX_HOME` that needs no account and contacts nothing but `model`. */
+  readonly codexHome: string;
+  /** An empty folder to work in. */
+  readonly cwd: string;
+  readonly model: ScriptedModel;
+  /** Stops the model and deletes both folders. */
+  close(): Promise<void>;
+}
+
+/** Starts a scripted model and makes a Codex home that points at it. */
+export async function scriptedHome(script: Script = [], options: HomeOptions = {}): Promise<ScriptedHome> {
+  const root = await realpath(await mkdtemp(join(tmpdir(), "codex-harness-")));
+  const [codexHome, cwd] = [join(root, "home"), join(root, "work")];
+  let model: ScriptedModel | undefined;
+  const close = async (): Promise<void> => {
+    await model?.close();
+    await rm(root, { recursive: true, force: true, maxRetries: 3 });
+  };
+  try {
+    model = await startModel(script, options);
+    await Promise.all([mkdir(codexHome), mkdir(cwd)]);
+    await writeFile(join(codexHome, "config.toml"), scriptedConfig(model, options));
+    return { codexHome, cwd, model, close, [Symbol.asyncDispose]: close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+/** The text of a config.toml that points Codex at a scripted model, for a home that you keep yourself. */
+export function scriptedConfig(model: Pick<ScriptedModel, "url">, { config = {}, provider }: HomeOptions = {}): string {
+  const scripted = {
+    name: "Scripted",
+    base_url: model.url,
+    wire_api: "responses",
+    request_max_retries: 0,
+    stream_max_retries: 0,
+    ...provider,
+  };
+  return stringify({
+    // Newer models reach their tools only through code mode, which the steps do not speak.
+    model: "gpt-5.5",
+    model_provider: "scripted",
+    check_for_update_on_startup: false,
+    ...config,
+    // With plugins on, Codex contacts GitHub and ChatGPT at start.
+    features: { ...(config.features as object), plugins: false },
+    model_providers: { ...(config.model_providers as object), scripted },
+  });
+}

@@ -1,0 +1,9 @@
+export { threadReply } from "./fake/behaviour.js";
+export type { FaultName } from "./fake/faults.js";
+export type { FakeCall, FakePeer, Frame } from "./fake/peer.js";
+export { type FakeOptions, type FakeServer, fakeServer } from "./fake/server.js";
+export type { FakeTurn } from "./fake/turn.js";
+export { type HomeOptions, type ScriptedHome, scriptedConfig, scriptedHome } from "./home.js";
+export type { ModelRequest } from "./model/request.js";
+export { type ModelReply, type Responder, type Script, type ScriptedModel, startModel } from "./model/server.js";
+export { callTool, httpError, outputItem, patch, type Step, say, shell, stall, think, usage } from "./model/steps.js";

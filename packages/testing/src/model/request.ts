@@ -1,0 +1,43 @@
+import type { IncomingHttpHeaders } from "node:http";
+
+interface InputItem {
+  type?: string;
+  role?: string;
+  content?: { text?: string }[];
+  output?: string | { text?: string }[];
+  [field: string]: unknown;
+}
+
+/** What Codex asked the model. */
+export interface ModelRequest {
+  /** The whole request of the Responses API. */
+  body: { model: string; input: InputItem[]; [field: string]: unknown };
+  headers: IncomingHttpHeaders;
+  /** The text of each message in the history, oldest first. Codex adds some of its own. */
+  messages: { role: string; text: string }[];
+  /** The text of the last user message. */
+  prompt: string;
+  /** The text of each tool result in the history, oldest first. */
+  toolOutputs: string[];
+  /** The result that the model is to react to, when the history ends in one. */
+  toolOutput: string | undefined;
+}
+
+export function describeRequest(body: ModelRequest["body"], headers: IncomingHttpHeaders): ModelRequest {
+  const messages = body.input.flatMap(({ role, content }) =>
+    role && content ? [{ role, text: textOf(content) }] : [],
+  );
+  const toolOutputs = body.input.flatMap(({ output }) => (output === undefined ? [] : [textOf(output)]));
+  return {
+    body,
+    headers,
+    messages,
+    prompt: messages.findLast((message) => message.role === "user")?.text ?? "",
+    toolOutputs,
+    toolOutput: body.input.at(-1)?.output === undefined ? undefined : toolOutputs.at(-1),
+  };
+}
+
+function textOf(content: string | { text?: string }[]): string {
+  return typeof content === "string" ? content : content.flatMap((part) => part.text ?? []).join("\n");
+}

@@ -1,0 +1,55 @@
+import { randomUUID } from "node:crypto";
+import type { ServerResponse } from "node:http";
+import type { Step } from "./steps.js";
+
+/** Plays steps as one streamed response of the Responses API. */
+export async function respond(response: ServerResponse, steps: Step[]): Promise<void> {
+  const id = `resp_${randomUUID()}`;
+  let tokens = { inputTokens: 100, outputTokens: 10 };
+  const send = (type: string, fields: object): void => {
+    if (!response.headersSent) {
+      response.writeHead(200, { "content-type": "text/event-stream" });
+      send("response.created", { response: { id } });
+    }
+    response.write(`event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`);
+  };
+
+  for (const step of steps) {
+    switch (step.type) {
+      case "message": {
+        const item = { type: "message", id: `msg_${randomUUID()}`, role: "assistant", phase: step.phase };
+        send("response.output_item.added", { item: { ...item, content: [] } });
+        for (const delta of step.deltas) send("response.output_text.delta", { delta });
+        const content = [{ type: "output_text", text: step.deltas.join("") }];
+        send("response.output_item.done", { item: { ...item, content } });
+        break;
+      }
+      case "reasoning": {
+        const item = { type: "reasoning", id: `rs_${randomUUID()}` };
+        send("response.output_item.added", { item: { ...item, summary: [] } });
+        for (const delta of step.deltas) send("response.reasoning_summary_text.delta", { summary_index: 0, delta });
+        const summary = [{ type: "summary_text", text: step.deltas.join("") }];
+        send("response.output_item.done", { item: { ...item, summary } });
+        break;
+      }
+      case "item":
+        send("response.output_item.done", { item: { call_id: `call_${randomUUID()}`, ...step.item } });
+        break;
+      case "usage":
+        tokens = step;
+        break;
+      case "httpError":
+        if (response.headersSent) response.end();
+        else response.writeHead(step.status, { "content-type": "application/json" }).end(JSON.stringify(step.body));
+        return;
+      case "stall":
+        send("response.in_progress", { response: { id } });
+        if (!step.until) return;
+        await step.until.catch(() => {});
+    }
+  }
+  const { inputTokens: input_tokens, outputTokens: output_tokens } = tokens;
+  const usage = { input_tokens, output_tokens, total_tokens: input_tokens + output_tokens };
+  send("response.completed", { response: { id, usage } });
+  response.end();
+}

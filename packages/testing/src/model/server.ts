@@ -1,0 +1,71 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { json } from "node:stream/consumers";
+import { Recording } from "../recording.js";
+import { describeRequest, type ModelRequest } from "./request.js";
+import { respond } from "./respond.js";
+import { httpError, type Step, say } from "./steps.js";
+
+/** One response. A string is short for `say(string)`. */
+export type ModelReply = string | Step | (string | Step)[];
+export type Responder = (request: ModelRequest) => ModelReply | Promise<ModelReply>;
+/** A response for each request in turn, or one function for them all. A tool call leads to a further request. */
+export type Script = (ModelReply | Responder)[] | Responder;
+
+export interface ScriptedModel extends AsyncDisposable {
+  /** The provider's `base_url`. */
+  readonly url: string;
+  readonly requests: readonly ModelRequest[];
+  /** Waits for the request with this index, or for the first that matches. */
+  request(which: number | ((request: ModelRequest) => boolean)): Promise<ModelRequest>;
+  /** Adds responses to the script. They go before those of a script that is a function. */
+  enqueue(...replies: (ModelReply | Responder)[]): void;
+  close(): Promise<void>;
+}
+
+export interface ModelOptions {
+  /** Whether to keep requests. Turn it off for long runs, since each holds the whole history. Default: true. */
+  record?: boolean;
+}
+
+/** Serves the Responses API on loopback. A request past the end of the script fails its turn. */
+export async function startModel(script: Script = [], { record = true }: ModelOptions = {}): Promise<ScriptedModel> {
+  const queue = Array.isArray(script) ? [...script] : [];
+  const fallback = Array.isArray(script) ? failure("The script has no response left.") : script;
+  const requests = new Recording<ModelRequest>();
+
+  async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+    if (!incoming.url?.endsWith("/responses")) return void response.writeHead(404).end();
+    const request = describeRequest((await json(incoming)) as ModelRequest["body"], incoming.headers);
+    const next = queue.shift() ?? fallback;
+    if (record) requests.add(request);
+    const reply = typeof next === "function" ? await next(request) : next;
+    await respond(
+      response,
+      [reply].flat().map((step) => (typeof step === "string" ? say(step) : step)),
+    );
+  }
+
+  const server = createServer({ noDelay: true }, (incoming, response) => {
+    serve(incoming, response).catch((error) => respond(response, [failure(`The script threw: ${error}`)]));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const close = (): Promise<void> =>
+    new Promise((resolve) => {
+      server.close(() => resolve());
+      server.closeAllConnections();
+    });
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`,
+    requests: requests.entries,
+    request: (which) => requests.find(typeof which === "number" ? (_, index) => index === which : which),
+    enqueue: (...replies) => void queue.push(...replies),
+    close,
+    [Symbol.asyncDispose]: close,
+  };
+}
+
+function failure(message: string): Step {
+  return httpError(400, { error: { message } });
+}

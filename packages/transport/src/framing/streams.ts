@@ -1,0 +1,50 @@
+import { Readable, Writable } from "node:stream";
+import { CodexError } from "@codex-harness/protocol";
+import { type Channel, type Frame, MAX_FRAME_BYTES } from "./channel.js";
+import { LineSplitter } from "./lines.js";
+
+export interface StreamOptions {
+  /** What the server writes: a Node stream, a web stream or any async iterable of bytes. */
+  input: AsyncIterable<Uint8Array>;
+  /** What the server reads. */
+  output: Writable | WritableStream<Uint8Array>;
+  /** A longer frame is dropped as it is read, and fails the call that it answers. Default: 256 MiB. */
+  maxFrameBytes?: number;
+}
+
+/** Newline-delimited frames over a pair of byte streams. */
+export function streamChannel({ input, output, maxFrameBytes = MAX_FRAME_BYTES }: StreamOptions): Channel {
+  const readable = input instanceof Readable ? input : Readable.from(input);
+  const writable = "getWriter" in output ? Writable.fromWeb(output) : output;
+  let cause: unknown;
+  const hangUp = (error?: unknown): void => {
+    cause ??= error;
+    readable.destroy();
+  };
+  readable.on("error", hangUp);
+  writable.on("error", hangUp);
+  return {
+    frames: readFrames(readable, maxFrameBytes),
+    send: (frame) => writeFrame(writable, frame),
+    async close() {
+      writable.end();
+      hangUp();
+      return new CodexError("connection_closed", "The stream from Codex ended.", { cause, retryable: true });
+    },
+  };
+}
+
+/** A stream that breaks counts as ended: its owner knows the cause. */
+export async function* readFrames(input: Readable, limit: number): AsyncGenerator<Frame[]> {
+  const splitter = new LineSplitter(limit);
+  try {
+    for await (const chunk of input) yield splitter.push(typeof chunk === "string" ? Buffer.from(chunk) : chunk);
+  } catch {}
+  yield splitter.finish();
+}
+
+export function writeFrame(output: Writable, frame: string): Promise<void> | undefined {
+  if (!output.writable || output.write(`${frame}\n`)) return undefined;
+  // A stream that dies never drains, and then nothing more is to be sent.
+  return new Promise((resolve) => output.once("drain", resolve));
+}

@@ -1,0 +1,11 @@
+export type { Channel } from "./framing/channel.js";
+export { type StreamOptions, streamChannel } from "./framing/streams.js";
+export type { Logger } from "./log.js";
+export type { ConfigOverrides } from "./process/overrides.js";
+export { resolveCodex } from "./process/resolve.js";
+export { type Server, type ServerOptions, startServer } from "./process/server.js";
+export type { RequestContext } from "./rpc/answers.js";
+export type { RequestOptions } from "./rpc/calls.js";
+export type { Drift } from "./rpc/checks.js";
+export { Connection, type ConnectionOptions, type Notification, type RequestHandler } from "./rpc/connection.js";
+export { handshake } from "./rpc/handshake.js";

@@ -1,0 +1,16 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import { CodexError } from "@codex-harness/protocol";
+
+/** The absolute path of a folder that has to exist. `option` names the setting in the error. */
+export function existingFolder(option: string, path: string): string {
+  const absolute = resolve(path);
+  let cause: unknown;
+  try {
+    if (statSync(absolute).isDirectory()) return absolute;
+  } catch (error) {
+    cause = error;
+  }
+  const message = `${option} is ${absolute}, which is not a folder. Create it, or give another path.`;
+  throw new CodexError("folder_not_found", message, { cause, details: { path: absolute } });
+}

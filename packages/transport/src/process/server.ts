@@ -1,0 +1,74 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { CodexError } from "@codex-harness/protocol";
+import { MAX_FRAME_BYTES } from "../framing/channel.js";
+import { Log } from "../log.js";
+import { Connection, type ConnectionOptions, checkConnectionOptions } from "../rpc/connection.js";
+import { type HandshakeOptions, handshake, type ServerInfo } from "../rpc/handshake.js";
+import { redactor } from "../secrets.js";
+import { abortError, backoffMs, checkLimits } from "../waiting.js";
+import { type Launch, spawnChannel } from "./child.js";
+import { existingFolder } from "./folders.js";
+import { type ConfigOverrides, overrideArguments } from "./overrides.js";
+import { type ResolveOptions, resolveCodex } from "./resolve.js";
+
+export interface ServerOptions extends ResolveOptions, ConnectionOptions, HandshakeOptions {
+  /** Default: `CODEX_HOME`, else `~/.codex`. */
+  codexHome?: string;
+  /** Settings for this process alone. They go on its command line, where other users can read them. */
+  config?: ConfigOverrides;
+  /** A longer frame is dropped as it is read, and fails the call that it answers. Default: 256 MiB. */
+  maxFrameBytes?: number;
+  /** How long `close` waits after ending standard input, and again after SIGTERM. Default: 3,000. */
+  closeGraceMs?: number;
+}
+
+/** A connection that has been through the handshake. */
+export interface Server extends ServerInfo {
+  connection: Connection;
+  /** Absent for a server that we did not start. */
+  pid: number | undefined;
+}
+
+// Servers that start at once on a new home race to create its database, and the losers exit.
+const START_RACE = /failed to initialize sqlite state runtime/;
+const MOST_STARTS = 8;
+
+/** Starts `codex app-server` and shakes hands. If that fails, no process is left. */
+export async function startServer(options: ServerOptions = {}): Promise<Server> {
+  const launch = await planLaunch(options);
+  for (let attempt = 1; ; attempt++) {
+    if (options.signal?.aborted) throw abortError("Starting Codex", options.signal);
+    const channel = await spawnChannel(launch);
+    const connection = new Connection(channel, options, launch.log);
+    connection.onNotification("mcpServer/startupStatus/updated", channel.recordDescendants);
+    connection.onNotification("item/started", (params) => {
+      if (params?.item?.type === "commandExecution") channel.recordDescendants();
+    });
+    try {
+      return { connection, pid: channel.pid, ...(await handshake(connection, options)) };
+    } catch (error) {
+      await connection.close();
+      const raced = error instanceof CodexError && START_RACE.test(String(error.details.stderr));
+      if (!raced || attempt === MOST_STARTS) throw error;
+      launch.log.write("debug", "Codex lost a race to set up its home, so it is started again.");
+      await sleep(backoffMs(attempt));
+    }
+  }
+}
+
+async function planLaunch(options: ServerOptions): Promise<Launch> {
+  checkConnectionOptions(options);
+  checkLimits(options, "maxFrameBytes", "closeGraceMs");
+  const { config, maxFrameBytes = MAX_FRAME_BYTES, closeGraceMs = 3000 } = options;
+  const env: NodeJS.ProcessEnv = { ...process.env, ...options.env };
+  const home = options.codexHome ?? (env.CODEX_HOME || undefined);
+  if (home !== undefined) env.CODEX_HOME = existingFolder("The Codex home", home);
+  return {
+    path: await resolveCodex(options),
+    args: ["app-server", ...(await overrideArguments(config))],
+    env: Object.fromEntries(Object.entries(env).filter(([, value]) => value !== undefined)),
+    maxFrameBytes,
+    closeGraceMs,
+    log: new Log(options.logger, redactor(env, config)),
+  };
+}

@@ -1,0 +1,159 @@
+import { CodexError, errorFromReply, type RequestId } from "@codex-harness/protocol";
+import { type Log, messageOf } from "../log.js";
+import { abortError, after, backoffMs, checkLimits, onAbort } from "../waiting.js";
+import type { Checks } from "./checks.js";
+import type { Outbox, Slot } from "./outbox.js";
+import { encode, type Message } from "./wire.js";
+
+export interface RequestOptions {
+  signal?: AbortSignal;
+  /** Counts from the call, so it covers queueing and retries. Default: the connection's `requestTimeoutMs`. */
+  timeoutMs?: number;
+  /**
+   * Dotted paths that the reply must have, or the call fails with `invalid_reply`.
+   * Default: the top-level fields that the schema requires.
+   */
+  needs?: string[];
+}
+
+interface Call extends Slot {
+  method: string;
+  options: RequestOptions;
+  retries: number;
+  cancelRetry?: () => void;
+  settle(outcome: { result: unknown } | CodexError): void;
+}
+
+const MOST_RETRIES = 5;
+
+/** The requests that we have made and that have not ended. */
+export class Calls {
+  readonly #outbox: Outbox;
+  readonly #checks: Checks;
+  readonly #log: Log;
+  readonly #timeoutMs: number;
+  readonly #open = new Map<RequestId, Call>();
+  #nextId = 1;
+  #ended: CodexError | undefined;
+  /** Keeps requests in the order of their calls while validators load. */
+  #order: Promise<void> = Promise.resolve();
+
+  constructor(parts: { outbox: Outbox; checks: Checks; log: Log; timeoutMs: number }) {
+    this.#outbox = parts.outbox;
+    this.#checks = parts.checks;
+    this.#log = parts.log;
+    this.#timeoutMs = parts.timeoutMs;
+  }
+
+  make(method: string, params: unknown, options: RequestOptions, checked: boolean): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      const { signal, timeoutMs = this.#timeoutMs } = options;
+      checkLimits(options, "timeoutMs");
+      if (this.#ended) throw this.#ended;
+      if (signal?.aborted) throw abortError(method, signal);
+      const id = this.#nextId++;
+      const call: Call = {
+        method,
+        options,
+        frame: encodeRequest(id, method, params),
+        // A stop must not wait behind the work that it is meant to stop.
+        urgent: method === "turn/interrupt",
+        retries: 0,
+        settle: (outcome) => {
+          if (!this.#open.delete(id)) return;
+          cancelTimer();
+          stopListening();
+          call.cancelRetry?.();
+          this.#outbox.release(call);
+          if ("result" in outcome) resolve(outcome.result);
+          else reject(outcome);
+        },
+      };
+      this.#open.set(id, call);
+      const cancelTimer = after(timeoutMs, () => call.settle(timeoutError(method, timeoutMs)));
+      const stopListening = onAbort(signal, () => call.settle(abortError(method, signal)));
+      this.#order = this.#order.then(async () => {
+        const fault = checked && (await this.#checkParams(method, params));
+        if (fault) call.settle(fault);
+        else if (this.#open.has(id)) this.#outbox.enqueue(call);
+      });
+    });
+  }
+
+  /** Takes a reply. Returns a promise while the result is being checked. */
+  answer(id: RequestId, { result, error }: Message): Promise<void> | undefined {
+    const call = this.#open.get(id);
+    if (!call) return void this.#log.write("warn", "Skipped a reply to no open request.");
+    if (error) return void this.#refused(call, errorFromReply(call.method, error));
+    const { needs } = call.options;
+    if (needs && !this.#checks.watching) return void finish(call, result, missingOf(result, needs));
+    return this.#checks.validator("clientRequest", call.method, "result").then(
+      (validate) => {
+        const issues = validate?.(result) ?? [];
+        this.#checks.report(call.method, issues);
+        const lacking = issues.filter(({ kind, path }) => path === "" || (kind === "missing-field" && isTop(path)));
+        finish(call, result, needs ? missingOf(result, needs) : lacking.map(({ path }) => path.slice(1) || "a result"));
+      },
+      (cause) => call.settle(new CodexError("invalid_reply", messageOf(cause), { cause })),
+    );
+  }
+
+  fail(id: RequestId, describe: (method: string) => CodexError): void {
+    const call = this.#open.get(id);
+    call?.settle(describe(call.method));
+  }
+
+  end(cause: CodexError): void {
+    this.#ended = cause;
+    for (const call of this.#open.values()) call.settle(cause);
+  }
+
+  async #checkParams(method: string, params: unknown): Promise<CodexError | undefined> {
+    try {
+      const validate = await this.#checks.validator("clientRequest", method, "params");
+      if (!validate) throw new Error("the pinned schema has no such method. Use requestUnchecked to send it anyway");
+      const [issue] = validate(params);
+      return issue && invalidParams(method, issue.message, { path: issue.path });
+    } catch (error) {
+      return invalidParams(method, messageOf(error));
+    }
+  }
+
+  #refused(call: Call, error: CodexError): void {
+    if (error.code !== "overloaded" || call.retries >= MOST_RETRIES) return call.settle(error);
+    this.#log.write("debug", `Codex is overloaded, so ${call.method} will be sent again.`);
+    this.#outbox.release(call);
+    call.cancelRetry?.();
+    call.cancelRetry = after(backoffMs(call.retries++), () => this.#outbox.enqueue(call));
+  }
+}
+
+const isTop = (path: string): boolean => path.lastIndexOf("/") === 0;
+
+function missingOf(result: unknown, needs: string[]): string[] {
+  const step = (value: unknown, key: string): unknown => (value as Record<string, unknown> | undefined)?.[key];
+  return needs.filter((path) => (path.split(".").reduce(step, result) ?? "") === "");
+}
+
+function finish(call: Call, result: unknown, missing: string[]): void {
+  if (missing.length === 0) return call.settle({ result });
+  const message = `Codex's reply to ${call.method} lacks ${missing.join(", ")}. Run "codex-harness drift".`;
+  call.settle(new CodexError("invalid_reply", message, { details: { method: call.method, missing } }));
+}
+
+function encodeRequest(id: number, method: string, params: unknown): string {
+  try {
+    return encode({ id, method, params });
+  } catch (error) {
+    throw invalidParams(method, messageOf(error));
+  }
+}
+
+function invalidParams(method: string, why: string, details?: object): CodexError {
+  return new CodexError("invalid_params", `${method} was not sent: ${why}.`, { details: { method, ...details } });
+}
+
+function timeoutError(method: string, timeoutMs: number): CodexError {
+  const message = `Codex did not answer ${method} within ${timeoutMs} ms. It may still carry it out.`;
+  return new CodexError("request_timeout", message, { details: { method, timeoutMs } });
+}

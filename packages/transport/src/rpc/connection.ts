@@ -1,0 +1,214 @@
+import {
+  type ClientMethod,
+  CodexError,
+  type NotificationMethod,
+  type ParamsOf,
+  type RequestId,
+  type ResultOf,
+  type ServerMethod,
+} from "@codex-harness/protocol";
+import type { Channel, Frame, OversizedFrame } from "../framing/channel.js";
+import { Log, type Logger } from "../log.js";
+import { redactor } from "../secrets.js";
+import { checkLimits, deferred } from "../waiting.js";
+import { Answers, type AnyRequestHandler, type RequestContext, refusal } from "./answers.js";
+import { Calls, type RequestOptions } from "./calls.js";
+import { Checks, type Drift } from "./checks.js";
+import { MAX_IN_FLIGHT, Outbox } from "./outbox.js";
+import { decode, encode, envelopeOf, type Message } from "./wire.js";
+
+export interface ConnectionOptions {
+  logger?: Logger;
+  /** Told what Codex sends that the pinned schema lacks, before it is delivered. */
+  onDrift?: (drift: Drift) => void;
+  /** The deadline of each request. Default: 60,000. */
+  requestTimeoutMs?: number;
+  /** How long a handler may take over a server request before it is refused. Default: 300,000. */
+  answerTimeoutMs?: number;
+  /** Further requests wait their turn. Default: 64. */
+  maxInFlight?: number;
+}
+
+/** The params may be left out where the method takes none. */
+export type RequestArguments<Method extends ClientMethod> =
+  undefined extends ParamsOf<Method>
+    ? [params?: ParamsOf<Method>, options?: RequestOptions]
+    : [params: ParamsOf<Method>, options?: RequestOptions];
+
+/** Returning `undefined` passes the request on to the next handler, and in the end to the refusal. */
+export type RequestHandler<Method extends ServerMethod> = (
+  params: ParamsOf<Method>,
+  context: RequestContext,
+) => ResultOf<Method> | undefined | Promise<ResultOf<Method> | undefined>;
+
+export function onlyFor<Method extends ServerMethod>(
+  method: Method,
+  handler: RequestHandler<Method>,
+): AnyRequestHandler {
+  return (request, context) =>
+    request.method === method ? handler(request.params as ParamsOf<Method>, context) : undefined;
+}
+
+export interface Notification {
+  method: string;
+  params: unknown;
+}
+
+export function checkConnectionOptions(options: ConnectionOptions): void {
+  checkLimits(options, "requestTimeoutMs", "answerTimeoutMs", "maxInFlight");
+}
+
+/** JSON-RPC with one Codex app-server. Once it has ended it is never revived. */
+export class Connection implements AsyncDisposable {
+  /** For the other codex-harness packages. */
+  readonly log: Log;
+  readonly #channel: Channel;
+  readonly #outbox: Outbox;
+  readonly #checks: Checks;
+  readonly #calls: Calls;
+  readonly #answers: Answers;
+  readonly #ending = new AbortController();
+  readonly #closed = deferred<CodexError>();
+  /** Replaced on each change, so that a listener may come or go during a fan-out. */
+  #listeners: ((notification: Notification) => unknown)[] = [];
+
+  constructor(channel: Channel, options: ConnectionOptions = {}, log?: Log) {
+    checkConnectionOptions(options);
+    const { requestTimeoutMs = 60_000, answerTimeoutMs = 300_000, maxInFlight = MAX_IN_FLIGHT } = options;
+    this.log = log ?? new Log(options.logger, redactor(process.env));
+    this.#channel = channel;
+    this.#outbox = new Outbox(channel, maxInFlight);
+    this.#checks = new Checks(this.log, options.onDrift);
+    const parts = { outbox: this.#outbox, checks: this.#checks, log: this.log };
+    this.#calls = new Calls({ ...parts, timeoutMs: requestTimeoutMs });
+    this.#answers = new Answers({ ...parts, timeoutMs: answerTimeoutMs });
+    void this.#read();
+  }
+
+  /** Resolves to the first cause of the end, once the peer is gone. It never rejects. */
+  get closed(): Promise<CodexError> {
+    return this.#closed.promise;
+  }
+
+  /** Aborts with that cause as soon as the connection takes no more requests. */
+  get signal(): AbortSignal {
+    return this.#ending.signal;
+  }
+
+  /** Params that do not fit the pinned schema fail before anything is written. */
+  request<Method extends ClientMethod>(
+    method: Method,
+    ...[params, options = {}]: RequestArguments<Method>
+  ): Promise<ResultOf<Method>> {
+    return this.#calls.make(method, params, options, true) as Promise<ResultOf<Method>>;
+  }
+
+  /** For methods and fields that the pinned schema lacks. */
+  requestUnchecked(method: string, params?: unknown, options: RequestOptions = {}): Promise<unknown> {
+    return this.#calls.make(method, params, { needs: [], ...options }, false);
+  }
+
+  notify(method: "initialized"): void {
+    if (!this.signal.aborted) this.#outbox.post(encode({ method }));
+  }
+
+  /** Each `on…` method returns a function that removes what it added. */
+  onNotification<Method extends NotificationMethod>(
+    method: Method,
+    listener: (params: ParamsOf<Method>) => unknown,
+  ): () => void {
+    return this.onAnyNotification((seen) => seen.method === method && listener(seen.params as ParamsOf<Method>));
+  }
+
+  /** Also hears methods that the pinned schema lacks. Listeners are never waited for. */
+  onAnyNotification(listener: (notification: Notification) => unknown): () => void {
+    this.#listeners = [...this.#listeners, listener];
+    return () => {
+      this.#listeners = this.#listeners.filter((other) => other !== listener);
+    };
+  }
+
+  /** Handlers are asked in the order they were added. A throw, a bad answer or no answer in time is a refusal. */
+  onRequest<Method extends ServerMethod>(method: Method, handler: RequestHandler<Method>): () => void {
+    return this.onAnyRequest(onlyFor(method, handler));
+  }
+
+  onAnyRequest(handler: AnyRequestHandler): () => void {
+    this.#answers.handlers.add(handler);
+    return () => void this.#answers.handlers.delete(handler);
+  }
+
+  /** Rejects what is pending with `cause`, ends the channel and waits until the peer is gone. */
+  async close(cause = new CodexError("connection_closed", "The connection to Codex was closed.")): Promise<void> {
+    this.#end(cause);
+    await this.#channel.close();
+    await this.closed;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #end(cause: CodexError): void {
+    if (this.signal.aborted) return;
+    this.#outbox.stop();
+    this.#calls.end(cause);
+    this.#ending.abort(cause);
+    this.#answers.end(cause);
+  }
+
+  async #read(): Promise<void> {
+    try {
+      for await (const frames of this.#channel.frames) {
+        for (const frame of frames) {
+          // Waits only for a validator to load, which keeps the frames in order.
+          const loading = this.#receive(frame);
+          if (loading) await loading;
+        }
+      }
+    } catch (error) {
+      this.log.failure("Reading from Codex", error);
+    }
+    this.#end(await this.#channel.close());
+    this.#closed.resolve(this.signal.reason);
+  }
+
+  #receive(frame: Frame): Promise<void> | undefined {
+    if (typeof frame !== "string") return void this.#refuseOversized(frame);
+    const message = decode(frame);
+    const { id, method, params } = message ?? {};
+    const hasId = id !== undefined && id !== null;
+    if (message && typeof method === "string") {
+      const loading = this.#checks.inspect(hasId ? "serverRequest" : "notification", method, params);
+      return loading ? loading.then(() => this.#deliver(message)) : void this.#deliver(message);
+    }
+    if (message && hasId && method === undefined) return this.#calls.answer(id, message);
+    if (hasId) this.#outbox.post(encode({ id, error: { code: -32600, message: "method must be a string" } }));
+    // Its text is not logged, since noise can hold anything.
+    this.log.write("warn", `Skipped a line of ${frame.length} characters that is not a JSON-RPC message.`);
+    return undefined;
+  }
+
+  #deliver(message: Message): void {
+    const { id, method, params } = message as Message & Notification;
+    if (id !== undefined && id !== null) {
+      if (!this.signal.aborted) this.#answers.open(id, method, params);
+      return;
+    }
+    if (method === "serverRequest/resolved") this.#answers.withdraw((params as { requestId: RequestId })?.requestId);
+    if (method === "turn/completed") this.#answers.endTurn((params as { turn?: { id?: string } })?.turn?.id ?? "");
+    for (const listener of this.#listeners) this.log.guard("A listener", listener, message as Notification);
+  }
+
+  #refuseOversized(frame: OversizedFrame): void {
+    const { id, method } = envelopeOf(frame);
+    const past = `is larger than the limit of ${frame.limit} bytes (maxFrameBytes)`;
+    this.log.write("error", `Dropped ${typeof method === "string" ? method : "a reply"}, which ${past}.`);
+    if (id === undefined || id === null) return;
+    if (method !== undefined) return this.#outbox.post(refusal(id, String(method)));
+    this.#calls.fail(id, (call) => {
+      const message = `Codex's reply to ${call} ${past}. Ask for less at a time.`;
+      return new CodexError("frame_too_large", message, { details: { method: call, limit: frame.limit } });
+    });
+  }
+}

@@ -1,0 +1,40 @@
+import { CodexError, MINIMUM_VERSION, type NotificationMethod } from "@codex-harness/protocol";
+import { compare, validate } from "compare-versions";
+import type { Connection } from "./connection.js";
+
+export interface HandshakeOptions {
+  /** How the host names itself to Codex. */
+  clientInfo?: { name: string; version: string; title?: string };
+  /** Notifications that Codex is not to send. */
+  optOut?: NotificationMethod[];
+  /** Aborts the start. It has no effect afterwards. */
+  signal?: AbortSignal;
+}
+
+export interface ServerInfo {
+  /** Absent when the handshake names none. */
+  version: string | undefined;
+  codexHome: string;
+}
+
+const CLIENT = { name: "codex-harness", version: "1" };
+// Without these, a turn could not end or would lose its result.
+const ESSENTIAL: readonly string[] = ["turn/started", "turn/completed", "item/completed", "serverRequest/resolved"];
+
+/** Introduces the client and refuses a Codex that is too old. */
+export async function handshake(connection: Connection, options: HandshakeOptions = {}): Promise<ServerInfo> {
+  const { clientInfo = CLIENT, optOut = [], signal } = options;
+  const essential = optOut.find((method) => ESSENTIAL.includes(method));
+  if (essential) throw new CodexError("invalid_option", `optOut holds ${essential}, which turns depend on. Remove it.`);
+  const capabilities = { experimentalApi: true, optOutNotificationMethods: optOut };
+  const reply = await connection.request("initialize", { clientInfo, capabilities }, { signal, needs: ["userAgent"] });
+
+  // The agent is "<client name>/<Codex version> (<system>) …", and the name may hold a slash.
+  const version = /\/(\d+\.\d+\.\d+\S*)/.exec(String(reply.userAgent).replace(clientInfo.name, ""))?.[1];
+  if (version && validate(version) && compare(version, MINIMUM_VERSION, "<")) {
+    const message = `Codex ${version} is too old: ${MINIMUM_VERSION} or later is needed. Run "npm install @openai/codex@${MINIMUM_VERSION}".`;
+    throw new CodexError("version_unsupported", message, { details: { version } });
+  }
+  connection.notify("initialized");
+  return { version, codexHome: reply.codexHome };
+}

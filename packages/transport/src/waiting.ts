@@ -1,0 +1,66 @@
+import { setMaxListeners } from "node:events";
+import { CodexError } from "@codex-harness/protocol";
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const nothing = (): void => {};
+
+/** Starts a timer and returns what cancels it. A time too long for `setTimeout`, such as `Infinity`, never comes. */
+export function after(ms: number, action: () => void): () => void {
+  if (ms > LONGEST_TIMER_MS) return nothing;
+  const timer = setTimeout(action, ms);
+  return () => clearTimeout(timer);
+}
+
+/** Runs `action` on abort, at once if that has happened. Returns what removes the listener. */
+export function onAbort(signal: AbortSignal | undefined, action: () => void): () => void {
+  if (signal?.aborted) action();
+  if (!signal || signal.aborted) return nothing;
+  // One signal may cover thousands of calls, and Node would print a warning at the eleventh.
+  setMaxListeners(0, signal);
+  signal.addEventListener("abort", action, { once: true });
+  return () => signal.removeEventListener("abort", action);
+}
+
+/** Whether the promise settled in time. */
+export function settlesWithin(ms: number, promise: Promise<unknown>): Promise<boolean> {
+  return new Promise((resolve) => {
+    const cancel = after(ms, () => resolve(false));
+    const settled = (): void => {
+      cancel();
+      resolve(true);
+    };
+    promise.then(settled, settled);
+  });
+}
+
+export interface Deferred<Value> {
+  promise: Promise<Value>;
+  resolve(value: Value): void;
+}
+
+// `Promise.withResolvers` needs Node 22.
+export function deferred<Value = void>(): Deferred<Value> {
+  let resolve: (value: Value) => void = nothing;
+  const promise = new Promise<Value>((settle) => {
+    resolve = settle;
+  });
+  return { promise, resolve };
+}
+
+/** Exponential and jittered, so that callers who collided do not collide again. */
+export function backoffMs(attempt: number): number {
+  return Math.min(50 * 2 ** attempt, 2000) * (0.5 + Math.random());
+}
+
+export function abortError(what: string, signal: AbortSignal | undefined): CodexError {
+  return new CodexError("aborted", `${what} was aborted.`, { cause: signal?.reason });
+}
+
+/** Refuses a limit that is given but is not a number above zero. */
+export function checkLimits<Options extends object>(options: Options, ...names: (keyof Options & string)[]): void {
+  for (const name of names) {
+    const value = options[name];
+    if (value === undefined || (typeof value === "number" && value > 0)) continue;
+    throw new CodexError("invalid_option", `${name} is ${String(value)}. Give a number above 0, or Infinity.`);
+  }
+}

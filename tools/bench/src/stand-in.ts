@@ -1,0 +1,62 @@
+// A server that does as little as it can, so that the client is what gets measured.
+// The prompt says what to send: "deltas 200000" or "frame 8000000".
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+
+const threadId = "019b0000-0000-7000-8000-000000000001";
+const turnId = "019b0000-0000-7000-8000-000000000002";
+const itemId = "msg_0123456789abcdef0123456789abcdef";
+const WORD = "word ";
+const BATCH = 500;
+
+const shared = { cwd: "/", modelProvider: "stand-in" };
+const thread = {
+  ...shared,
+  id: threadId,
+  sessionId: threadId,
+  cliVersion: "0.146.0",
+  createdAt: 0,
+  updatedAt: 0,
+  ephemeral: false,
+  preview: "",
+  source: "vscode",
+  status: { type: "idle" },
+  turns: [],
+};
+const policy = { approvalPolicy: "never", approvalsReviewer: "user", sandbox: { type: "readOnly" } };
+const turn = { id: turnId, items: [], status: "inProgress", error: null };
+const RESULTS: Record<string, object> = {
+  initialize: { userAgent: "stand-in/0.146.0", codexHome: "/", platformFamily: "unix", platformOs: "linux" },
+  "account/read": { requiresOpenaiAuth: false },
+  "model/list": { data: [], nextCursor: null },
+  "thread/start": { ...shared, ...policy, model: "stand-in", thread },
+  "turn/start": { turn },
+};
+
+const line = (frame: object): string => `${JSON.stringify(frame)}\n`;
+
+async function write(text: string | Buffer): Promise<void> {
+  if (!process.stdout.write(text)) await once(process.stdout, "drain");
+}
+
+async function play(prompt: string): Promise<void> {
+  const [, kind, size] = /(deltas|frame) (\d+)/.exec(prompt) ?? [];
+  const item = { type: "agentMessage", id: itemId, text: "" };
+  await write(line({ method: "turn/started", params: { threadId, turn } }));
+  await write(line({ method: "item/started", params: { threadId, turnId, item, startedAtMs: 0 } }));
+  if (kind === "deltas") {
+    const delta = line({ method: "item/agentMessage/delta", params: { threadId, turnId, itemId, delta: WORD } });
+    const batch = Buffer.from(delta.repeat(BATCH));
+    for (let sent = 0; sent < Number(size); sent += BATCH) await write(batch);
+  }
+  const done = { ...item, text: WORD.repeat(kind === "deltas" ? Number(size) : Number(size) / WORD.length) };
+  await write(line({ method: "item/completed", params: { threadId, turnId, item: done, completedAtMs: 0 } }));
+  await write(line({ method: "turn/completed", params: { threadId, turn: { ...turn, status: "completed" } } }));
+}
+
+for await (const text of createInterface({ input: process.stdin })) {
+  const { id, method, params } = JSON.parse(text);
+  if (id === undefined) continue;
+  await write(line({ id, result: RESULTS[method] ?? {} }));
+  if (method === "turn/start") await play(JSON.stringify(params.input));
+}

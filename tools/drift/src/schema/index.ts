@@ -1,0 +1,13 @@
+export { emitBundle } from "./emit.js";
+export { type Method, type MethodKind, methodsOf } from "./methods.js";
+export {
+  type Definitions,
+  mapChildren,
+  mapValues,
+  normalize,
+  reachableFrom,
+  referencesOf,
+  type Schema,
+  sortKeys,
+  tagOf,
+} from "./normalize.js";

@@ -1,0 +1,12 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["{packages,tools}/*/src/**/*.test.ts", "test/*.test.ts"],
+    // Tests wait on events. These limits only end a hang, so they allow for a busy machine.
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    expect: { requireAssertions: true, poll: { timeout: 30_000 } },
+    maxWorkers: 3,
+  },
+});
