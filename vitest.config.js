@@ -8,5 +8,7 @@ export default defineConfig({
     hookTimeout: 60_000,
     expect: { requireAssertions: true, poll: { timeout: 30_000 } },
     maxWorkers: 3,
+    // Built packages load as users load them, without a transform.
+    server: { deps: { external: [/\/(dist|generated)\//] } },
   },
 });

@@ -1,6 +1,7 @@
 import {
   type Definitions,
   mapChildren,
+  mapValues,
   reachableFrom,
   referencesOf,
   type Schema,
@@ -20,7 +21,8 @@ export interface Validators {
  * Compiles the validators that `roots` need. Definitions reached by the same roots share a module,
  * so each is emitted once and a method loads no code that it cannot run.
  */
-export function renderValidators(definitions: Definitions, roots: string[]): Validators {
+export function renderValidators(all: Definitions, roots: string[]): Validators {
+  const definitions = mapValues(all, (schema) => inlineSmall(schema, all));
   const reachedBy = new Map<string, string>();
   for (const root of new Set(roots)) {
     for (const name of reachableFrom(definitions, root)) reachedBy.set(name, `${reachedBy.get(name) ?? ""} ${root}`);
@@ -39,6 +41,15 @@ export function renderValidators(definitions: Definitions, roots: string[]): Val
     return [module, `${imports.join("")}${compileModule(own)}\n`];
   });
   return { modules: new Map(modules), moduleOf };
+}
+
+/** Loading a module costs more than a copy of a small definition does. */
+function inlineSmall(schema: Schema, definitions: Definitions): Schema {
+  const target = schema.$ref ? definitions[schema.$ref] : undefined;
+  const small = target && !target.properties && !target.anyOf?.some((branch) => !branch.enum);
+  return small && referencesOf(target).length === 0
+    ? target
+    : mapChildren(schema, (child) => inlineSmall(child, definitions));
 }
 
 function compileModule(definitions: [string, Schema][]): string {

@@ -48,5 +48,6 @@ async function demo(flags: CommonFlags, signal: AbortSignal): Promise<void> {
     return;
   }
   line("\nThe sandbox refused the write: count.txt does not exist.");
-  line('To use a real model: npx @openai/codex login, then npx codex-harness run "Summarise this repository"');
+  line(`To use a real model, log in with "npx @openai/codex login" and then, where codex-harness is installed, run:`);
+  line('  npx codex-harness run "Summarise this repository"');
 }

@@ -52,7 +52,7 @@ export class Lane {
   }
 
   receive(notification: Notification): void {
-    this.lastActivityAt = performance.now();
+    this.lastActivityAt = this.link.connection.lastReadAt;
     const { method, params } = notification;
     if (method === "turn/started") this.markBusy((params as ParamsOf<typeof method>).turn.id);
     else if (method === "turn/completed") {

@@ -21,6 +21,8 @@ export class Router {
   readonly #strangers = new Map<string, Stranger>();
   /** By thread: the items that an approval may refer to. */
   readonly #openItems = new Map<string, Map<string, ThreadItem>>();
+  /** Deltas come in long runs, and comparing the id is cheaper than hashing it. */
+  #lastLane: Lane | undefined;
 
   constructor(link: Link) {
     this.#link = link;
@@ -48,6 +50,7 @@ export class Router {
   }
 
   close(lane: Lane): void {
+    this.#lastLane = undefined;
     if (this.isOpen(lane)) this.#lanes.delete(lane.threadId);
     for (const [id, stranger] of this.#strangers) if (stranger.resolvedOwner === lane) this.#strangers.delete(id);
   }
@@ -56,8 +59,8 @@ export class Router {
     const threadId = (notification.params as { threadId?: unknown } | undefined)?.threadId;
     if (typeof threadId !== "string") return;
     this.#trackItems(threadId, notification);
-    const lane = this.#lanes.get(threadId);
-    if (lane) lane.receive(notification);
+    if (this.#lastLane?.threadId !== threadId) this.#lastLane = this.#lanes.get(threadId);
+    if (this.#lastLane) this.#lastLane.receive(notification);
     else if (this.#lanes.size > 0) this.#trackStranger(threadId, notification);
   }
 
@@ -78,7 +81,7 @@ export class Router {
     if (method === "turn/completed") stranger.runningTurnId = undefined;
     if (method === "thread/closed") this.#strangers.delete(threadId);
     // A parent that waits for a working sub-agent has not stalled.
-    if (stranger.resolvedOwner) stranger.resolvedOwner.lastActivityAt = performance.now();
+    if (stranger.resolvedOwner) stranger.resolvedOwner.lastActivityAt = this.#link.connection.lastReadAt;
   }
 
   /** Codex announces no sub-agent, so its parent has to be read. */

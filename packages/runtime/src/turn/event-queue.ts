@@ -21,8 +21,7 @@ export class EventQueue implements AsyncIterator<TurnEvent, undefined> {
   #ended = false;
 
   push(event: TurnEvent): void {
-    const reader = this.#readers.shift();
-    if (reader) reader({ done: false, value: event });
+    if (this.#readers.length > 0) this.#readers.shift()?.({ done: false, value: event });
     else if (this.#unread.length - this.#position < BACKLOG && this.#mergeable.size === 0) this.#unread.push(event);
     else this.#merge(event);
   }
@@ -53,9 +52,9 @@ export class EventQueue implements AsyncIterator<TurnEvent, undefined> {
       this.#unread.push(event);
       return;
     }
-    const key = `${event.type} ${"itemId" in event ? event.itemId : "method" in event ? event.method : ""}`;
+    const key = "itemId" in event ? event.itemId : "method" in event ? event.method : event.type;
     let merged = this.#mergeable.get(key);
-    if (!merged) {
+    if (merged?.latest.type !== event.type) {
       merged = { type: "merged", key, latest: event, text: new TextBuffer() };
       this.#mergeable.set(key, merged);
       this.#unread.push(merged);

@@ -24,7 +24,7 @@ export class TurnRecord {
         if (!this.#draft || this.#draft.id !== itemId) this.#draft = { id: itemId, commentary: false };
         this.#draft.text ??= new TextBuffer();
         this.#draft.text.add(delta);
-        this.events.push({ type: "text", itemId, delta });
+        this.events.push({ type: "text", itemId: this.#draft.id, delta });
         return;
       }
       case "item/reasoning/summaryTextDelta":

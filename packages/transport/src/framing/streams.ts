@@ -1,6 +1,7 @@
 import { Readable, Writable } from "node:stream";
+import { finished } from "node:stream/promises";
 import { CodexError } from "@codex-harness/protocol";
-import { type Channel, type Frame, MAX_FRAME_BYTES } from "./channel.js";
+import { type Channel, MAX_FRAME_BYTES, type Receiver } from "./channel.js";
 import { LineSplitter } from "./lines.js";
 
 export interface StreamOptions {
@@ -24,7 +25,7 @@ export function streamChannel({ input, output, maxFrameBytes = MAX_FRAME_BYTES }
   readable.on("error", hangUp);
   writable.on("error", hangUp);
   return {
-    frames: readFrames(readable, maxFrameBytes),
+    read: (receive) => readFrames(readable, maxFrameBytes, receive),
     send: (frame) => writeFrame(writable, frame),
     async close() {
       writable.end();
@@ -35,12 +36,26 @@ export function streamChannel({ input, output, maxFrameBytes = MAX_FRAME_BYTES }
 }
 
 /** A stream that breaks counts as ended: its owner knows the cause. */
-export async function* readFrames(input: Readable, limit: number): AsyncGenerator<Frame[]> {
+export async function readFrames(input: Readable, limit: number, receive: Receiver): Promise<void> {
   const splitter = new LineSplitter(limit);
-  try {
-    for await (const chunk of input) yield splitter.push(typeof chunk === "string" ? Buffer.from(chunk) : chunk);
-  } catch {}
-  yield splitter.finish();
+  let busy: Promise<void> | undefined;
+  // Events, because async iteration stops and restarts the pipe for every chunk.
+  input.on("data", (chunk: Uint8Array | string) => {
+    const frames = splitter.push(typeof chunk === "string" ? Buffer.from(chunk) : chunk);
+    // Node resumes a child's paused output when the child exits, so a chunk can come while we are busy.
+    const waiting = busy ? busy.then(() => receive(frames)) : receive(frames);
+    if (!waiting) return;
+    busy = waiting;
+    input.pause();
+    void waiting.then(() => {
+      if (busy !== waiting) return;
+      busy = undefined;
+      input.resume();
+    });
+  });
+  await finished(input, { writable: false }).catch(() => {});
+  await busy;
+  await receive(splitter.finish());
 }
 
 export function writeFrame(output: Writable, frame: string): Promise<void> | undefined {

@@ -72,7 +72,7 @@ export async function spawnChannel(launch: Launch): Promise<ChildChannel> {
   for (const emitter of [child, child.stdin, child.stderr]) emitter.on("error", close);
   return {
     pid,
-    frames: readFrames(child.stdout, launch.maxFrameBytes),
+    read: (receive) => readFrames(child.stdout, launch.maxFrameBytes, receive),
     send: (frame) => writeFrame(child.stdin, frame),
     close,
     recordDescendants: () => void descendants.record(),

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { CodexError } from "@codex-harness/protocol";
+import { CodexError, type ParamsOf } from "@codex-harness/protocol";
 import { MAX_FRAME_BYTES } from "../framing/channel.js";
 import { Log } from "../log.js";
-import { Connection, type ConnectionOptions, checkConnectionOptions } from "../rpc/connection.js";
+import { Connection, type ConnectionOptions, checkConnectionOptions, type Notification } from "../rpc/connection.js";
 import { type HandshakeOptions, handshake, type ServerInfo } from "../rpc/handshake.js";
 import { redactor } from "../secrets.js";
 import { abortError, backoffMs, checkLimits } from "../waiting.js";
@@ -40,10 +40,7 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
     if (options.signal?.aborted) throw abortError("Starting Codex", options.signal);
     const channel = await spawnChannel(launch);
     const connection = new Connection(channel, options, launch.log);
-    connection.onNotification("mcpServer/startupStatus/updated", channel.recordDescendants);
-    connection.onNotification("item/started", (params) => {
-      if (params?.item?.type === "commandExecution") channel.recordDescendants();
-    });
+    connection.onAnyNotification((notification) => startsProcess(notification) && channel.recordDescendants());
     try {
       return { connection, pid: channel.pid, ...(await handshake(connection, options)) };
     } catch (error) {
@@ -54,6 +51,11 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
       await sleep(backoffMs(attempt));
     }
   }
+}
+
+function startsProcess({ method, params }: Notification): boolean {
+  if (method === "item/started") return (params as ParamsOf<typeof method>)?.item?.type === "commandExecution";
+  return method === "mcpServer/startupStatus/updated";
 }
 
 async function planLaunch(options: ServerOptions): Promise<Launch> {

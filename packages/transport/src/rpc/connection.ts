@@ -62,6 +62,8 @@ export function checkConnectionOptions(options: ConnectionOptions): void {
 export class Connection implements AsyncDisposable {
   /** For the other codex-harness packages. */
   readonly log: Log;
+  /** When Codex was last heard from, on the clock of `performance.now()`. */
+  lastReadAt: number = performance.now();
   readonly #channel: Channel;
   readonly #outbox: Outbox;
   readonly #checks: Checks;
@@ -71,6 +73,7 @@ export class Connection implements AsyncDisposable {
   readonly #closed = deferred<CodexError>();
   /** Replaced on each change, so that a listener may come or go during a fan-out. */
   #listeners: ((notification: Notification) => unknown)[] = [];
+  #lastMethod = "";
 
   constructor(channel: Channel, options: ConnectionOptions = {}, log?: Log) {
     checkConnectionOptions(options);
@@ -158,20 +161,28 @@ export class Connection implements AsyncDisposable {
   }
 
   async #read(): Promise<void> {
-    try {
-      for await (const frames of this.#channel.frames) {
-        for (const frame of frames) {
-          // Waits only for a validator to load, which keeps the frames in order.
-          const loading = this.#receive(frame);
-          if (loading) await loading;
-        }
-      }
-    } catch (error) {
-      this.log.failure("Reading from Codex", error);
-    }
+    await this.#channel.read((frames) => {
+      this.lastReadAt = performance.now();
+      return this.#receiveFrom(frames, 0);
+    });
     this.#end(await this.#channel.close());
     this.#closed.resolve(this.signal.reason);
   }
+
+  /** Waits only for a validator to load, which keeps the frames in order. */
+  #receiveFrom(frames: Frame[], start: number): Promise<void> | undefined {
+    for (let index = start; index < frames.length; index++) {
+      try {
+        const loading = this.#receive(frames[index] as Frame);
+        if (loading) return loading.catch(this.#skip).then(() => this.#receiveFrom(frames, index + 1));
+      } catch (error) {
+        this.#skip(error);
+      }
+    }
+    return undefined;
+  }
+
+  readonly #skip = (error: unknown): void => this.log.failure("Reading a frame", error);
 
   #receive(frame: Frame): Promise<void> | undefined {
     if (typeof frame !== "string") return void this.#refuseOversized(frame);
@@ -179,7 +190,10 @@ export class Connection implements AsyncDisposable {
     const { id, method, params } = message ?? {};
     const hasId = id !== undefined && id !== null;
     if (message && typeof method === "string") {
-      const loading = this.#checks.inspect(hasId ? "serverRequest" : "notification", method, params);
+      // A property key is interned, which makes each later comparison of the name a matter of one pointer.
+      if (method !== this.#lastMethod) [this.#lastMethod = ""] = Object.keys({ [method]: 0 });
+      message.method = this.#lastMethod;
+      const loading = this.#checks.inspect(hasId ? "serverRequest" : "notification", this.#lastMethod, params);
       return loading ? loading.then(() => this.#deliver(message)) : void this.#deliver(message);
     }
     if (message && hasId && method === undefined) return this.#calls.answer(id, message);

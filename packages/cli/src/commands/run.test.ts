@@ -1,0 +1,75 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { httpError, say, shell, stall } from "@codex-harness/testing";
+import { expect, test } from "vitest";
+import { CLI, cli, folder, home, start } from "../../../../test/support.js";
+
+async function setUp(script) {
+  const made = await home(script);
+  const flags = ["run", "--codex-home", made.codexHome, "--cwd", made.cwd];
+  return { ...made, flags, run: (args, options) => cli([...flags, ...args], options) };
+}
+
+test("demo runs a real command, has a write refused, and says that the model is scripted", async () => {
+  const { code, stdout } = await cli(["demo"]);
+  expect(stdout).toMatch(/model is scripted.*3 notes.txt.*Read-only file system.*Usage.*codex login/s);
+  expect(code).toBe(0);
+});
+
+test("run prints the answer alone, with no escape sequence in it", async () => {
+  const { run, cwd, model } = await setUp([[say("Hm", { phase: "commentary" }), shell("touch a")], "Hi \x1b[2J!"]);
+  const result = await run(["Go", "--sandbox", "workspace-write", "--model", "gpt-5.5", "--effort", "low"]);
+  expect(result).toEqual({ code: 0, stdout: "Hi \\u001b[2J!\n", stderr: "" });
+  expect([existsSync(join(cwd, "a")), model.requests[0].body.reasoning.effort]).toEqual([true, "low"]);
+});
+
+test("run takes the prompt from standard input, prints JSON, and resumes", async () => {
+  const { run, model } = await setUp(["One\x9b", "Two"]);
+  const outcome = JSON.parse((await run(["--json"], { input: "\ufeffa\r\nb" })).stdout);
+  expect(outcome).toMatchObject({ status: "completed", text: "One\x9b", usage: { totalTokens: 110 } });
+  expect((await run(["More", "--resume", outcome.threadId])).stdout).toBe("Two\n");
+  expect(model.requests[1].messages).toContainEqual({ role: "user", text: "a\nb" });
+});
+
+test("run reads an output schema as Windows saves it", async () => {
+  const { run } = await setUp(['{"n":1}']);
+  const schema = join(folder({ s: '\ufeff{\r\n"type":"object","properties":{"n":{"type":"number"}}}\r\n' }), "s");
+  expect(JSON.parse((await run(["Go", "--output-schema", schema])).stdout)).toEqual({ n: 1 });
+});
+
+test("a bad result exits 1", async () => {
+  const { run } = await setUp([httpError(400), stall()]);
+  expect(await run(["Go"])).toMatchObject({ code: 1, stderr: expect.stringContaining("Scripted failure") });
+  const { code, stdout } = await run(["Go", "--timeout", "0.5", "--json"]);
+  expect([code, JSON.parse(stdout).error.code]).toEqual([1, "turn_timeout"]);
+});
+
+test("what cannot run exits 2 with one message and no stack trace", async () => {
+  const { run } = await setUp([]);
+  const files = folder({ broken: "{", wide: Buffer.from("\ufeff{}", "utf16le"), open: '{"type":"object"}' });
+  const cases = [
+    [[], "prompt is empty"],
+    [["Go", "--sandbox", "open"], "Allowed choices"],
+    [["Go", "--timeout", "soon"], "number of seconds"],
+    [["Go", "--codex", "/no/such"], "not an executable"],
+    [["Go", "--resume", "nonsense"], "Check the id"],
+    [["Go", "--output-schema", join(files, "broken")], "not valid JSON"],
+    [["Go", "--output-schema", join(files, "wide")], "not UTF-8"],
+    [["Go", "--output-schema", join(files, "open")], "open map"],
+    [["Go", "--output-schema", "/dev/zero"], "larger than"],
+  ];
+  for (const [args, message] of cases) {
+    const { code, stdout, stderr } = await run(args);
+    expect({ code, stdout, stderr }).toEqual({ code: 2, stdout: "", stderr: expect.stringContaining(message) });
+    expect(stderr).not.toMatch(/\n\s+at /);
+  }
+});
+
+test("Ctrl-C interrupts the turn", async () => {
+  const { flags, model } = await setUp([stall()]);
+  const { child, done } = start(process.execPath, [CLI, ...flags, "Go", "--json"]);
+  await model.request(0);
+  child.kill("SIGINT");
+  const { code, stdout } = await done;
+  expect([code, JSON.parse(stdout).status]).toEqual([130, "interrupted"]);
+});
