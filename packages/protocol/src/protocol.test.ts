@@ -16,7 +16,9 @@ describe("the method table", () => {
         if (kind !== "notification") expect(await issues(kind, method, "result", 42), method).not.toEqual([]);
       }
     }
-    expect(counts).toEqual([127, 11, 70]);
+    const { definitions } = JSON.parse(readFileSync(new URL("../../../schema/bundle.json", import.meta.url), "utf8"));
+    const unions = ["ClientRequest", "ServerRequest", "ServerNotification"];
+    expect(counts).toEqual(unions.map((union) => definitions[union].oneOf.length));
   });
 
   test.each(["nope", "constructor", "__proto__"])("knows no method named %s", async (method) => {
