@@ -31,7 +31,7 @@ async function startRegistry() {
   // It has no uplink, so nothing can pass through it to another registry.
   const config = { storage: "storage", max_body_size: "50mb", packages: { "**": { access: "$all", publish: "$all" } } };
   const tool = writeFiles(emptyProject(), { "config.yaml": JSON.stringify({ ...config, log: { level: "error" } }) });
-  npm(tool, "install", "--ignore-scripts", "verdaccio@6.1.6");
+  npm(tool, "install", "--ignore-scripts", "verdaccio@6.8.0");
   start(join(tool, "node_modules/.bin/verdaccio"), ["--config", "config.yaml", "--listen", address], { cwd: tool });
   await expect.poll(async () => (await fetch(`http://${address}/-/ping`)).ok).toBe(true);
   return address;
