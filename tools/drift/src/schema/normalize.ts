@@ -52,16 +52,33 @@ export function normalize(bundle: unknown): Definitions {
   return sortKeys(definitions) as Definitions;
 }
 
-function simplify(input: Schema | true): Schema {
-  if (input === true) return {};
-  const { title, $schema, format, allOf, oneOf, ...rest } = input;
+function simplify(input: Schema | boolean): Schema {
+  if (typeof input === "boolean") return input ? {} : { enum: [] };
+  checkKeywords(input);
+  const { title, $schema, format, allOf, oneOf, const: only, ...rest } = input;
+  if (only !== undefined) rest.enum = [only];
   if (Array.isArray(allOf)) {
     if (allOf.length !== 1) throw new Error("The schema has an allOf of several parts, which is not supported.");
     return simplify({ ...allOf[0], ...rest });
   }
-  const schema = mapChildren(oneOf ? { ...rest, anyOf: oneOf as Schema[] } : rest, simplify);
+  const schema = mapChildren(oneOf ? { ...rest, anyOf: soleUnion(oneOf as Schema[], rest.anyOf) } : rest, simplify);
   if (schema.$ref) schema.$ref = schema.$ref.slice(schema.$ref.lastIndexOf("/") + 1);
   return schema.anyOf ? completeBranches(schema, schema.anyOf) : schema;
+}
+
+function checkKeywords(schema: Schema): void {
+  if (typeof schema !== "object" || schema === null) throw new Error("The schema has a part that is not an object.");
+  for (const keyword of ["enum", "required", "anyOf", "oneOf", "allOf"]) {
+    if (!Array.isArray(schema[keyword] ?? [])) throw new Error(`The schema has a ${keyword} that is not a list.`);
+  }
+}
+
+/** Beside an `anyOf`, Codex uses `oneOf` only to say which fields exclude each other. The shapes are in the `anyOf`. */
+function soleUnion(oneOf: Schema[], anyOf: Schema[] | undefined): Schema[] {
+  if (!anyOf) return oneOf;
+  const keywords = oneOf.flatMap((branch) => Object.keys(simplify(branch)));
+  if (keywords.every((keyword) => keyword === "required" || keyword === "description")) return anyOf;
+  throw new Error("The schema has shapes in both a oneOf and an anyOf, which is not supported.");
 }
 
 /** Moves properties that sit beside a union into its branches, so that each branch is a whole shape. */
