@@ -8,6 +8,8 @@ export type ErrorCode =
   | "input_too_large"
   | "binary_not_found"
   | "version_unsupported"
+  | "install_failed"
+  | "schema_unavailable"
   | "not_logged_in"
   | "folder_not_found"
   | "process_exited"

@@ -1,6 +1,6 @@
 import type { Definitions, Schema } from "./normalize.js";
 
-const UNIONS = {
+export const UNIONS = {
   clientRequest: "ClientRequest",
   serverRequest: "ServerRequest",
   notification: "ServerNotification",
@@ -13,6 +13,8 @@ export interface Method {
   kind: MethodKind;
   name: string;
   description?: string;
+  /** The whole request or notification: its branch of the union. */
+  frame: Schema;
   /** The definition of its params. Absent when it takes none. */
   params?: string;
   paramsRequired: boolean;
@@ -34,6 +36,7 @@ export function methodsOf(definitions: Definitions, responseNames: Record<string
         kind: kind as MethodKind,
         name,
         description: branch.description,
+        frame: branch,
         params,
         paramsRequired: branch.required?.includes("params") ?? false,
         result: candidates.find((candidate) => candidate && candidate !== params && candidate in definitions),
