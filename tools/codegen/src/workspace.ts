@@ -1,6 +1,8 @@
 import { readFile } from "node:fs/promises";
+import { fileURLToPath } from "node:url";
 
 export const ROOT: URL = new URL("../../../", import.meta.url);
+export const INSTALLED_CODEX: string = fileURLToPath(new URL("node_modules/.bin/codex", ROOT));
 
 export async function readJson<Value>(path: string): Promise<Value> {
   return JSON.parse(await readFile(new URL(path, ROOT), "utf8"));
