@@ -17,6 +17,4 @@ jobs:
       - uses: ./.github/actions/setup
       - run: npm run build
       - name: Compare the newest Codex with the pin
-        run: |
-          newest=$(npm view @openai/codex version)
-          npx codex-harness drift --codex-version "$newest" --live --format markdown >> "$GITHUB_STEP_SUMMARY"
+        run: npx codex-harness drift --codex-version latest --live --format markdown >> "$GITHUB_STEP_SUMMARY"

@@ -4,7 +4,9 @@ import { CodexError } from "@codex-harness/runtime";
 import { Command, CommanderError } from "commander";
 import { EXIT } from "./command.js";
 import { demoCommand } from "./commands/demo.js";
+import { doctorCommand } from "./commands/doctor.js";
 import { driftCommand } from "./commands/drift.js";
+import { reviewCommand } from "./commands/review.js";
 import { runCommand } from "./commands/run.js";
 import { printError, printJson } from "./terminal/output.js";
 
@@ -18,7 +20,8 @@ const program = new Command("codex-harness")
   .description("Host OpenAI Codex through codex app-server.")
   .version(`${version} (pinned to Codex ${PINNED_VERSION})`)
   .exitOverride();
-for (const subcommand of [demoCommand, runCommand, driftCommand]) program.addCommand(subcommand(stop.signal));
+for (const subcommand of [demoCommand, runCommand, reviewCommand, driftCommand, doctorCommand])
+  program.addCommand(subcommand(stop.signal));
 
 let json = false;
 program.hook("preAction", (_, action) => {

@@ -1,7 +1,11 @@
 /** The methods that the codex-harness packages send or handle. The test beside this file keeps the list true. */
 export const USED_METHODS: readonly string[] = [
   "account/read",
+  "command/exec",
+  "config/read",
+  "currentTime/read",
   "error",
+  "hooks/list",
   "initialize",
   "initialized",
   "item/agentMessage/delta",

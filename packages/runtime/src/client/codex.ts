@@ -34,7 +34,6 @@ export class Codex implements AsyncDisposable {
   readonly onAnyNotification: Connection["onAnyNotification"];
   readonly onRequest: Connection["onRequest"];
 
-  readonly #server: Server;
   readonly #link: Link;
   readonly #router: Router;
   #loggedIn = false;
@@ -52,7 +51,6 @@ export class Codex implements AsyncDisposable {
     this.onNotification = connection.onNotification.bind(connection);
     this.onAnyNotification = connection.onAnyNotification.bind(connection);
     this.onRequest = connection.onRequest.bind(connection);
-    this.#server = server;
     this.#link = link;
     this.#router = new Router(link);
   }
@@ -103,7 +101,7 @@ export class Codex implements AsyncDisposable {
     };
     // Codex reports on the home's provider only.
     if (!this.#loggedIn && !options.params?.modelProvider && !options.config?.model_provider) {
-      await requireLogin(this.#server, signal);
+      await requireLogin(this, signal);
       this.#loggedIn = true;
     }
     return new Thread(this.#router, await send(params, { signal, needs: ["thread.id"] }), options);

@@ -1,9 +1,9 @@
 import { CodexError } from "@codex-harness/protocol";
-import type { Server } from "@codex-harness/transport";
+import type { Codex } from "./codex.js";
 
 /** Without this check, a missing login shows only as a 401 after a round of retries. */
-export async function requireLogin({ connection, codexHome }: Server, signal?: AbortSignal): Promise<void> {
-  const status = await connection.request("account/read", {}, { signal, needs: [] }).catch((error: CodexError) => {
+export async function requireLogin({ request, codexHome }: Codex, signal?: AbortSignal): Promise<void> {
+  const status = await request("account/read", {}, { signal, needs: [] }).catch((error: CodexError) => {
     // A server that will not say is no proof of a missing login.
     if (error.code !== "rpc_error") throw error;
   });

@@ -11,6 +11,7 @@ import { checkLimits } from "@codex-harness/transport/internal";
 import type { Schema } from "../schema/check.js";
 import type { TurnLimits } from "../turn/turn.js";
 import type { Approve } from "./approvals.js";
+import { mergeConfig } from "./config.js";
 
 /** What a thread sets for all its turns, and a turn can change for itself. */
 export interface TurnSettings extends TurnLimits {
@@ -76,6 +77,6 @@ export function openingParams(options: ThreadOptions) {
     approvalPolicy,
     approvalsReviewer,
     // With a goal, Codex starts further turns that nobody asked for.
-    config: { "features.goals": false, ...options.config },
+    config: mergeConfig({ "features.goals": false }, options.config),
   };
 }

@@ -108,7 +108,7 @@ export class Thread implements AsyncDisposable {
     const model = settings.model ?? (this.#changed.model ? this.model : undefined);
     if (settings.effort !== undefined || !this.#changed.effort) return { model, effort: settings.effort };
     if (this.#effort) return { model, effort: this.#effort };
-    const entry = await catalogEntry(this.#lane.link.connection, model ?? this.model).catch(() => undefined);
+    const entry = await catalogEntry(this.#lane.link.connection, model ?? this.model);
     return { model, effort: entry?.defaultReasoningEffort };
   }
 }

@@ -42,6 +42,10 @@ export function handlersFor({ version = PINNED_VERSION, turn: play = answerOk, h
   return {
     initialize: (call) => call.reply({ userAgent: `fake/${version} (Linux)`, ...platform }),
     "account/read": (call) => call.reply({ account: null, requiresOpenaiAuth: false }),
+    "config/read": (call) => call.reply({ config: { mcp_servers: {} }, origins: {} }),
+    "hooks/list": (call) => call.reply({ data: [] }),
+    // What a reviewer's probe of a working sandbox sees.
+    "command/exec": (call) => call.reply({ exitCode: 1, stdout: "ran\n", stderr: "Read-only file system\n" }),
     "thread/start": (call) => call.reply(threadReply()),
     "thread/fork": (call) => call.reply(threadReply()),
     "thread/resume": (call) => call.reply(threadReply(String(call.params.threadId))),

@@ -62,15 +62,20 @@ async function planLaunch(options: ServerOptions): Promise<Launch> {
   checkConnectionOptions(options);
   checkLimits(options, "maxFrameBytes", "closeGraceMs");
   const { config, maxFrameBytes = MAX_FRAME_BYTES, closeGraceMs = 3000 } = options;
-  const env: NodeJS.ProcessEnv = { ...process.env, ...options.env };
-  const home = options.codexHome ?? (env.CODEX_HOME || undefined);
-  if (home !== undefined) env.CODEX_HOME = existingFolder("The Codex home", home);
+  const env = serverEnvironment(options);
   return {
     path: await resolveCodex(options),
     args: ["app-server", ...(await overrideArguments(config))],
-    env: Object.fromEntries(Object.entries(env).filter(([, value]) => value !== undefined)),
+    env,
     maxFrameBytes,
     closeGraceMs,
     log: new Log(options.logger, redactor(env, config)),
   };
+}
+
+export function serverEnvironment(options: ServerOptions): NodeJS.ProcessEnv {
+  const env: NodeJS.ProcessEnv = { ...process.env, ...options.env };
+  const home = options.codexHome ?? (env.CODEX_HOME || undefined);
+  if (home !== undefined) env.CODEX_HOME = existingFolder("The Codex home", home);
+  return Object.fromEntries(Object.entries(env).filter(([, value]) => value !== undefined));
 }

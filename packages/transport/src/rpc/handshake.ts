@@ -1,4 +1,5 @@
 import { CodexError, MINIMUM_VERSION, type NotificationMethod } from "@codex-harness/protocol";
+import { isSupported } from "../process/version.js";
 import type { Connection } from "./connection.js";
 
 export interface HandshakeOptions {
@@ -26,7 +27,7 @@ export async function handshake(connection: Connection, options: HandshakeOption
   const essential = optOut.find((method) => ESSENTIAL.includes(method));
   if (essential) throw new CodexError("invalid_option", `optOut holds ${essential}, which turns depend on. Remove it.`);
   const capabilities = { experimentalApi: true, optOutNotificationMethods: optOut };
-  const [reply, { compare, validate }] = await Promise.all([
+  const [reply] = await Promise.all([
     connection.request("initialize", { clientInfo, capabilities }, { signal, needs: ["userAgent"] }),
     // Loaded while the server starts, which is time that we would only wait.
     import("compare-versions"),
@@ -34,7 +35,7 @@ export async function handshake(connection: Connection, options: HandshakeOption
 
   // The agent is "<client name>/<Codex version> (<system>) …", and the name may hold a slash.
   const version = /\/(\d+\.\d+\.\d+\S*)/.exec(String(reply.userAgent).replace(clientInfo.name, ""))?.[1];
-  if (version && validate(version) && compare(version, MINIMUM_VERSION, "<")) {
+  if (version && !(await isSupported(version))) {
     const message = `Codex ${version} is too old: ${MINIMUM_VERSION} or later is needed. Run "npm install @openai/codex@${MINIMUM_VERSION}".`;
     throw new CodexError("version_unsupported", message, { details: { version } });
   }

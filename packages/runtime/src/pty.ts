@@ -1,0 +1,1 @@
+export { launchPty } from "./terminal/launch.js";

@@ -1,0 +1,75 @@
+import { realpathSync } from "node:fs";
+import { dirname } from "node:path";
+import { CodexError } from "@codex-harness/protocol";
+import type { ConfigOverrides } from "@codex-harness/transport";
+import { existingFolder, messageOf } from "@codex-harness/transport/internal";
+import type { Codex } from "../client/codex.js";
+
+/** Settings that a host may loosen. */
+export const CAUTIOUS: ConfigOverrides = { web_search: "disabled" };
+
+/** Trust is kept by real path, and the sandbox does not follow a link to make its target writable. */
+export function realFolder(cwd = "."): string {
+  return realpathSync(existingFolder("cwd", cwd));
+}
+
+/** Codex loads `.codex` from each trusted folder between the project's root and `cwd`, so all are named. */
+export function distrust(cwd: string): ConfigOverrides {
+  const folders = new Set([cwd]);
+  for (const folder of folders) folders.add(dirname(folder));
+  return { projects: Object.fromEntries([...folders].map((folder) => [folder, { trust_level: "untrusted" }])) };
+}
+
+/** Settings that win over the home's and the host's. */
+export const CONTAINED: ConfigOverrides = {
+  features: {
+    apps: false,
+    goals: false,
+    multi_agent: false,
+    multi_agent_v2: false,
+    // Plugins bring MCP servers that the config does not list.
+    plugins: false,
+    // What the repository says must not outlast the review.
+    memories: false,
+    // A snapshot gives commands the whole environment again, and writes it to disk.
+    shell_snapshot: false,
+  },
+  agents: { enabled: false },
+  shell_environment_policy: { inherit: "core" },
+  // A login shell would export whatever the user's profile does.
+  allow_login_shell: false,
+};
+
+/** The variables that commands get on purpose. They go with the thread, and so stay off the command line. */
+export function passedVariables(names: string[], env: Record<string, string | undefined>): ConfigOverrides {
+  return { shell_environment_policy: { set: Object.fromEntries(names.map((name) => [name, env[name]])) } };
+}
+
+/** Checks that the repository's settings did not load, and turns off each MCP server that is not allowed. */
+export async function containServers(
+  codex: Codex,
+  { cwd, allowed, signal }: { cwd: string; allowed: string[]; signal: AbortSignal },
+): Promise<ConfigOverrides> {
+  const { config, layers } = await codex
+    .request("config/read", { cwd, includeLayers: true }, { signal, needs: ["config.mcp_servers"] })
+    .catch((cause) => {
+      const message = `The reviewer did not start, since Codex's MCP servers could not be listed. ${messageOf(cause)}`;
+      throw signal.aborted ? cause : new CodexError("containment_failed", message, { cause });
+    });
+  if (layers?.some((layer) => layer.name.type === "project" && !layer.disabledReason)) {
+    throw new CodexError(
+      "containment_failed",
+      `The reviewer did not start, since Codex trusts the settings in ${cwd}.`,
+    );
+  }
+  const names = Object.keys(config.mcp_servers as object);
+  const unknown = allowed.filter((name) => !names.includes(name));
+  if (unknown.length > 0) {
+    const message = `allowMcpServers names ${unknown.join(", ")}, but Codex has ${names.join(", ") || "none"}.`;
+    throw new CodexError("invalid_option", message);
+  }
+  // Nobody is there to approve a call, so allowing a server approves its tools.
+  const setting = (name: string) =>
+    allowed.includes(name) ? { default_tools_approval_mode: "approve" } : { enabled: false };
+  return { mcp_servers: Object.fromEntries(names.map((name) => [name, setting(name)])) };
+}

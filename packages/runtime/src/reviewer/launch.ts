@@ -1,0 +1,117 @@
+import { CodexError, methodNames, type NotificationMethod, sandboxMode } from "@codex-harness/protocol";
+import type { ConfigOverrides } from "@codex-harness/transport";
+import { abortError, deferred, Log, onAbort, redactor } from "@codex-harness/transport/internal";
+import type { Codex } from "../client/codex.js";
+import { connect } from "../client/connect.js";
+import { mergeConfig } from "../thread/config.js";
+import type { Thread } from "../thread/thread.js";
+import { ActivityClock, type LaunchStage } from "./activity.js";
+import { CAUTIOUS, CONTAINED, containServers, distrust, passedVariables, realFolder } from "./containment.js";
+import { preflightHooks } from "./hook-trust.js";
+import type { ReviewerOptions } from "./options.js";
+import { Reviewer } from "./reviewer.js";
+import { checkSandbox } from "./sandbox-check.js";
+
+/** Starts a contained Codex that needs nobody to answer it. If any step fails, no process is left. */
+export async function startReviewer(options: ReviewerOptions = {}): Promise<Reviewer> {
+  const launch = new Launch(options);
+  const stopListening = onAbort(options.signal, () => void launch.close(abortError("The launch", options.signal)));
+  const stopWatching = options.reaper?.watch(launch);
+  try {
+    const reviewer = await launch.run();
+    options.reaper?.watch(reviewer);
+    if (options.prompt !== undefined) void reviewer.review(options.prompt);
+    return reviewer;
+  } finally {
+    stopListening();
+    stopWatching?.();
+  }
+}
+
+/** The steps of one start, as something that a reaper can end. */
+class Launch {
+  readonly #options: ReviewerOptions;
+  readonly #cwd: string;
+  readonly #log: Log;
+  readonly #clock = new ActivityClock();
+  readonly #stop = new AbortController();
+  readonly #failed = deferred();
+  #config: ConfigOverrides;
+  #codex: Codex | undefined;
+
+  constructor(options: ReviewerOptions) {
+    this.#options = options;
+    this.#cwd = realFolder(options.cwd);
+    this.#log = new Log(options.logger, redactor(process.env, options.env));
+    this.#config = mergeConfig(CAUTIOUS, options.config, CONTAINED, distrust(this.#cwd));
+  }
+
+  get activity() {
+    return this.#clock.activity;
+  }
+
+  get closed(): Promise<void> {
+    return this.#failed.promise;
+  }
+
+  close(reason?: CodexError): Promise<void> {
+    this.#stop.abort(reason);
+    return this.closed;
+  }
+
+  async run(): Promise<Reviewer> {
+    try {
+      const codex = await this.#connectWithHooks();
+      const thread = await this.#startThread(codex);
+      this.#enter("ready");
+      void codex.closed.then(() => this.#enter("closed"));
+      return new Reviewer({ codex, thread, clock: this.#clock, log: this.#log }, this.#options);
+    } catch (error) {
+      await this.#codex?.close();
+      this.#enter("closed");
+      this.#failed.resolve();
+      throw this.#stop.signal.reason instanceof CodexError ? this.#stop.signal.reason : error;
+    }
+  }
+
+  #enter(stage: LaunchStage): void {
+    this.#clock.enter(stage);
+    if (this.#options.onStage) this.#log.guard("onStage", this.#options.onStage, stage);
+  }
+
+  async #connect(): Promise<Codex> {
+    const deltas = methodNames("notification").filter((method) => /delta$/i.test(method)) as NotificationMethod[];
+    const optOut = [...deltas, ...(this.#options.optOut ?? [])];
+    this.#codex = await connect({ ...this.#options, config: this.#config, optOut, signal: this.#stop.signal });
+    return this.#codex;
+  }
+
+  async #connectWithHooks(): Promise<Codex> {
+    const { hooks } = this.#options;
+    const where = { cwd: this.#cwd, signal: this.#stop.signal };
+    this.#enter("spawning");
+    const first = await this.#connect();
+    this.#enter("preflight");
+    const seed = hooks && (await preflightHooks(first, hooks, { ...where, seeded: false }));
+    if (!seed) return first;
+
+    this.#enter("reseeding");
+    await first.close();
+    this.#config = mergeConfig(this.#config, seed);
+    const second = await this.#connect();
+    await preflightHooks(second, hooks, { ...where, seeded: true });
+    return second;
+  }
+
+  async #startThread(codex: Codex): Promise<Thread> {
+    const { sandbox = "read-only", model, instructions, timeoutMs, stallMs } = this.#options;
+    const { allowMcpServers: allowed = [], passEnv = [], env } = this.#options;
+    const [cwd, signal] = [this.#cwd, this.#stop.signal];
+    this.#enter("startingThread");
+    if (sandboxMode(sandbox) !== "danger-full-access") await checkSandbox(codex, cwd, signal);
+    const servers = await containServers(codex, { cwd, allowed, signal });
+    const config = mergeConfig(this.#config, servers, passedVariables(passEnv, { ...process.env, ...env }));
+    const policy = { sandbox, approvalPolicy: "never", approvalsReviewer: "user" } as const;
+    return codex.startThread({ ...policy, cwd, config, model, instructions, timeoutMs, stallMs, signal });
+  }
+}

@@ -1,0 +1,36 @@
+import type { Sandbox } from "@codex-harness/protocol";
+import type { ServerOptions } from "@codex-harness/transport";
+import type { ConnectOptions } from "../client/connect.js";
+import type { TurnOptions } from "../thread/options.js";
+import type { Input } from "../turn/input.js";
+import type { TurnLimits } from "../turn/turn.js";
+import type { LaunchStage } from "./activity.js";
+import type { HookPolicy } from "./hook-trust.js";
+import type { Reaper } from "./reaper.js";
+
+export interface ReviewerOptions extends ServerOptions, Pick<ConnectOptions, "interruptGraceMs">, TurnLimits {
+  /** The code to review. It gains no trust. Default: the host's working folder. */
+  cwd?: string;
+  /** Default: "read-only". */
+  sandbox?: Sandbox;
+  model?: string;
+  /** "max" is sent as "xhigh" to a model that lacks it. */
+  effort?: string;
+  /** Added to Codex's own instructions. */
+  instructions?: string;
+  /** A first round, begun at once. `waitForIdle` gives its outcome. */
+  prompt?: Input;
+  hooks?: HookPolicy;
+  /** The MCP servers that stay on. Their tools run outside the sandbox, without approval. */
+  allowMcpServers?: string[];
+  /** Variables that commands may see, besides the likes of PATH and HOME. */
+  passEnv?: string[];
+  /** Watches the reviewer from the start of its launch. */
+  reaper?: Reaper;
+  onStage?: (stage: LaunchStage) => void;
+}
+
+export type RoundOptions<Output = unknown> = Pick<
+  TurnOptions<Output>,
+  "model" | "effort" | "outputSchema" | "signal" | "timeoutMs" | "stallMs"
+>;

@@ -1,0 +1,104 @@
+import { CodexError, methodNames, type ServerMethod } from "@codex-harness/protocol";
+import type { Log } from "@codex-harness/transport/internal";
+import type { Codex } from "../client/codex.js";
+import { catalogEntry } from "../client/models.js";
+import type { Thread } from "../thread/thread.js";
+import type { Input } from "../turn/input.js";
+import type { Outcome } from "../turn/outcome.js";
+import { addUsage, NO_USAGE, type Usage } from "../turn/usage.js";
+import type { Activity, ActivityClock } from "./activity.js";
+import type { ReviewerOptions, RoundOptions } from "./options.js";
+import { sandboxFailureIn } from "./sandbox-check.js";
+
+/** A Codex thread that takes rounds of work with nobody watching. From `startReviewer`. */
+export class Reviewer implements AsyncDisposable {
+  readonly threadId: string;
+  /** The model that Codex resolved, which may differ from the one asked for. */
+  readonly model: string;
+  readonly pid: number;
+  /** Resolves to the cause when the server has died or the reviewer was closed. It never rejects. */
+  readonly closed: Promise<CodexError>;
+  readonly #codex: Codex;
+  readonly #thread: Thread;
+  readonly #clock: ActivityClock;
+  readonly #effort: string | undefined;
+  #usage: Usage = NO_USAGE;
+  /** Rounds are handed to the thread in order, though finding an effort may take a request. */
+  #handedOver: Promise<unknown> = Promise.resolve();
+  #lastRound: Promise<Outcome> | undefined;
+  #allRounds: Promise<unknown> = Promise.resolve();
+  #closeReason: CodexError | undefined;
+
+  /** @internal */
+  constructor(parts: { codex: Codex; thread: Thread; clock: ActivityClock; log: Log }, { effort }: ReviewerOptions) {
+    const { codex, thread, clock, log } = parts;
+    this.threadId = thread.id;
+    this.model = thread.model;
+    this.pid = codex.pid as number;
+    this.closed = codex.closed.then((cause) => this.#closeReason ?? cause);
+    this.#codex = codex;
+    this.#thread = thread;
+    this.#clock = clock;
+    this.#effort = effort;
+    // Notifications about the account or the server are no sign that the review is alive.
+    codex.onAnyNotification(({ params }) => (params as { threadId?: string })?.threadId && clock.touch());
+    for (const method of methodNames("serverRequest").filter((name) => name !== "currentTime/read")) {
+      codex.onRequest(method as ServerMethod, () => void log.write("error", `Refused an unexpected ${method}.`));
+    }
+  }
+
+  get activity(): Activity {
+    return this.#clock.activity;
+  }
+
+  /** What all finished rounds have used. */
+  get usage(): Usage {
+    return this.#usage;
+  }
+
+  /** Runs a round after those before it. It never rejects. */
+  review<Output = unknown>(input: Input, options: RoundOptions<Output> = {}): Promise<Outcome<Output>> {
+    const { model = this.model, effort = this.#effort, outputSchema, signal, timeoutMs, stallMs } = options;
+    this.#clock.countTurn(1);
+    const turn = this.#handedOver.then(async () => {
+      const settings = { model, effort: await this.#supported(effort, model), timeoutMs, stallMs };
+      return this.#thread.send(input, { ...settings, outputSchema, signal });
+    });
+    const round = turn.then(async ({ outcome }) => this.#finish(await outcome));
+    this.#handedOver = turn;
+    this.#lastRound = round;
+    this.#allRounds = this.#allRounds.then(() => round);
+    return round;
+  }
+
+  /** Waits until no round runs or waits, and gives the outcome of the last one sent. */
+  async waitForIdle(): Promise<Outcome | undefined> {
+    while (this.activity.turnInFlight) await this.#allRounds;
+    return this.#lastRound;
+  }
+
+  /** Interrupts the round, waits a bounded time for Codex to confirm, and ends the server. */
+  async close(reason = new CodexError("connection_closed", "The reviewer was closed.")): Promise<void> {
+    if (!this.#codex.signal.aborted) this.#closeReason ??= reason;
+    if (this.activity.turnInFlight) await this.#thread.close();
+    await this.#codex.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  /** Codex passes any effort on unchecked, and the model then rejects it. */
+  async #supported(effort: string | undefined, model: string): Promise<string | undefined> {
+    if (effort !== "max") return effort;
+    const entry = await catalogEntry(this.#codex, model);
+    return entry?.supportedReasoningEfforts?.some(({ reasoningEffort }) => reasoningEffort === "max") ? "max" : "xhigh";
+  }
+
+  #finish<Output>(outcome: Outcome<Output>): Outcome<Output> {
+    this.#usage = addUsage(this.#usage, outcome.usage);
+    this.#clock.countTurn(-1);
+    const error = outcome.status === "completed" && sandboxFailureIn(outcome.items);
+    return error ? { ...outcome, status: "failed", output: undefined, error } : outcome;
+  }
+}

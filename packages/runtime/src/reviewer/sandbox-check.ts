@@ -1,0 +1,37 @@
+import { existsSync } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { CodexError, sandboxPolicy, type ThreadItem } from "@codex-harness/protocol";
+import type { Codex } from "../client/codex.js";
+
+function broken(why: string): CodexError {
+  const advice = "On Linux it needs unprivileged user namespaces, which containers and AppArmor often forbid.";
+  return new CodexError("sandbox_broken", `Codex's sandbox does not work here: ${why.trim()}\n${advice}`);
+}
+
+/** Proves that a sandboxed command runs and cannot write. Codex itself completes turns in which none could run. */
+export async function checkSandbox(codex: Codex, cwd: string, signal?: AbortSignal): Promise<void> {
+  const folder = await mkdtemp(join(tmpdir(), "codex-harness-probe-"));
+  const target = join(folder, "written");
+  try {
+    const command = ["/bin/sh", "-c", 'echo ran; echo x > "$0"', target];
+    const params = { command, cwd, sandboxPolicy: sandboxPolicy("read-only"), timeoutMs: 30_000 };
+    const { stdout, stderr } = await codex.request("command/exec", params, { signal }).catch((error: CodexError) => {
+      throw error.code === "rpc_error" ? broken(error.message) : error;
+    });
+    if (!stdout.includes("ran")) throw broken(stderr || "a command gave no output.");
+    if (existsSync(target)) throw broken("a read-only command could write.");
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+/** The error for a turn whose every command died in the sandbox's launcher, and which so saw nothing. */
+export function sandboxFailureIn(items: ThreadItem[]): CodexError | undefined {
+  const commands = items.filter((item) => item.type === "commandExecution");
+  const allDied = commands.every(
+    ({ exitCode, aggregatedOutput }) => exitCode && aggregatedOutput?.startsWith("bwrap: "),
+  );
+  return commands[0] && allDied ? broken(commands[0].aggregatedOutput ?? "") : undefined;
+}

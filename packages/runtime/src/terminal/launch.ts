@@ -1,0 +1,80 @@
+import { CodexError, sandboxMode, sandboxPolicy } from "@codex-harness/protocol";
+import { type ConfigOverrides, resolveCodex } from "@codex-harness/transport";
+import {
+  abortError,
+  Descendants,
+  Log,
+  onAbort,
+  overrideArguments,
+  redactor,
+  serverEnvironment,
+} from "@codex-harness/transport/internal";
+import type { LaunchRequest, Session } from "../launcher/session.js";
+import { distrust, realFolder } from "../reviewer/containment.js";
+import { mergeConfig } from "../thread/config.js";
+import { TerminalSession } from "./session.js";
+
+/** Runs Codex's terminal UI, and resolves once it takes prompts. docs/launcher.md says what it cannot promise. */
+export async function launchPty(request: LaunchRequest): Promise<Session> {
+  const { signal, prompt, closeGraceMs = 3000, requestTimeoutMs = 60_000 } = request;
+  const cwd = realFolder(request.cwd);
+  const env = serverEnvironment(request);
+  const [path, args, { spawn }] = await Promise.all([resolveCodex(request), argumentsFor(request, cwd), loadPty()]);
+  const log = new Log(request.logger, redactor(env, request.config));
+  const descendants = new Descendants(log);
+  const pty = spawn(path, args, { cwd, cols: 120, rows: 40, env: { ...env, [descendants.marker]: "1" } });
+  descendants.follow(pty.pid);
+
+  const session = new TerminalSession(pty, { descendants, log, closeGraceMs, patienceMs: requestTimeoutMs });
+  request.reaper?.watch(session);
+  const stopListening = onAbort(signal, () => void session.close(abortError("The launch", signal)));
+  try {
+    await session.started();
+    if (prompt !== undefined) await session.send(prompt);
+    return session;
+  } catch (error) {
+    await session.close();
+    throw error;
+  } finally {
+    stopListening();
+  }
+}
+
+async function loadPty(): Promise<typeof import("@lydell/node-pty")> {
+  try {
+    return await import("@lydell/node-pty");
+  } catch (cause) {
+    const message =
+      'The PTY launcher needs a terminal library. Run "npm install @lydell/node-pty", or select app-server.';
+    throw new CodexError("no_terminal", message, { cause });
+  }
+}
+
+async function argumentsFor(request: LaunchRequest, cwd: string): Promise<string[]> {
+  const { sandbox = "read-only", approvalPolicy = "never", model, effort, instructions } = request;
+  const config = mergeConfig(
+    // Showing a tooltip makes the UI note that in the user's config.toml.
+    { check_for_update_on_startup: false, "tui.show_tooltips": false },
+    request.config,
+    { model, model_reasoning_effort: effort, developer_instructions: instructions },
+    sandboxSettings(sandbox),
+    // With no word on trust, the UI would stop to ask.
+    distrust(cwd),
+    { "tui.terminal_title": ["run-state", "thread-id"] },
+  );
+  const policy = ["--sandbox", sandboxMode(sandbox), `--ask-for-approval=${approvalPolicy}`];
+  return ["--cd", cwd, ...policy, "--no-alt-screen", ...(await overrideArguments(config))];
+}
+
+function sandboxSettings(sandbox: NonNullable<LaunchRequest["sandbox"]>): ConfigOverrides {
+  const policy = sandboxPolicy(sandbox);
+  if (policy.type !== "workspaceWrite") return {};
+  return {
+    sandbox_workspace_write: {
+      network_access: policy.networkAccess,
+      writable_roots: policy.writableRoots,
+      exclude_slash_tmp: policy.excludeSlashTmp,
+      exclude_tmpdir_env_var: policy.excludeTmpdirEnvVar,
+    },
+  };
+}

@@ -1,0 +1,119 @@
+import { CodexError } from "@codex-harness/protocol";
+import { type Descendants, deferred, type Log, settlesWithin } from "@codex-harness/transport/internal";
+import type { IPty } from "@lydell/node-pty";
+import type { Session } from "../launcher/session.js";
+import type { Activity } from "../reviewer/activity.js";
+import { toUserInput } from "../turn/input.js";
+import { keystrokesFor, Screen } from "./screen.js";
+
+interface Parts {
+  descendants: Descendants;
+  log: Log;
+  closeGraceMs: number;
+  /** How long the UI may take to start, or to take up a prompt. */
+  patienceMs: number;
+}
+
+/** Codex's terminal UI in a pseudo-terminal. */
+export class TerminalSession implements Session {
+  readonly hasTerminal = true;
+  readonly pid: number;
+  readonly closed: Promise<CodexError>;
+  readonly #pty: IPty;
+  readonly #parts: Parts;
+  readonly #screen = new Screen();
+  #changed = deferred();
+  #lastActivityAt = Date.now();
+  #exited = false;
+  #closeReason: CodexError | undefined;
+  #sending: Promise<unknown> = Promise.resolve();
+
+  constructor(pty: IPty, parts: Parts) {
+    this.#pty = pty;
+    this.#parts = parts;
+    this.pid = pty.pid;
+    pty.onData((data) => {
+      this.#screen.add(data);
+      this.#wake();
+    });
+    this.closed = new Promise<{ exitCode: number }>((resolve) => pty.onExit(resolve)).then(async ({ exitCode }) => {
+      this.#exited = true;
+      await parts.descendants.end();
+      this.#wake();
+      const message = `Codex exited with code ${exitCode}. Its screen read: ${parts.log.redact(this.#screen.text)}`;
+      return this.#closeReason ?? new CodexError("process_exited", message, { details: { exitCode } });
+    });
+  }
+
+  get activity(): Activity {
+    const { state } = this.#screen;
+    const stage = this.#exited ? "closed" : state === "starting" ? "spawning" : "ready";
+    return { lastActivityAt: this.#lastActivityAt, turnInFlight: !this.#exited && state === "working", stage };
+  }
+
+  started(): Promise<void> {
+    return this.#expect(() => this.#screen.state === "ready", "did not become ready");
+  }
+
+  /** Waits for idle first, since Enter would also answer any dialog that a turn has opened. */
+  send(prompt: string): Promise<void> {
+    const sent = this.#sending.then(async () => {
+      toUserInput(prompt, false);
+      await this.#until(() => this.#screen.state === "ready");
+      const before = this.#screen.turnsSeen;
+      this.write(keystrokesFor(prompt));
+      await this.#expect(() => this.#screen.turnsSeen > before, "did not take up the prompt");
+    });
+    this.#sending = sent.catch(() => {});
+    return sent;
+  }
+
+  async waitForIdle(): Promise<undefined> {
+    await this.#sending;
+    await this.#until(() => this.#screen.state === "ready");
+  }
+
+  onOutput(listener: (data: string) => void): () => void {
+    const hear = (data: string): void => this.#parts.log.guard("An output listener", listener, data);
+    hear(this.#screen.recent);
+    const subscription = this.#pty.onData(hear);
+    return () => subscription.dispose();
+  }
+
+  write(data: string): void {
+    if (!this.#exited) this.#pty.write(data);
+  }
+
+  resize(columns: number, rows: number): void {
+    if (!this.#exited) this.#pty.resize(columns, rows);
+  }
+
+  async close(reason = new CodexError("connection_closed", "The session was closed.")): Promise<void> {
+    if (!this.#exited) this.#closeReason ??= reason;
+    await this.#parts.descendants.record();
+    for (const signal of ["SIGTERM", "SIGKILL"]) {
+      if (!this.#exited) this.#pty.kill(signal);
+      await settlesWithin(this.#parts.closeGraceMs, this.closed);
+    }
+    await this.closed;
+  }
+
+  #wake(): void {
+    this.#lastActivityAt = Date.now();
+    this.#changed.resolve();
+    this.#changed = deferred();
+  }
+
+  async #until(holds: () => boolean): Promise<void> {
+    while (!this.#exited && !holds()) await this.#changed.promise;
+  }
+
+  async #expect(holds: () => boolean, failure: string): Promise<void> {
+    const { patienceMs, log } = this.#parts;
+    const inTime = await settlesWithin(patienceMs, this.#until(holds));
+    if (this.#exited) throw await this.closed;
+    if (inTime) return;
+    const message = `Codex's UI ${failure} within ${patienceMs} ms. Its screen reads: ${log.redact(this.#screen.text)}`;
+    throw new CodexError("terminal_blocked", message);
+  }
+}

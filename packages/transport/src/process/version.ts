@@ -1,0 +1,25 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { CodexError, MINIMUM_VERSION } from "@codex-harness/protocol";
+import { messageOf } from "../log.js";
+import { type ResolveOptions, resolveCodex } from "./resolve.js";
+
+/** A version that cannot be compared is given the benefit of the doubt. */
+export async function isSupported(version: string): Promise<boolean> {
+  const { compare, validate } = await import("compare-versions");
+  return !validate(version) || compare(version, MINIMUM_VERSION, ">=");
+}
+
+/** The version that the binary reports, for when there is no handshake to read it from. */
+export async function probeVersion(options: ResolveOptions): Promise<string> {
+  const path = await resolveCodex(options);
+  const env = { ...process.env, ...options.env };
+  try {
+    const { stdout } = await promisify(execFile)(path, ["--version"], { env, timeout: 10_000, killSignal: "SIGKILL" });
+    const version = /^codex\S* (\d\S*)\s*$/m.exec(stdout)?.[1];
+    if (!version) throw new Error(`it printed ${JSON.stringify(stdout.slice(0, 100))}`);
+    return version;
+  } catch (cause) {
+    throw new CodexError("version_unsupported", `${path} --version failed: ${messageOf(cause)}`, { cause });
+  }
+}
