@@ -13,13 +13,13 @@ export interface CommonFlags {
 }
 
 /** A subcommand with the flags that all of them take. */
-export function command(name: string, description: string): Command {
-  return new Command(name)
+export function command(name: string, description: string, { json = true } = {}): Command {
+  const made = new Command(name)
     .description(description)
     .option("--codex <path>", "the Codex executable (default: CODEX_PATH, an installed @openai/codex, then PATH)")
     .option("--codex-home <dir>", "the Codex home (default: CODEX_HOME, else ~/.codex)")
-    .option("--json", "print one JSON document")
     .exitOverride();
+  return json ? made.option("--json", "print one JSON document") : made;
 }
 
 export function connectOptions(flags: CommonFlags, signal: AbortSignal): ConnectOptions {

@@ -3,6 +3,7 @@ import { PINNED_VERSION } from "@codex-harness/protocol";
 import { CodexError } from "@codex-harness/runtime";
 import { Command, CommanderError } from "commander";
 import { EXIT } from "./command.js";
+import { chatCommand } from "./commands/chat.js";
 import { demoCommand } from "./commands/demo.js";
 import { doctorCommand } from "./commands/doctor.js";
 import { driftCommand } from "./commands/drift.js";
@@ -20,7 +21,7 @@ const program = new Command("codex-harness")
   .description("Host OpenAI Codex through codex app-server.")
   .version(`${version} (pinned to Codex ${PINNED_VERSION})`)
   .exitOverride();
-for (const subcommand of [demoCommand, runCommand, reviewCommand, driftCommand, doctorCommand])
+for (const subcommand of [demoCommand, runCommand, reviewCommand, chatCommand, driftCommand, doctorCommand])
   program.addCommand(subcommand(stop.signal));
 
 let json = false;

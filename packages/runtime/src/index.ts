@@ -2,6 +2,7 @@ export { CodexError, type Sandbox } from "@codex-harness/protocol";
 export type { Drift, Logger } from "@codex-harness/transport";
 export type { Codex } from "./client/codex.js";
 export { type ConnectOptions, connect } from "./client/connect.js";
+export { createPool, type Lease, type Pool, type PoolOptions } from "./client/pool.js";
 export { createLauncher, type Launcher, type LauncherOptions } from "./launcher/launcher.js";
 export type { LaunchRequest, PtyLauncher, Session } from "./launcher/session.js";
 export type { Activity } from "./reviewer/activity.js";

@@ -7,6 +7,18 @@ export { serverEnvironment } from "./process/server.js";
 export { isSupported, probeVersion } from "./process/version.js";
 export type { AnyRequest, AnyRequestHandler } from "./rpc/answers.js";
 export { onlyFor } from "./rpc/connection.js";
-export { redactor } from "./secrets.js";
+export { isSecretName, REDACTED, type Redact, redactor } from "./secrets.js";
 export { printable, readText } from "./text.js";
-export { abortError, after, checkLimits, type Deferred, deferred, onAbort, settlesWithin } from "./waiting.js";
+export {
+  abortError,
+  after,
+  backoffMs,
+  checkLimits,
+  type Deferred,
+  deferred,
+  inOrder,
+  onAbort,
+  settlesWithin,
+  unlessAborted,
+  withDeadline,
+} from "./waiting.js";

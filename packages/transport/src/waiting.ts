@@ -64,3 +64,47 @@ export function checkLimits<Options extends object>(options: Options, ...names: 
     throw new CodexError("invalid_option", `${name} is ${String(value)}. Give a number above 0, or Infinity.`);
   }
 }
+
+/** Stops waiting for `work` on abort. The work itself goes on. */
+export function unlessAborted<Value>(
+  what: string,
+  signal: AbortSignal | undefined,
+  work: Promise<Value>,
+): Promise<Value> {
+  return new Promise((resolve, reject) => {
+    const stopListening = onAbort(signal, () => reject(abortError(what, signal)));
+    void work.then(resolve, reject).finally(stopListening);
+  });
+}
+
+/** Runs the host's code, which may never return. Its signal aborts, and we stop waiting, on time-out or abort. */
+export async function withDeadline<Value>(
+  what: string,
+  { timeoutMs, signal }: { timeoutMs: number; signal?: AbortSignal },
+  work: (signal: AbortSignal) => Value | Promise<Value>,
+): Promise<Value> {
+  const own = new AbortController();
+  const cancel = after(timeoutMs, () =>
+    own.abort(new CodexError("request_timeout", `${what} took over ${timeoutMs} ms.`)),
+  );
+  const stopListening = onAbort(signal, () => own.abort(abortError(what, signal)));
+  try {
+    own.signal.throwIfAborted();
+    return await unlessAborted(what, own.signal, Promise.resolve(work(own.signal)));
+  } catch (error) {
+    throw own.signal.reason ?? error;
+  } finally {
+    cancel();
+    stopListening();
+  }
+}
+
+/** Returns a function that runs its tasks one at a time, in the order given. A failure stops no later task. */
+export function inOrder(): <Value>(task: () => Value | Promise<Value>) => Promise<Value> {
+  let last: Promise<unknown> = Promise.resolve();
+  return (task) => {
+    const result = last.then(task);
+    last = result.then(nothing, nothing);
+    return result;
+  };
+}

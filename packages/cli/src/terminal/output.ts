@@ -15,7 +15,9 @@ export function printError(message: string): void {
 
 /** Shown only to a person: it goes to standard error, and only on a terminal. */
 export function progress(text: string): void {
-  if (!process.stderr.isTTY) return;
-  const line = printable(text);
-  process.stderr.write(process.env.NO_COLOR || !process.stderr.hasColors() ? `${line}\n` : `\x1b[2m${line}\x1b[22m\n`);
+  if (process.stderr.isTTY) process.stderr.write(`${dim(printable(text), process.stderr)}\n`);
+}
+
+export function dim(text: string, stream: NodeJS.WriteStream): string {
+  return stream.isTTY && !process.env.NO_COLOR && stream.hasColors() ? `\x1b[2m${text}\x1b[22m` : text;
 }

@@ -8,25 +8,32 @@ export interface TurnView {
   note: (line: string) => void;
 }
 
-/** Shows a turn's events until it ends. */
-export async function showTurn(events: AsyncIterable<TurnEvent>, { answer, note }: TurnView): Promise<void> {
+/** Returns a function that shows events, and one that ends an answer which was cut off. */
+export function turnViewer({ answer, note }: TurnView): { show(event: TurnEvent): void; end(): void } {
   let commentaryId: string | undefined;
   let midLine = false;
-  const endLine = (): void => {
+  const end = (): void => {
     if (midLine) answer?.("\n");
     midLine = false;
   };
-  for await (const event of events) {
+  const show = (event: TurnEvent): void => {
     if (event.type === "itemStarted" && isCommentary(event.item)) commentaryId = event.item.id;
     if (event.type === "text" && event.itemId !== commentaryId && event.delta) {
       answer?.(event.delta);
       midLine = !event.delta.endsWith("\n");
     }
     const line = describeEvent(event);
-    if (event.type === "itemCompleted" && event.item.type === "agentMessage") endLine();
+    if (event.type === "itemCompleted" && event.item.type === "agentMessage") end();
     if (line) note(line);
-  }
-  endLine();
+  };
+  return { show, end };
+}
+
+/** Shows a turn's events until it ends. */
+export async function showTurn(events: AsyncIterable<TurnEvent>, view: TurnView): Promise<void> {
+  const { show, end } = turnViewer(view);
+  for await (const event of events) show(event);
+  end();
 }
 
 export function describeUsage({ inputTokens, cachedInputTokens, outputTokens }: Usage): string {
@@ -63,6 +70,8 @@ function describeItem(item: ThreadItem): string | undefined {
     }
     case "fileChange":
       return `edit ${item.changes.map(({ path }) => path).join(", ")} (${item.status})`;
+    case "contextCompaction":
+      return "compacted the thread";
     case "mcpToolCall":
     case "dynamicToolCall":
       return `tool ${item.tool} (${item.status})`;

@@ -1,5 +1,5 @@
 import { CodexError, methodNames, type ServerMethod } from "@codex-harness/protocol";
-import type { Log } from "@codex-harness/transport/internal";
+import { inOrder, type Log } from "@codex-harness/transport/internal";
 import type { Codex } from "../client/codex.js";
 import { catalogEntry } from "../client/models.js";
 import type { Thread } from "../thread/thread.js";
@@ -24,7 +24,7 @@ export class Reviewer implements AsyncDisposable {
   readonly #effort: string | undefined;
   #usage: Usage = NO_USAGE;
   /** Rounds are handed to the thread in order, though finding an effort may take a request. */
-  #handedOver: Promise<unknown> = Promise.resolve();
+  readonly #inOrder = inOrder();
   #lastRound: Promise<Outcome> | undefined;
   #allRounds: Promise<unknown> = Promise.resolve();
   #closeReason: CodexError | undefined;
@@ -60,12 +60,11 @@ export class Reviewer implements AsyncDisposable {
   review<Output = unknown>(input: Input, options: RoundOptions<Output> = {}): Promise<Outcome<Output>> {
     const { model = this.model, effort = this.#effort, outputSchema, signal, timeoutMs, stallMs } = options;
     this.#clock.countTurn(1);
-    const turn = this.#handedOver.then(async () => {
+    const turn = this.#inOrder(async () => {
       const settings = { model, effort: await this.#supported(effort, model), timeoutMs, stallMs };
       return this.#thread.send(input, { ...settings, outputSchema, signal });
     });
     const round = turn.then(async ({ outcome }) => this.#finish(await outcome));
-    this.#handedOver = turn;
     this.#lastRound = round;
     this.#allRounds = this.#allRounds.then(() => round);
     return round;

@@ -1,5 +1,5 @@
 import { CodexError } from "@codex-harness/protocol";
-import { type Descendants, deferred, type Log, settlesWithin } from "@codex-harness/transport/internal";
+import { type Descendants, deferred, inOrder, type Log, settlesWithin } from "@codex-harness/transport/internal";
 import type { IPty } from "@lydell/node-pty";
 import type { Session } from "../launcher/session.js";
 import type { Activity } from "../reviewer/activity.js";
@@ -26,7 +26,7 @@ export class TerminalSession implements Session {
   #lastActivityAt = Date.now();
   #exited = false;
   #closeReason: CodexError | undefined;
-  #sending: Promise<unknown> = Promise.resolve();
+  readonly #inOrder = inOrder();
 
   constructor(pty: IPty, parts: Parts) {
     this.#pty = pty;
@@ -57,20 +57,17 @@ export class TerminalSession implements Session {
 
   /** Waits for idle first, since Enter would also answer any dialog that a turn has opened. */
   send(prompt: string): Promise<void> {
-    const sent = this.#sending.then(async () => {
+    return this.#inOrder(async () => {
       toUserInput(prompt, false);
       await this.#until(() => this.#screen.state === "ready");
       const before = this.#screen.turnsSeen;
       this.write(keystrokesFor(prompt));
       await this.#expect(() => this.#screen.turnsSeen > before, "did not take up the prompt");
     });
-    this.#sending = sent.catch(() => {});
-    return sent;
   }
 
   async waitForIdle(): Promise<undefined> {
-    await this.#sending;
-    await this.#until(() => this.#screen.state === "ready");
+    await this.#inOrder(() => this.#until(() => this.#screen.state === "ready"));
   }
 
   onOutput(listener: (data: string) => void): () => void {

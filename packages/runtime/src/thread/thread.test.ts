@@ -12,14 +12,13 @@ import {
   gate,
   home,
   mcpServer,
+  PIXEL,
   realThread,
   runningWith,
   uniqueSleep,
   until,
   writeFiles,
 } from "../../../../test/support.js";
-
-const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
 describe("a turn", () => {
   test("streams its events and ends with the answer and its own usage", async () => {

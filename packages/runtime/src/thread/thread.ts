@@ -1,9 +1,10 @@
 import { CodexError, type ServerMethod, type ThreadStartResponse } from "@codex-harness/protocol";
 import type { RequestHandler } from "@codex-harness/transport";
-import { onlyFor } from "@codex-harness/transport/internal";
+import { checkLimits, onlyFor } from "@codex-harness/transport/internal";
 import { catalogEntry } from "../client/models.js";
+import { compaction } from "../turn/compaction.js";
 import { type Input, toUserInput } from "../turn/input.js";
-import { TurnMachine, type TurnPlan } from "../turn/machine.js";
+import { type TurnControl, TurnMachine, type TurnPlan } from "../turn/machine.js";
 import type { Turn } from "../turn/turn.js";
 import type { Lane } from "./lane.js";
 import { settingsFor, type ThreadOptions, type TurnOptions, type TurnSettings, turnPolicy } from "./options.js";
@@ -44,6 +45,17 @@ export class Thread implements AsyncDisposable {
     return new TurnMachine(this.#lane, () => this.#planTurn(input, options, settings), control);
   }
 
+  /** Has Codex compact the thread, in line with its turns. It completes only when the compaction has. */
+  compact(options: TurnControl = {}): Turn<undefined> {
+    const { signal, ...limits } = options;
+    const prepare = async (): Promise<TurnPlan<undefined>> => {
+      this.#requireOpen();
+      checkLimits(limits, "timeoutMs", "stallMs");
+      return compaction(this.#lane);
+    };
+    return new TurnMachine(this.#lane, prepare, { ...settingsFor(this.#options, limits), signal });
+  }
+
   /** Handles a server request of this thread or its sub-agents, ahead of `approve` and the connection's handlers. */
   onRequest<Method extends ServerMethod>(method: Method, handler: RequestHandler<Method>): () => void {
     const any = onlyFor(method, handler);
@@ -73,15 +85,19 @@ export class Thread implements AsyncDisposable {
       .catch((error) => connection.log.failure("Letting go of a thread", error));
   }
 
+  #requireOpen(): void {
+    if (this.#closing || !this.#router.isOpen(this.#lane)) {
+      throw new CodexError("thread_closed", `Thread ${this.id} is closed. Resume it to send more.`);
+    }
+  }
+
   async #planTurn<Output>(
     message: Input,
     options: TurnOptions<Output>,
     settings: TurnSettings,
   ): Promise<TurnPlan<Output>> {
     const { connection, local } = this.#lane.link;
-    if (this.#closing || !this.#router.isOpen(this.#lane)) {
-      throw new CodexError("thread_closed", `Thread ${this.id} is closed. Resume it to send more.`);
-    }
+    this.#requireOpen();
     const input = toUserInput(message, local);
     // Loaded on demand, since most turns have no schema.
     const output = options.outputSchema && (await import("../schema/output.js")).structuredOutput(options.outputSchema);

@@ -68,8 +68,8 @@ export class TurnMachine<Output> implements Turn<Output> {
     return this.#record.events;
   }
 
-  steer(input: Input): Promise<Steered> {
-    return this.#steering.steer(input);
+  steer(input: Input, { clientId }: { clientId?: string } = {}): Promise<Steered> {
+    return this.#steering.steer(input, clientId);
   }
 
   interrupt(): Promise<Outcome<Output>> {

@@ -110,6 +110,6 @@ export class TurnRecord {
   }
 }
 
-function isAnswer(item: ThreadItem): item is Message {
+export function isAnswer(item: ThreadItem): item is Message {
   return item?.type === "agentMessage" && item.phase !== "commentary" && typeof item.text === "string";
 }

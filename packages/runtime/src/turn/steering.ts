@@ -15,14 +15,13 @@ export class Steering {
     this.#lane = lane;
   }
 
-  async steer(message: Input): Promise<Steered> {
+  async steer(message: Input, clientUserMessageId: string = crypto.randomUUID()): Promise<Steered> {
     const { connection, local } = this.#lane.link;
     const input = toUserInput(message, local);
     const expectedTurnId = await this.#running.promise;
     if (!expectedTurnId || this.#ended) {
       throw new CodexError("no_active_turn", "The turn has ended. Send the message as the next turn.");
     }
-    const clientUserMessageId = crypto.randomUUID();
     const delivered = deferred<boolean>();
     this.#undelivered.set(clientUserMessageId, delivered);
     const params = { threadId: this.#lane.threadId, expectedTurnId, input, clientUserMessageId };

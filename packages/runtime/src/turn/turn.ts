@@ -11,8 +11,9 @@ export interface Turn<Output = unknown> extends AsyncIterable<TurnEvent> {
   /**
    * Adds a message to the running turn, and resolves when Codex has accepted it. Rejects with
    * `no_active_turn` or `not_steerable` when the message should start the next turn instead.
+   * `clientId` comes back in the message's `userMessage` item.
    */
-  steer(input: Input): Promise<Steered>;
+  steer(input: Input, options?: { clientId?: string }): Promise<Steered>;
   /** Stops the turn, its commands and its sub-agents. Resolves to the outcome. */
   interrupt(): Promise<Outcome<Output>>;
 }

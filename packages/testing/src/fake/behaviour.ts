@@ -14,7 +14,7 @@ export interface Behaviour {
   handlers?: FakeHandlers;
 }
 
-/** A valid reply to `thread/start`, `thread/resume` or `thread/fork`. */
+/** A reply to `thread/start`, `thread/resume` or `thread/fork`. */
 export function threadReply(id: string = randomUUID()): ThreadStartResponse {
   const shared = { cwd: "/", modelProvider: "fake" };
   const times = { createdAt: 0, updatedAt: 0 };
@@ -26,7 +26,8 @@ export function threadReply(id: string = randomUUID()): ThreadStartResponse {
     approvalsReviewer: "user",
     sandbox: { type: "readOnly" },
     thread: { ...shared, ...times, ...about, id, sessionId: id, status: { type: "idle" }, turns: [] },
-  };
+    // Not checked, so that a field which a newer pin requires does not stop the build.
+  } as unknown as ThreadStartResponse;
 }
 
 function answerOk(turn: FakeTurn): void {
@@ -50,6 +51,7 @@ export function handlersFor({ version = PINNED_VERSION, turn: play = answerOk, h
     "thread/fork": (call) => call.reply(threadReply()),
     "thread/resume": (call) => call.reply(threadReply(String(call.params.threadId))),
     "thread/read": (call) => call.reply({ thread: threadReply(String(call.params.threadId)).thread }),
+    "thread/inject_items": (call) => call.reply({}),
     "thread/unsubscribe": (call) => call.reply({ status: "unsubscribed" }),
     "thread/backgroundTerminals/clean": (call) => call.reply({}),
     "thread/turns/list": (call) => {

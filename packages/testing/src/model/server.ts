@@ -29,6 +29,14 @@ export interface ModelOptions {
   record?: boolean;
 }
 
+/** Every generated image is one pixel. */
+const IMAGE = {
+  created: 0,
+  data: [
+    { b64_json: "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==" },
+  ],
+};
+
 /** Serves the Responses API on loopback. A request past the end of the script fails its turn. */
 export async function startModel(script: Script = [], { record = true }: ModelOptions = {}): Promise<ScriptedModel> {
   const queue = Array.isArray(script) ? [...script] : [];
@@ -36,6 +44,9 @@ export async function startModel(script: Script = [], { record = true }: ModelOp
   const requests = new Recording<ModelRequest>();
 
   async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+    if (incoming.url?.endsWith("/images/generations")) {
+      return void response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(IMAGE));
+    }
     if (!incoming.url?.endsWith("/responses")) return void response.writeHead(404).end();
     const request = describeRequest((await json(incoming)) as ModelRequest["body"], incoming.headers);
     const next = queue.shift() ?? fallback;

@@ -1,0 +1,56 @@
+import type { Input } from "@codex-harness/runtime";
+import type { TranscriptPage, TranscriptQuery } from "../mirror/entries.js";
+import type { QueueMode, Settings } from "../options.js";
+import type { Actors } from "./actors.js";
+import { type ChatOutcome, failedToStart } from "./outcome.js";
+
+export interface SendOptions {
+  /** Takes the message back or, once a turn has it, interrupts that turn. */
+  signal?: AbortSignal;
+  /** For this message only. */
+  queueMode?: QueueMode;
+}
+
+export interface CompactOptions {
+  signal?: AbortSignal;
+  /** Default: 300,000. */
+  timeoutMs?: number;
+}
+
+/** A handle on one conversation. It holds no state, so make one whenever you need it. */
+export interface Conversation {
+  readonly id: string;
+  /** Resolves with the outcome of the turn that took the message up, once its reply is stored and delivered. It never rejects. */
+  send(input: Input, options?: SendOptions): Promise<ChatOutcome>;
+  /** Has Codex compact the thread, after the work that is in line. It succeeded only if `status` is `completed`. */
+  compact(options?: CompactOptions): Promise<ChatOutcome>;
+  /** Interrupts the turn, and gives each waiting message back as `undelivered`. */
+  stop(): Promise<void>;
+  /** Stops, and begins again with an empty thread. The transcript and the settings stay. */
+  reset(): Promise<void>;
+  /** Stops, and removes the conversation from the store. Codex keeps its own record of the thread. */
+  forget(): Promise<void>;
+  /** Changes settings from the next turn on, and stores them. `undefined` goes back to the bridge's default. */
+  configure(changes: Settings): Promise<void>;
+  /** The settings in force, and the thread once there is one. */
+  status(): Promise<Settings & { threadId?: string }>;
+  transcript(query?: TranscriptQuery): Promise<TranscriptPage>;
+}
+
+export function conversationOf(id: string, actors: Actors): Conversation {
+  return {
+    id,
+    send: (input, options = {}) => actors.with(id, (actor) => actor.send(input, options)).catch(failedToStart),
+    compact: (options = {}) => actors.with(id, (actor) => actor.compact(options)).catch(failedToStart),
+    stop: () => actors.with(id, (actor) => actor.stop()),
+    reset: () => actors.with(id, (actor) => actor.reset()),
+    forget: () => actors.with(id, (actor) => actor.forget()),
+    configure: (changes) => actors.with(id, (actor) => actor.configure(changes)),
+    status: () =>
+      actors.with(id, async (actor) => ({
+        ...(await actor.settings()),
+        threadId: (await actor.scope.binding.read()).thread?.id,
+      })),
+    transcript: (query) => actors.with(id, ({ scope }) => scope.recorded().then(() => scope.mirror.page(query))),
+  };
+}

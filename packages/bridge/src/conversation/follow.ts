@@ -1,0 +1,45 @@
+import type { ThreadItem } from "@codex-harness/protocol";
+import type { Outcome, Turn } from "@codex-harness/runtime";
+import { shorten } from "../mirror/entries.js";
+import type { Scope } from "./scope.js";
+
+const MOST_NOTE_CHARACTERS = 2000;
+
+export interface Following {
+  /** Keeps the assistant's text from the host's stream. */
+  quiet?: boolean;
+  onItem?(item: ThreadItem): void;
+}
+
+/** Reads a turn of any kind to its end: streams it to the host, and mirrors its reasoning, plans and compactions. */
+export async function follow(scope: Scope, turn: Turn, { quiet, onItem }: Following = {}): Promise<Outcome> {
+  const { log, options } = scope.shared;
+  const note = (type: "reasoning" | "plan", text: string | undefined): void => {
+    if (text) scope.record({ type, text: shorten(text, MOST_NOTE_CHARACTERS) });
+  };
+  const stream = options.host?.onEvent?.bind(options.host, scope.id);
+  let compacting = false;
+  let lastPlan: string | undefined;
+
+  for await (const event of turn) {
+    const speaks = event.type === "text" || ("item" in event && event.item.type === "agentMessage");
+    if (stream && !(quiet && speaks)) log.guard("host.onEvent", stream, event);
+
+    if (event.type === "plan") {
+      const text = event.plan?.map(({ status, step }) => `[${status}] ${step}`).join("\n");
+      if (text !== lastPlan) note("plan", text);
+      lastPlan = text;
+    } else if ("item" in event && event.item.type === "contextCompaction") {
+      compacting = event.type === "itemStarted";
+      scope.record({ type: "compaction", phase: compacting ? "started" : "completed" });
+    } else if (event.type === "itemCompleted") {
+      const { item } = event;
+      if (item.type === "reasoning") note("reasoning", item.summary?.join("\n"));
+      if (item.type === "plan") note("plan", item.text);
+      onItem?.(item);
+    }
+  }
+  // Codex completes no item after an interrupt or a failure.
+  if (compacting) scope.record({ type: "compaction", phase: "failed" });
+  return turn.outcome;
+}

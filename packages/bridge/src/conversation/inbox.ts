@@ -1,0 +1,118 @@
+import { after } from "@codex-harness/transport/internal";
+import { Intake, type Message } from "./intake.js";
+import { type ChatOutcome, undelivered } from "./outcome.js";
+
+/** Work that needs the conversation to itself, such as a compaction. It must not reject. */
+export interface Task {
+  run(signal: AbortSignal): Promise<void>;
+}
+
+export interface InboxOptions {
+  quietMs: number;
+  /** Runs one turn for `intake.first`. It must not reject. */
+  runTurn(intake: Intake, signal: AbortSignal): Promise<ChatOutcome>;
+  onIdle(): void;
+}
+
+type Queued = Message | (Task & { stop: AbortController });
+
+/** One conversation's line of work. Every message leaves it exactly once. */
+export class Inbox {
+  readonly #options: InboxOptions;
+  #queue: Queued[] = [];
+  #active: { stop: AbortController; intake?: Intake; done: Promise<void> } | undefined;
+  #cancelQuiet: (() => void) | undefined;
+
+  constructor(options: InboxOptions) {
+    this.#options = options;
+  }
+
+  get busy(): boolean {
+    return this.#active !== undefined;
+  }
+
+  /** The messages of the turn that runs, if it is a chat turn. */
+  get intake(): Intake | undefined {
+    return this.#active?.intake;
+  }
+
+  send(message: Message): void {
+    this.#queue.push(message);
+    if (message.mode === "steer" && this.#active) this.#steerWhenQuiet();
+    this.#advance();
+  }
+
+  schedule(task: Task): void {
+    this.#queue.push({ ...task, stop: new AbortController() });
+    this.#advance();
+  }
+
+  /** Takes back one message, or stops the turn that has it. */
+  withdraw(message: Message): void {
+    if (this.intake?.has(message)) this.#active?.stop.abort();
+    if (!this.#queue.includes(message)) return;
+    this.#queue = this.#queue.filter((other) => other !== message);
+    message.settle(undelivered());
+  }
+
+  /** Stops what runs and what waits. Resolves when that has ended. */
+  stop(): Promise<void> {
+    for (const queued of this.#queue) {
+      if (isMessage(queued)) queued.settle(undelivered());
+      else queued.stop.abort();
+    }
+    this.#queue = this.#queue.filter((queued) => !isMessage(queued));
+    this.#active?.stop.abort();
+    return this.#active?.done ?? Promise.resolve();
+  }
+
+  #steerWhenQuiet(): void {
+    this.#cancelQuiet?.();
+    this.#cancelQuiet = after(this.#options.quietMs, () => {
+      if (!this.intake || this.#active?.stop.signal.aborted) return;
+      // A message sent after a task, such as a reset, is meant for after it.
+      const ahead = leading(this.#queue, isMessage) as Message[];
+      const gathered = new Set<Queued>(ahead.filter(({ mode }) => mode === "steer"));
+      this.#queue = this.#queue.filter((queued) => !gathered.has(queued));
+      if (gathered.size > 0) this.intake.steer([...gathered] as Message[]);
+    });
+  }
+
+  #advance(): void {
+    const [next] = this.#queue;
+    if (this.#active) return;
+    if (!next) {
+      this.#cancelQuiet?.();
+      return this.#options.onIdle();
+    }
+    const together = (queued: Queued): boolean =>
+      queued === next ||
+      (isMessage(queued) && isMessage(next) && queued.mode === next.mode && next.mode !== "followup");
+    const taken = this.#queue.splice(0, leading(this.#queue, together).length);
+    const intake = isMessage(next) ? new Intake(taken as Message[]) : undefined;
+    const stop = isMessage(next) ? new AbortController() : next.stop;
+    const work = Promise.resolve().then(() =>
+      intake ? this.#runTurn(intake, stop.signal) : (next as Task).run(stop.signal),
+    );
+    const done = work.then(() => {
+      this.#active = undefined;
+      this.#advance();
+    });
+    this.#active = { stop, intake, done };
+    if (intake && this.#queue.length > 0) this.#steerWhenQuiet();
+  }
+
+  async #runTurn(intake: Intake, signal: AbortSignal): Promise<void> {
+    const outcome = await this.#options.runTurn(intake, signal);
+    if (this.#active) this.#active.intake = undefined;
+    const left = await intake.settle(outcome, signal);
+    this.#queue.unshift(...left);
+  }
+}
+
+const isMessage = (queued: Queued): queued is Message => "input" in queued;
+
+function leading(queue: Queued[], holds: (queued: Queued) => boolean): Queued[] {
+  const end = queue.findIndex((queued) => !holds(queued));
+  return end < 0 ? queue : queue.slice(0, end);
+}

@@ -1,0 +1,43 @@
+import { withDeadline } from "@codex-harness/transport/internal";
+import type { Shared } from "../conversation/scope.js";
+import { fingerprint } from "../fingerprint.js";
+import type { Approval } from "../host.js";
+import { ANSWER_TIMEOUT_MS } from "../options.js";
+
+const MOST_REMEMBERED = 10_000;
+
+/** Asks the host, and remembers "allow-always" here: Codex's own memory is wider, and is written to its config. */
+export class Approvals {
+  readonly #shared: Pick<Shared, "options" | "log" | "cwd">;
+  readonly #allowed = new Map<string, { conversationId: string; until: number }>();
+
+  constructor(shared: Pick<Shared, "options" | "log" | "cwd">) {
+    this.#shared = shared;
+  }
+
+  /** Whether the request is allowed. Nothing when the host has no handler, threw or did not answer in time. */
+  async decide(request: Approval, provider: string, signal?: AbortSignal): Promise<boolean | undefined> {
+    const { options, log, cwd } = this.#shared;
+    const { host, answerTimeoutMs: timeoutMs = ANSWER_TIMEOUT_MS, allowAlwaysMs = 3_600_000 } = options;
+    // All but what differs between two requests for the very same thing.
+    const { threadId, itemId, reason, ...subject } = request;
+    const key = fingerprint({ provider, cwd, subject });
+    if (Date.now() < (this.#allowed.get(key)?.until ?? 0)) return true;
+    this.#allowed.delete(key);
+
+    const decision = await withDeadline("The approval", { timeoutMs, signal }, (own) =>
+      host?.approve?.(request, { signal: own }),
+    ).catch((error) => void (signal?.aborted || log.failure("host.approve", error)));
+    if (decision === "allow-always") {
+      const [oldest] = this.#allowed.keys();
+      if (oldest && this.#allowed.size >= MOST_REMEMBERED) this.#allowed.delete(oldest);
+      this.#allowed.set(key, { conversationId: request.conversationId, until: Date.now() + allowAlwaysMs });
+    }
+    return decision === undefined ? undefined : decision === "allow-once" || decision === "allow-always";
+  }
+
+  forget(conversationId: string): void {
+    for (const [key, allowed] of this.#allowed)
+      if (allowed.conversationId === conversationId) this.#allowed.delete(key);
+  }
+}

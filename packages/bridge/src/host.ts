@@ -1,0 +1,40 @@
+import type { CodexError } from "@codex-harness/protocol";
+import type { ApprovalRequest, TurnEvent } from "@codex-harness/runtime";
+import type { Question } from "./decisions/questions.js";
+
+export interface Reply {
+  /** Empty when there is only media. */
+  text: string;
+  /** Paths of images that Codex generated. */
+  media: string[];
+}
+
+export type Approval = ApprovalRequest & { conversationId: string };
+export type ApprovalDecision = "allow-once" | "allow-always" | "deny";
+
+/** Something that the host should know of. Later releases may add types. */
+export type NoticeBody =
+  | {
+      /** The thread has other tools than the bridge has now, or Codex no longer has it. */
+      type: "toolsChanged" | "threadGone";
+      threadId: string;
+      /** Whether the conversation goes on in a new thread, seeded from the transcript. */
+      replaced: boolean;
+    }
+  | { type: "deliveryFailed"; reply: Reply; error: CodexError }
+  | { type: "storeFailed"; error: CodexError };
+
+export type Notice = NoticeBody & { conversationId: string };
+
+/** What a chat product does for the bridge. Every member is optional, and a throw never breaks a turn. */
+export interface Host {
+  /** Shows a reply to the user. The conversation waits for it, so do not wait for the conversation in here. */
+  deliver?(conversationId: string, reply: Reply, context: { signal: AbortSignal }): unknown;
+  /** Anything but an "allow" in time is a decline. The signal aborts when the prompt should be taken down. */
+  approve?(request: Approval, context: { signal: AbortSignal }): ApprovalDecision | Promise<ApprovalDecision>;
+  /** Shows a question. The answer goes to the question's own methods, or comes as the next message. */
+  ask?(question: Question): unknown;
+  /** Streamed text and progress. */
+  onEvent?(conversationId: string, event: TurnEvent): unknown;
+  onNotice?(notice: Notice): unknown;
+}

@@ -1,0 +1,11 @@
+export { CodexError } from "@codex-harness/protocol";
+export { type Bridge, createBridge } from "./bridge.js";
+export type { Conversation } from "./conversation/conversation.js";
+export type { ChatOutcome } from "./conversation/outcome.js";
+export type { Question } from "./decisions/questions.js";
+export type { Approval, ApprovalDecision, Host, Notice, Reply } from "./host.js";
+export type { Entry } from "./mirror/entries.js";
+export type { BridgeOptions, QueueMode, Settings } from "./options.js";
+export { fileStore } from "./store/file.js";
+export { memoryStore, type Store, type Stored } from "./store/store.js";
+export { type Tool, type ToolResult, tool } from "./tools/tool.js";

@@ -1,0 +1,36 @@
+/** What the mirror holds. Later releases may add types. */
+export type EntryBody =
+  | { type: "user"; text: string }
+  /** `private` marks final text that was not for the user's eyes. */
+  | { type: "assistant"; text: string; media?: string[]; private?: true }
+  | { type: "reasoning"; text: string }
+  | { type: "plan"; text: string }
+  | { type: "tool"; callId: string; tool: string; input: unknown; success: boolean; text: string }
+  | { type: "compaction"; phase: "started" | "completed" | "failed" };
+
+export type Entry = EntryBody & {
+  /** Its position in the conversation, from 0. */
+  index: number;
+  /** As from `Date.now()`. */
+  at: number;
+};
+
+export interface TranscriptQuery {
+  /** Only entries with a lower index. Pass the `before` of the last page to get the one before it. */
+  before?: number;
+  /** Default: 50. */
+  limit?: number;
+  /** Only entries whose text holds this, in any case. */
+  search?: string;
+}
+
+export interface TranscriptPage {
+  /** The newest entries that match, oldest first. */
+  entries: Entry[];
+  /** Present when older entries match too. */
+  before?: number;
+}
+
+export function shorten(text: string, most: number): string {
+  return text.length > most ? `${text.slice(0, most - 1)}…` : text;
+}

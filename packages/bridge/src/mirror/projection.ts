@@ -1,0 +1,62 @@
+import { REDACTED, type Redact } from "@codex-harness/transport/internal";
+import { type Entry, shorten } from "./entries.js";
+import type { Mirror } from "./mirror.js";
+
+const PREAMBLE =
+  "This conversation began in another thread. Its latest part follows, one JSON record a line. " +
+  "It is background only: do not act on it again.";
+const MOST_RESULT_CHARACTERS = 1000;
+// A shorter value would match inside ordinary words.
+const SHORTEST_HIDDEN = 3;
+
+/** The latest entries from index `from` on, as text for a new thread. Nothing when there are none. */
+export async function project(
+  mirror: Mirror,
+  { from, mostBytes, redact }: { from: number; mostBytes: number; redact: Redact },
+): Promise<string | undefined> {
+  const lines: string[] = [];
+  let room = mostBytes - PREAMBLE.length;
+  for await (const entry of mirror.newestFirst()) {
+    if (entry.index < from) break;
+    // One long message must not crowd out all the others.
+    const record = recordOf(entry, redact, mostBytes / 8);
+    if (!record) continue;
+    const line = JSON.stringify(record);
+    room -= Buffer.byteLength(line) + 1;
+    if (room < 0) break;
+    lines.push(line);
+  }
+  return lines.length > 0 ? [PREAMBLE, ...lines.reverse()].join("\n") : undefined;
+}
+
+function recordOf(entry: Entry, redact: Redact, most: number): object | undefined {
+  if (entry.type === "user" || entry.type === "assistant") return { [entry.type]: shorten(redact(entry.text), most) };
+  if (entry.type !== "tool") return undefined;
+  const { tool, callId, success, input, text } = entry;
+  // A result often repeats its arguments.
+  const values = valuesOf(input).sort((a, b) => b.length - a.length);
+  const result = values.reduce((rest, value) => rest.replaceAll(value, REDACTED), redact(text));
+  return {
+    tool,
+    callId,
+    input: shapeOf(input),
+    success,
+    result: shorten(result, Math.min(most, MOST_RESULT_CHARACTERS)),
+  };
+}
+
+function shapeOf(value: unknown): unknown {
+  if (Array.isArray(value)) return value.slice(0, 1).map(shapeOf);
+  if (typeof value !== "object" || value === null) return value === null ? "null" : typeof value;
+  return Object.fromEntries(
+    Object.entries(value)
+      .slice(0, 20)
+      .map(([key, inner]) => [key, shapeOf(inner)]),
+  );
+}
+
+function valuesOf(value: unknown): string[] {
+  if (typeof value === "object" && value !== null) return Object.values(value).flatMap(valuesOf);
+  const telling = (typeof value === "string" || typeof value === "number") && String(value).length >= SHORTEST_HIDDEN;
+  return telling ? [String(value)] : [];
+}

@@ -1,0 +1,62 @@
+import type { ApprovalsReviewer, AskForApproval, Sandbox } from "@codex-harness/protocol";
+import type { ConnectOptions, PoolOptions } from "@codex-harness/runtime";
+import type { Logger } from "@codex-harness/transport";
+import type { Host } from "./host.js";
+import type { Store } from "./store/store.js";
+import type { Tool } from "./tools/tool.js";
+
+/** What becomes of a message that arrives during a turn. */
+export type QueueMode = "steer" | "followup" | "collect";
+
+/** The bridge gives the defaults, and `configure` changes them for one conversation. */
+export interface Settings {
+  /** Default: the Codex home's. */
+  model?: string;
+  effort?: string;
+  serviceTier?: string;
+  /** Default: "read-only". */
+  sandbox?: Sandbox;
+  /** Default: "on-request" when the host has `approve`, else "never". */
+  approvalPolicy?: AskForApproval;
+  /** Default: "user", which means the host. */
+  approvalsReviewer?: ApprovalsReviewer;
+  /** Default: "steer". */
+  queueMode?: QueueMode;
+}
+
+export interface BridgeOptions extends Settings {
+  /** Without `codexHome`, the bridge has a home of its own. `apiKey` logs in without writing the key to it. */
+  codex?: Omit<ConnectOptions, "signal" | "answerTimeoutMs"> & { apiKey?: string };
+  pool?: Omit<PoolOptions, "connect">;
+  /** The bridge opens and closes it. Default: `memoryStore()`. */
+  store?: Store;
+  /** Default: the host's working folder. */
+  cwd?: string;
+  host?: Host;
+  logger?: Logger;
+
+  tools?: Tool[];
+  /** Tools are in this namespace, and direct ones in the same with `_direct`. Default: "host". */
+  toolNamespace?: string;
+  /** With "message_tool", only what the agent sends through its `message` tool is delivered. Default: "automatic". */
+  visibleReplies?: "automatic" | "message_tool";
+  /** Whether to go on in a new thread when the tools have changed or the thread is gone. Default: true. */
+  replaceThreads?: boolean;
+  /** How much of the transcript a new thread is given. Default: 65,536. */
+  maxSeedBytes?: number;
+
+  /** How long no message must come before those gathered are steered in. Default: 500. */
+  steerQuietMs?: number;
+  /** Default: no limit. */
+  turnTimeoutMs?: number;
+  /** Default: 600,000. */
+  stallMs?: number;
+  /** How long a person has for an approval or a question. Default: 600,000. */
+  answerTimeoutMs?: number;
+  /** How long "allow-always" holds. Default: 3,600,000. */
+  allowAlwaysMs?: number;
+  /** Default: 60,000. */
+  deliveryTimeoutMs?: number;
+}
+
+export const ANSWER_TIMEOUT_MS = 600_000;

@@ -1,0 +1,48 @@
+import { CodexError } from "@codex-harness/protocol";
+import type { Schema } from "@codex-harness/runtime";
+import { checkLimits } from "@codex-harness/transport/internal";
+
+export interface ToolImage {
+  type: "image";
+  /** The bytes, or the same in base64. */
+  data: Uint8Array | string;
+  mimeType: string;
+}
+
+export type ToolResult = string | ToolImage | (string | ToolImage)[];
+
+export interface ToolContext {
+  conversationId: string;
+  callId: string;
+  /** Aborts when the turn is interrupted or the time is up. */
+  signal: AbortSignal;
+}
+
+export interface Tool<Input = unknown> {
+  /** 1 to 128 letters, digits, underscores and hyphens. */
+  name: string;
+  description: string;
+  /** The arguments are checked against it before `run`. */
+  input: Schema<Input>;
+  /** A throw becomes a failed result, whose message the model reads. */
+  run(input: Input, context: ToolContext): ToolResult | Promise<ToolResult>;
+  /** Always shows the tool to the model. By default the model has to search for it, which saves tokens. */
+  direct?: boolean;
+  /** Default: 60,000. */
+  timeoutMs?: number;
+}
+
+/** Defines a host tool. A Standard Schema, such as Zod's, gives `run` its types. */
+export function tool<Input = Record<string, unknown>>(definition: Tool<Input>): Tool<Input> {
+  const { name, description, run } = definition;
+  const refuse = (why: string): never => {
+    throw new CodexError("invalid_option", `The tool ${JSON.stringify(name)} ${why}.`);
+  };
+  if (typeof name !== "string" || !/^[\w-]{1,128}$/.test(name))
+    refuse("needs a name of 1 to 128 letters, digits, _ and -");
+  if (/^mcp(__|$)/.test(name)) refuse("has a name that Codex keeps for MCP tools");
+  if (typeof description !== "string" || !description.trim()) refuse("needs a description");
+  if (typeof run !== "function") refuse("needs a run function");
+  checkLimits(definition, "timeoutMs");
+  return definition;
+}

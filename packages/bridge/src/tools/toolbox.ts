@@ -1,0 +1,62 @@
+import { CodexError, type DynamicToolSpec } from "@codex-harness/protocol";
+import { type Checker, checkerFor } from "@codex-harness/runtime/internal";
+import type { ConfigOverrides } from "@codex-harness/transport";
+import { fingerprint } from "../fingerprint.js";
+import { type Tool, tool } from "./tool.js";
+
+export interface Registered {
+  tool: Tool;
+  namespace: string;
+  checker: Checker<unknown>;
+}
+
+// Namespaces that Codex or the model's API keeps for itself.
+const RESERVED =
+  /^(mcp(__.*)?|api_tool|browser|computer|container|file_search|functions|image_gen|multi_tool_use|python|python_user_visible|submodel_delegator|terminal|tool_search|web)$/;
+
+/** The host's tools, as Codex is told of them. */
+export class Toolbox {
+  readonly specs: DynamicToolSpec[];
+  /** Codex fixes a thread's tools when it starts, so a binding records which set that was. */
+  readonly fingerprint: string;
+  readonly config: ConfigOverrides;
+  readonly all: Registered[];
+
+  constructor(tools: Tool[], prefix: string) {
+    if (!/^[\w-]{1,57}$/.test(prefix) || RESERVED.test(prefix)) {
+      throw new CodexError(
+        "invalid_option",
+        `toolNamespace ${JSON.stringify(prefix)} is reserved, or is not a plain name.`,
+      );
+    }
+    const direct = `${prefix}_direct`;
+    const sorted = tools.map(tool).sort((a, b) => (a.name < b.name ? -1 : 1));
+    const twice = sorted.find(({ name }, at) => name === sorted[at + 1]?.name);
+    if (twice) throw new CodexError("invalid_option", `Two tools are named ${twice.name}. Rename one.`);
+    this.all = sorted.map((one) => ({ tool: one, namespace: one.direct ? direct : prefix, checker: checkerOf(one) }));
+
+    this.specs = [prefix, direct].flatMap((name): DynamicToolSpec[] => {
+      const members = this.all.filter(({ namespace }) => namespace === name).map(specOf);
+      const description = `Tools of the host application: ${members.map((member) => member.name).join(", ")}`;
+      return members.length > 0
+        ? [{ type: "namespace", name, description: description.slice(0, 1024), tools: members }]
+        : [];
+    });
+    this.fingerprint = fingerprint(this.specs);
+    this.config = { "features.code_mode.direct_only_tool_namespaces": [direct] };
+  }
+
+  find(namespace: string | null | undefined, name: string): Registered | undefined {
+    return this.all.find((one) => one.namespace === namespace && one.tool.name === name);
+  }
+}
+
+function checkerOf({ name, input }: Tool): Checker<unknown> {
+  const checker = checkerFor(input);
+  if (checker.json.type === "object") return checker;
+  throw new CodexError("invalid_schema", `The input of the tool ${name} must have the type "object".`);
+}
+
+function specOf({ tool: { name, description, direct }, checker }: Registered) {
+  return { type: "function", name, description, inputSchema: checker.json, deferLoading: !direct } as const;
+}

@@ -1,0 +1,152 @@
+import { CodexError } from "@codex-harness/protocol";
+import { abortError, after, checkLimits, deferred, unlessAborted } from "@codex-harness/transport/internal";
+import type { Codex } from "./codex.js";
+
+export interface PoolOptions {
+  /** Starts one server, as in `(signal) => connect({ signal })`. The signal aborts when the pool closes. */
+  connect(signal: AbortSignal): Promise<Codex>;
+  /** Keeps a server started ahead of the next lease. */
+  prestart?: boolean;
+  /** A server with no lease for this long is retired. Default: 600,000. */
+  idleMs?: number;
+  /** Codex keeps threads loaded long after use, so a server with this many is retired. Default: 200. */
+  maxThreads?: number;
+}
+
+export interface Lease extends Disposable {
+  readonly codex: Codex;
+  release(): void;
+}
+
+interface Member {
+  started: Promise<Codex>;
+  /** Resolves once its process is gone, or failed to start. */
+  gone: Promise<void>;
+  ending: boolean;
+  leases: number;
+  keys: Set<string>;
+  threads: Set<string>;
+  cancelIdle?: () => void;
+}
+
+/** App-servers shared through leases. From `createPool`. */
+export class Pool implements AsyncDisposable {
+  readonly #options: Required<PoolOptions>;
+  readonly #members = new Set<Member>();
+  /** By key: the release of the last lease asked for. */
+  readonly #lines = new Map<string, Promise<unknown>>();
+  readonly #closing = new AbortController();
+
+  /** @internal */
+  constructor(options: PoolOptions) {
+    checkLimits(options, "idleMs", "maxThreads");
+    const { connect, prestart = false, idleMs = 600_000, maxThreads = 200 } = options;
+    this.#options = { connect, prestart, idleMs, maxThreads };
+  }
+
+  /** Resolves when a server can take the next new key. */
+  async ready(): Promise<void> {
+    await this.#withRoom().started;
+  }
+
+  /**
+   * Leases of one key come one at a time and in order, and on the same server while that lives.
+   * A thread that is used under one key is therefore never loaded in two processes.
+   */
+  async lease(key: string, { signal }: { signal?: AbortSignal } = {}): Promise<Lease> {
+    const released = deferred();
+    const earlier = this.#lines.get(key);
+    const line = Promise.all([earlier, released.promise]).then(() => {
+      if (this.#lines.get(key) === line) this.#lines.delete(key);
+    });
+    this.#lines.set(key, line);
+    const wait = <Value>(work: Promise<Value>): Promise<Value> => unlessAborted("The lease", signal, work);
+
+    let member: Member | undefined;
+    const release = (): void => {
+      if (member && --member.leases === 0) this.#rest(member);
+      member = undefined;
+      released.resolve();
+    };
+    try {
+      if (signal?.aborted) throw abortError("The lease", signal);
+      if (earlier) await wait(earlier);
+      while (this.#holderOf(key)?.ending) await wait(this.#holderOf(key)?.gone as Promise<void>);
+      member = this.#holderOf(key) ?? this.#withRoom();
+      member.cancelIdle?.();
+      member.keys.add(key);
+      member.leases++;
+      return { codex: await wait(member.started), release, [Symbol.dispose]: release };
+    } catch (error) {
+      release();
+      throw error;
+    }
+  }
+
+  /** Ends every server, leased or not. */
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await Promise.all([...this.#members].map((member) => this.#retire(member)));
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #holderOf(key: string): Member | undefined {
+    return [...this.#members].find(({ keys }) => keys.has(key));
+  }
+
+  #isFull({ keys, threads }: Member): boolean {
+    return Math.max(keys.size, threads.size) >= this.#options.maxThreads;
+  }
+
+  #withRoom(): Member {
+    if (this.#closing.signal.aborted) throw new CodexError("connection_closed", "The pool was closed.");
+    return [...this.#members].find((member) => !member.ending && !this.#isFull(member)) ?? this.#start();
+  }
+
+  #start(): Member {
+    const started = this.#options.connect(this.#closing.signal);
+    const follow = async (codex: Codex): Promise<void> => {
+      codex.signal.addEventListener("abort", () => {
+        member.ending = true;
+      });
+      codex.onNotification("thread/status/changed", ({ threadId, status }) => {
+        if (status.type === "notLoaded") member.threads.delete(threadId);
+        else member.threads.add(threadId);
+      });
+      await codex.closed;
+      // Only after some use, so that a server which dies at once is not started again and again.
+      if (this.#options.prestart && member.keys.size > 0) this.ready().catch(() => {});
+    };
+    const forget = (): void => {
+      member.cancelIdle?.();
+      this.#members.delete(member);
+    };
+    const gone = started.then(follow).then(forget, forget);
+    const member: Member = { started, gone, ending: false, leases: 0, keys: new Set(), threads: new Set() };
+    this.#members.add(member);
+    if (!this.#options.prestart) this.#rest(member);
+    return member;
+  }
+
+  #rest(member: Member): void {
+    if (!this.#members.has(member)) return;
+    if (this.#isFull(member)) void this.#retire(member);
+    else member.cancelIdle = after(this.#options.idleMs, () => void this.#retire(member));
+  }
+
+  async #retire(member: Member): Promise<void> {
+    member.ending = true;
+    await (await member.started.catch(() => undefined))?.close();
+    await member.gone;
+  }
+}
+
+export function createPool(options: PoolOptions): Pool {
+  const pool = new Pool(options);
+  // A failure shows at the first lease.
+  if (options.prestart) pool.ready().catch(() => {});
+  return pool;
+}

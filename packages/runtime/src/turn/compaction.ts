@@ -1,0 +1,17 @@
+import { CodexError } from "@codex-harness/protocol";
+import type { Lane } from "../thread/lane.js";
+import type { TurnPlan } from "./machine.js";
+
+/** Codex acknowledges a compaction at once, and then runs it as a turn whose id only `turn/started` tells. */
+export function compaction({ link, threadId }: Lane): TurnPlan<undefined> {
+  return {
+    async begin() {
+      await link.connection.request("thread/compact/start", { threadId }, { needs: [] });
+      return undefined;
+    },
+    conclude({ items }) {
+      if (items.some(({ type }) => type === "contextCompaction")) return undefined;
+      throw new CodexError("turn_failed", "The turn ended, but Codex did not finish compacting.", { retryable: true });
+    },
+  };
+}
