@@ -33,7 +33,7 @@ beforeAll(async () => {
     recursive: true,
     filter: (path) => !/json$|turbo/.test(path),
   });
-  symlinkSync(join(ROOT, "node_modules/@types"), join(project, "node_modules/@types"));
+  for (const name of ["node_modules/@types", "node_modules/zod"]) symlinkSync(join(ROOT, name), join(project, name));
 });
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 

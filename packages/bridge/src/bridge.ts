@@ -2,10 +2,13 @@ import { CodexError } from "@codex-harness/protocol";
 import { checkLimits, existingFolder, Log, redactor } from "@codex-harness/transport/internal";
 import { Actors } from "./conversation/actors.js";
 import { type Conversation, conversationOf } from "./conversation/conversation.js";
+import { heartbeatTool } from "./conversation/heartbeat.js";
 import { checkSettings } from "./conversation/settings.js";
 import { Approvals } from "./decisions/approvals.js";
 import { type Question, Questions } from "./decisions/questions.js";
+import { Trajectory } from "./diagnostics/trajectory.js";
 import type { BridgeOptions } from "./options.js";
+import { type Relay, startRelay } from "./relay/server.js";
 import { poolFor } from "./servers.js";
 import { fromStore } from "./store/records.js";
 import { memoryStore } from "./store/store.js";
@@ -19,6 +22,8 @@ export interface Bridge extends AsyncDisposable {
   conversations(): Promise<string[]>;
   /** An open question by its id, for a button that carries only that. */
   question(id: string): Question | undefined;
+  /** The latest traffic with Codex as JSON Lines, with secrets removed. It needs the option `trajectory`. */
+  trajectory(): string;
   /** Stops every conversation, ends the servers and closes the store. */
   close(): Promise<void>;
 }
@@ -31,6 +36,8 @@ const LIMITS = [
   "answerTimeoutMs",
   "allowAlwaysMs",
   "deliveryTimeoutMs",
+  "hookTimeoutMs",
+  "maxRevisions",
 ] as const;
 
 /** Checks the options and opens the store. Codex starts with the first message, or now with `pool.prestart`. */
@@ -43,17 +50,24 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
   }
   const cwd = existingFolder("cwd", options.cwd ?? ".");
   const log = new Log(options.logger, redactor(process.env, options.codex));
-  const own = visibleReplies === "message_tool" ? [messageTool((id) => actors.scopeOf(id))] : [];
+  const scopeOf = (id: string) => actors.scopeOf(id);
+  const own = [heartbeatTool(scopeOf), ...(visibleReplies === "message_tool" ? [messageTool(scopeOf)] : [])];
   const toolbox = new Toolbox([...tools, ...own], toolNamespace);
   const questions = new Questions();
-  const pool = poolFor(options);
+  const onTrajectory = options.host?.onTrajectory?.bind(options.host);
+  const trajectory = options.trajectory || onTrajectory ? new Trajectory(log, onTrajectory) : undefined;
+  const pool = poolFor(options, trajectory);
+  let relaying: Promise<Relay> | undefined;
+  const relay = (): Promise<Relay> => (relaying ??= startRelay(log));
   const base = { options, cwd, log };
-  const actors: Actors = new Actors({ ...base, store, pool, toolbox, questions, approvals: new Approvals(base) });
+  const approvals = new Approvals(base);
+  const actors: Actors = new Actors({ ...base, store, pool, toolbox, questions, approvals, trajectory, relay });
 
   let closing: Promise<void> | undefined;
   const shutDown = async (): Promise<void> => {
     await actors.close();
     await pool.close();
+    await (await relaying?.catch(() => undefined))?.close();
     await store.close?.();
   };
   const close = (): Promise<void> => (closing ??= shutDown());
@@ -72,6 +86,11 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
     },
     conversations: () => fromStore(() => store.ids()),
     question: (id) => questions.get(id),
+    trajectory() {
+      if (!trajectory)
+        throw new CodexError("invalid_option", "No trajectory is kept. Set the option trajectory to true.");
+      return trajectory.export();
+    },
     close,
     [Symbol.asyncDispose]: close,
   };

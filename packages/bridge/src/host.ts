@@ -1,6 +1,7 @@
 import type { CodexError } from "@codex-harness/protocol";
 import type { ApprovalRequest, TurnEvent } from "@codex-harness/runtime";
 import type { Question } from "./decisions/questions.js";
+import type { TrajectoryEvent } from "./diagnostics/trajectory.js";
 
 export interface Reply {
   /** Empty when there is only media. */
@@ -9,7 +10,22 @@ export interface Reply {
   media: string[];
 }
 
-export type Approval = ApprovalRequest & { conversationId: string };
+/** Later releases may add kinds, so deny those that you do not know. */
+export type Approval = { conversationId: string } & (
+  | ApprovalRequest
+  | (Pick<ApprovalRequest, "threadId" | "itemId" | "reason"> &
+      (
+        | {
+            kind: "tool";
+            /** `beforeToolCall` required it, or Codex asks for more than the sandbox allows. */
+            askedBy: "hook" | "codex";
+            tool: string;
+            input: unknown;
+          }
+        /** Sending Codex's logs, which hold the conversation, to OpenAI. */
+        | { kind: "diagnostics"; note: string }
+      ))
+);
 export type ApprovalDecision = "allow-once" | "allow-always" | "deny";
 
 /** Something that the host should know of. Later releases may add types. */
@@ -37,4 +53,6 @@ export interface Host {
   /** Streamed text and progress. */
   onEvent?(conversationId: string, event: TurnEvent): unknown;
   onNotice?(notice: Notice): unknown;
+  /** Each message between the bridge and Codex, with its secrets removed. */
+  onTrajectory?(event: TrajectoryEvent): unknown;
 }

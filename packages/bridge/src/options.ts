@@ -1,7 +1,9 @@
 import type { ApprovalsReviewer, AskForApproval, Sandbox } from "@codex-harness/protocol";
 import type { ConnectOptions, PoolOptions } from "@codex-harness/runtime";
 import type { Logger } from "@codex-harness/transport";
+import type { Hooks } from "./hooks/hooks.js";
 import type { Host } from "./host.js";
+import type { Workspace } from "./prompt/workspace.js";
 import type { Store } from "./store/store.js";
 import type { Tool } from "./tools/tool.js";
 
@@ -22,6 +24,25 @@ export interface Settings {
   approvalsReviewer?: ApprovalsReviewer;
   /** Default: "steer". */
   queueMode?: QueueMode;
+  /** Leaves out the project's docs, such as AGENTS.md, as suits a scheduled job. Default: false. */
+  lightweight?: boolean;
+}
+
+export type RelayEvent = "PreToolUse" | "PostToolUse" | "PermissionRequest" | "Stop";
+
+export interface TurnContext {
+  conversationId: string;
+  kind: "chat" | "heartbeat" | "compaction";
+  lightweight: boolean;
+}
+
+type PerTurn<Value> = (context: TurnContext) => Value | Promise<Value>;
+
+export interface Skill {
+  name: string;
+  description: string;
+  /** The file that says how to use it. */
+  path?: string;
 }
 
 export interface BridgeOptions extends Settings {
@@ -45,6 +66,26 @@ export interface BridgeOptions extends Settings {
   /** How much of the transcript a new thread is given. Default: 65,536. */
   maxSeedBytes?: number;
 
+  /** `thread` holds standing concerns, and `turn` what is true now. A string is the former. */
+  instructions?: string | PerTurn<{ thread?: string; turn?: string } | undefined>;
+  /** A folder for `loadWorkspace`, which is read before each turn, or a loader of your own. */
+  workspace?: string | PerTurn<Workspace>;
+  skills?: Skill[] | PerTurn<Skill[]>;
+  /** The tool with which the agent recalls from its memory file. Without one, the file is sent whole. */
+  memoryTool?: string;
+
+  hooks?: Hooks;
+  /** The native hooks that may be injected. Default: all, but `PermissionRequest` only under the policy "never". */
+  relayEvents?: RelayEvent[];
+  /** Leaves a required approval to Codex's own request, where one is certain to come. */
+  deferApprovals?: boolean;
+  /** How many further passes `beforeFinalize` may ask for in one turn. Default: 3. */
+  maxRevisions?: number;
+  /** How long a hook, or composing the instructions, may take. Default: 30,000. */
+  hookTimeoutMs?: number;
+  /** Keeps the latest traffic with Codex, for `bridge.trajectory()` and diagnostics. `host.onTrajectory` implies it. */
+  trajectory?: boolean;
+
   /** How long no message must come before those gathered are steered in. Default: 500. */
   steerQuietMs?: number;
   /** Default: no limit. */
@@ -60,3 +101,4 @@ export interface BridgeOptions extends Settings {
 }
 
 export const ANSWER_TIMEOUT_MS = 600_000;
+export const HOOK_TIMEOUT_MS = 30_000;

@@ -1,9 +1,11 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { type Codex, connect, createPool, type Pool } from "@codex-harness/runtime";
-import { catalogEntry } from "@codex-harness/runtime/internal";
+import { catalogEntry, mergeConfig } from "@codex-harness/runtime/internal";
 import envPaths from "env-paths";
+import type { Trajectory } from "./diagnostics/trajectory.js";
 import type { BridgeOptions, Settings } from "./options.js";
+import { canaryConfig } from "./relay/hook-config.js";
 
 /** Apart from the user's own, so that a bot gets neither their threads nor their MCP servers and rules. */
 function ownHome(): string {
@@ -12,17 +14,25 @@ function ownHome(): string {
   return home;
 }
 
-export function poolFor({ codex: { apiKey, ...options } = {}, pool, logger }: BridgeOptions): Pool {
+export function poolFor(bridge: BridgeOptions, trajectory: Trajectory | undefined): Pool {
+  const { codex: { apiKey, ...options } = {}, pool, logger } = bridge;
   const codexHome = options.codexHome ?? ownHome();
-  const config = {
-    ...options.config,
-    cli_auth_credentials_store: apiKey ? "ephemeral" : options.config?.cli_auth_credentials_store,
-  };
+  const config = mergeConfig(options.config, canaryConfig(bridge), {
+    cli_auth_credentials_store: apiKey ? "ephemeral" : undefined,
+  });
   return createPool({
     ...pool,
     async connect(signal) {
       // Approvals, questions and tools each have a deadline of their own.
-      const codex = await connect({ logger, ...options, codexHome, config, signal, answerTimeoutMs: Infinity });
+      const codex = await connect({
+        logger,
+        onTraffic: trajectory?.tap(),
+        ...options,
+        codexHome,
+        config,
+        signal,
+        answerTimeoutMs: Infinity,
+      });
       try {
         if (apiKey) await codex.request("account/login/start", { type: "apiKey", apiKey }, { signal });
         return codex;

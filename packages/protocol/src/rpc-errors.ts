@@ -7,7 +7,7 @@ const OVERLOADED = -32001;
 // No schema shows these messages: tests on the real binary keep them true.
 const KNOWN: [pattern: RegExp, code: ErrorCode, advice: string][] = [
   [
-    /no rollout found|failed to resolve rollout path .*does not exist|thread not (found|loaded)|invalid (thread|session) id/,
+    /no rollout found|is not materialized yet|failed to resolve rollout path .*does not exist|thread not (found|loaded)|invalid (thread|session) id/,
     "thread_not_found",
     "Check the id and the Codex home. A thread is saved only once it has had a turn.",
   ],

@@ -1,10 +1,12 @@
 // Shared between the codex-harness packages, which are released together. Not for other programs.
 export { requireLogin } from "./client/login.js";
 export { catalogEntry } from "./client/models.js";
+export { paged } from "./client/pages.js";
 export { listHooks, willRun } from "./reviewer/hook-trust.js";
 export { checkSandbox } from "./reviewer/sandbox-check.js";
 export { type Checker, checkerFor } from "./schema/check.js";
-export { mergeConfig } from "./thread/config.js";
+export { mergeConfig, nestConfig } from "./thread/config.js";
+export { descendantsOf, isArchived } from "./thread/descendants.js";
 export { asCodexError } from "./turn/failure.js";
 export { toUserInput } from "./turn/input.js";
 export { isAnswer } from "./turn/record.js";

@@ -56,6 +56,7 @@ export function scriptedConfig(model: Pick<ScriptedModel, "url">, { config = {},
     model: "gpt-5.5",
     model_provider: "scripted",
     check_for_update_on_startup: false,
+    feedback: { enabled: false },
     ...config,
     // With plugins on, Codex contacts GitHub and ChatGPT at start.
     features: { ...(config.features as object), plugins: false },

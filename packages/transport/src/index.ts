@@ -7,5 +7,11 @@ export { type Server, type ServerOptions, startServer } from "./process/server.j
 export type { RequestContext } from "./rpc/answers.js";
 export type { RequestOptions } from "./rpc/calls.js";
 export type { Drift } from "./rpc/checks.js";
-export { Connection, type ConnectionOptions, type Notification, type RequestHandler } from "./rpc/connection.js";
+export {
+  Connection,
+  type ConnectionOptions,
+  type Notification,
+  type RequestHandler,
+  type Traffic,
+} from "./rpc/connection.js";
 export { handshake } from "./rpc/handshake.js";

@@ -2,10 +2,12 @@ import { CodexError } from "@codex-harness/protocol";
 import type { Input } from "@codex-harness/runtime";
 import { toUserInput } from "@codex-harness/runtime/internal";
 import { deferred, inOrder, onAbort } from "@codex-harness/transport/internal";
-import type { Settings } from "../options.js";
+import type { Settings, TurnContext } from "../options.js";
+import { withThread } from "./binding.js";
 import { chatTurn } from "./chat-turn.js";
-import type { CompactOptions, SendOptions } from "./conversation.js";
+import type { CompactOptions, HeartbeatOptions, SendOptions } from "./conversation.js";
 import { follow } from "./follow.js";
+import { type HeartbeatOutcome, heartbeatTurn } from "./heartbeat.js";
 import { Inbox } from "./inbox.js";
 import type { Message } from "./intake.js";
 import { type ChatOutcome, failedToStart, undelivered } from "./outcome.js";
@@ -26,7 +28,7 @@ export class Actor {
     this.#session = new Session(this.scope, onRest);
     this.#inbox = new Inbox({
       quietMs: shared.options.steerQuietMs ?? 500,
-      runTurn: (intake, signal) => this.#onThread(signal, (held) => chatTurn(this.scope, held, intake)),
+      runTurn: (intake, signal) => this.#onThread("chat", signal, (held) => chatTurn(this.scope, held, intake)),
       onIdle: onRest,
     });
   }
@@ -54,8 +56,24 @@ export class Actor {
       if (!(await this.scope.binding.read()).thread) {
         throw new CodexError("thread_not_found", "There is nothing to compact: the conversation has had no turn.");
       }
-      return this.#onThread(stop, ({ thread }) => follow(this.scope, thread.compact({ signal: stop, timeoutMs })));
+      return this.#onThread("compaction", stop, ({ thread }) =>
+        follow(this.scope, thread.id, thread.compact({ signal: stop, timeoutMs })),
+      );
     }, signal).catch(failedToStart);
+  }
+
+  heartbeat({ prompt, signal }: HeartbeatOptions): Promise<HeartbeatOutcome> {
+    return this.#alone(
+      (stop) => this.#onThread("heartbeat", stop, (held) => heartbeatTurn(this.scope, held, prompt)),
+      signal,
+    );
+  }
+
+  reseed(): Promise<void> {
+    return this.#alone(async () => {
+      await this.#session.letGo();
+      await this.scope.binding.update((old) => withThread(old, undefined));
+    });
   }
 
   async stop(): Promise<void> {
@@ -71,7 +89,7 @@ export class Actor {
   reset(): Promise<void> {
     return this.#afresh(async () => {
       const seedFrom = await this.scope.mirror.size();
-      await this.scope.binding.update(() => ({ thread: undefined, seedFrom }));
+      await this.scope.binding.update((old) => ({ ...withThread(old, undefined), seedFrom }));
     });
   }
 
@@ -100,11 +118,17 @@ export class Actor {
   }
 
   /** An outcome is given only once the mirror has it. */
-  async #onThread(signal: AbortSignal, work: (held: Held) => Promise<ChatOutcome>): Promise<ChatOutcome> {
-    const outcome = await this.#session.hold(signal, work).catch(failedToStart);
+  async #onThread(
+    kind: TurnContext["kind"],
+    signal: AbortSignal,
+    work: (held: Held) => Promise<ChatOutcome>,
+  ): Promise<ChatOutcome> {
+    const outcome = await this.#session.hold(kind, signal, work).catch(failedToStart);
     await this.scope.recorded();
     const storeError = this.scope.takeStoreError();
-    return storeError ? { ...outcome, storeError } : outcome;
+    const whole = storeError ? { ...outcome, storeError } : outcome;
+    if (kind !== "compaction") this.scope.observe("agentEnd", { threadId: whole.threadId, outcome: whole });
+    return whole;
   }
 
   /** Runs work in its place in the line. Its signal aborts on a stop, or with the caller's. */

@@ -2,14 +2,37 @@ import { inOrder } from "@codex-harness/transport/internal";
 import type { Settings } from "../options.js";
 import type { Records, Versioned } from "../store/records.js";
 
+/** Fingerprints of the prompt that the model last got, so that only changes are sent again. */
+export interface Told {
+  thread?: string;
+  turn?: string;
+  attachment?: string;
+  /** The last turn had heartbeat guidance. */
+  heartbeat?: boolean;
+}
+
 /** Ties a conversation to a Codex thread. */
 export interface Binding {
   /** Absent before the first turn and after a reset. */
-  thread?: { id: string /** The fingerprint of the tools that it was started with. */; tools: string };
+  thread?: {
+    id: string;
+    /** The fingerprint of the tools that it was started with. */
+    tools: string;
+    told?: Told;
+  };
+  /** The threads before it, latest first, for diagnostics. */
+  earlierThreads?: string[];
   /** What `configure` has changed. */
   settings: Settings;
   /** The first entry of the mirror that a new thread may be given. A reset moves it to the end. */
   seedFrom: number;
+}
+
+const MOST_EARLIER_THREADS = 10;
+
+/** The change that binds another thread, or none. */
+export function withThread({ thread: old, earlierThreads = [] }: Binding, thread: Binding["thread"]): Partial<Binding> {
+  return { thread, earlierThreads: [...(old ? [old.id] : []), ...earlierThreads].slice(0, MOST_EARLIER_THREADS) };
 }
 
 const NAME = "binding";

@@ -1,19 +1,15 @@
 import type { CodexError, ThreadItem, UserInput } from "@codex-harness/protocol";
 import { isAnswer } from "@codex-harness/runtime/internal";
 import { deliver } from "../delivery.js";
-import { follow } from "./follow.js";
 import { type Intake, inputOf, type Message } from "./intake.js";
+import { modelTurn } from "./model-turn.js";
 import type { ChatOutcome } from "./outcome.js";
 import type { Scope } from "./scope.js";
 import type { Held } from "./session.js";
 
 /** Runs one turn for the user's messages, and delivers what comes of it. */
-export async function chatTurn(scope: Scope, { thread, turnOptions }: Held, intake: Intake): Promise<ChatOutcome> {
+export async function chatTurn(scope: Scope, held: Held, intake: Intake): Promise<ChatOutcome> {
   const quiet = scope.shared.options.visibleReplies === "message_tool";
-  const params = { ...turnOptions.params, clientUserMessageId: intake.first.clientId };
-  const turn = thread.send(inputOf(intake.first), { ...turnOptions, params });
-  intake.begin(turn);
-
   const media: string[] = [];
   const deliveries: Promise<CodexError | undefined>[] = [];
   let previous: ThreadItem | undefined;
@@ -27,7 +23,10 @@ export async function chatTurn(scope: Scope, { thread, turnOptions }: Held, inta
     if (outgoing.text.trim() || outgoing.media.length > 0) deliveries.push(deliver(scope, outgoing));
   };
 
-  const outcome = await follow(scope, turn, {
+  const outcome = await modelTurn(scope, held, {
+    input: inputOf(intake.first),
+    clientId: intake.first.clientId,
+    onStart: (turn) => intake.begin(turn),
     quiet,
     onItem(item) {
       if (item.type === "imageGeneration" && item.savedPath) media.push(item.savedPath);

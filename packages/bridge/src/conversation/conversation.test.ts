@@ -9,22 +9,22 @@ import { allText, echo, linesOf, realBridge, weather } from "../bridge.fixture.j
 
 describe("a binding", () => {
   test("outlives the host, and so do its settings and its policy", async () => {
-    const config = { sandbox_mode: "danger-full-access" };
+    const config = { sandbox_mode: "danger-full-access", model: "gpt-5.4" };
     const made = await realBridge(["One", shell("touch a"), "Two", "Three"], {
       store: fileStore(folder()),
       home: { config },
     });
     const { model, cwd, delivered } = made;
     const { threadId } = await made.chat.send("Remember 42");
-    await made.chat.configure({ model: "gpt-5.4", serviceTier: "priority" });
+    await made.chat.configure({ model: "gpt-5.5", serviceTier: "priority" });
     const chat = await made.restart();
     expect(await chat.send("Write")).toMatchObject({ threadId, text: "Two" });
-    expect(model.requests[1].body).toMatchObject({ model: "gpt-5.4", service_tier: "priority" });
+    expect(model.requests[1].body).toMatchObject({ model: "gpt-5.5", service_tier: "priority" });
     expect([allText(model.requests[1]).includes("Remember 42"), readdirSync(cwd)]).toEqual([true, []]);
 
     await chat.configure({ model: undefined, serviceTier: undefined });
     expect((await (await made.restart()).send("Back")).threadId).toBe(threadId);
-    expect([model.requests[3].body.model, model.requests[3].body.service_tier]).toEqual(["gpt-5.5", undefined]);
+    expect([model.requests[3].body.model, model.requests[3].body.service_tier]).toEqual(["gpt-5.4", undefined]);
     expect(delivered.map(({ text }) => text)).toEqual(["One", "Two", "Three"]);
   });
 

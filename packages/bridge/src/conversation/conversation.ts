@@ -1,7 +1,9 @@
 import type { Input } from "@codex-harness/runtime";
+import { type Diagnostics, type DiagnosticsOptions, diagnose } from "../diagnostics/diagnostics.js";
 import type { TranscriptPage, TranscriptQuery } from "../mirror/entries.js";
 import type { QueueMode, Settings } from "../options.js";
 import type { Actors } from "./actors.js";
+import type { HeartbeatOutcome } from "./heartbeat.js";
 import { type ChatOutcome, failedToStart } from "./outcome.js";
 
 export interface SendOptions {
@@ -17,6 +19,12 @@ export interface CompactOptions {
   timeoutMs?: number;
 }
 
+export interface HeartbeatOptions {
+  /** Default: "Heartbeat." */
+  prompt?: string;
+  signal?: AbortSignal;
+}
+
 /** A handle on one conversation. It holds no state, so make one whenever you need it. */
 export interface Conversation {
   readonly id: string;
@@ -24,6 +32,12 @@ export interface Conversation {
   send(input: Input, options?: SendOptions): Promise<ChatOutcome>;
   /** Has Codex compact the thread, after the work that is in line. It succeeded only if `status` is `completed`. */
   compact(options?: CompactOptions): Promise<ChatOutcome>;
+  /** Gives the agent a turn of its own, after the work that is in line. Only a notification is delivered. */
+  heartbeat(options?: HeartbeatOptions): Promise<HeartbeatOutcome>;
+  /** Asks for approval and sends Codex's logs of this conversation to OpenAI, or writes a local bundle, or both. */
+  diagnostics(note: string, options?: DiagnosticsOptions): Promise<Diagnostics>;
+  /** After the work that is in line, goes on in a new thread that is seeded from the transcript. */
+  reseed(): Promise<void>;
   /** Interrupts the turn, and gives each waiting message back as `undelivered`. */
   stop(): Promise<void>;
   /** Stops, and begins again with an empty thread. The transcript and the settings stay. */
@@ -42,6 +56,9 @@ export function conversationOf(id: string, actors: Actors): Conversation {
     id,
     send: (input, options = {}) => actors.with(id, (actor) => actor.send(input, options)).catch(failedToStart),
     compact: (options = {}) => actors.with(id, (actor) => actor.compact(options)).catch(failedToStart),
+    heartbeat: (options = {}) => actors.with(id, (actor) => actor.heartbeat(options)).catch(failedToStart),
+    diagnostics: (note, options = {}) => actors.with(id, ({ scope }) => diagnose(scope, note, options)),
+    reseed: () => actors.with(id, (actor) => actor.reseed()),
     stop: () => actors.with(id, (actor) => actor.stop()),
     reset: () => actors.with(id, (actor) => actor.reset()),
     forget: () => actors.with(id, (actor) => actor.forget()),

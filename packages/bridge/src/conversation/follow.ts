@@ -12,7 +12,12 @@ export interface Following {
 }
 
 /** Reads a turn of any kind to its end: streams it to the host, and mirrors its reasoning, plans and compactions. */
-export async function follow(scope: Scope, turn: Turn, { quiet, onItem }: Following = {}): Promise<Outcome> {
+export async function follow(
+  scope: Scope,
+  threadId: string,
+  turn: Turn,
+  { quiet, onItem }: Following = {},
+): Promise<Outcome> {
   const { log, options } = scope.shared;
   const note = (type: "reasoning" | "plan", text: string | undefined): void => {
     if (text) scope.record({ type, text: shorten(text, MOST_NOTE_CHARACTERS) });
@@ -31,7 +36,7 @@ export async function follow(scope: Scope, turn: Turn, { quiet, onItem }: Follow
       lastPlan = text;
     } else if ("item" in event && event.item.type === "contextCompaction") {
       compacting = event.type === "itemStarted";
-      scope.record({ type: "compaction", phase: compacting ? "started" : "completed" });
+      noteCompaction(scope, threadId, compacting ? "started" : "completed");
     } else if (event.type === "itemCompleted") {
       const { item } = event;
       if (item.type === "reasoning") note("reasoning", item.summary?.join("\n"));
@@ -40,6 +45,18 @@ export async function follow(scope: Scope, turn: Turn, { quiet, onItem }: Follow
     }
   }
   // Codex completes no item after an interrupt or a failure.
-  if (compacting) scope.record({ type: "compaction", phase: "failed" });
+  if (compacting) noteCompaction(scope, threadId, "failed");
   return turn.outcome;
+}
+
+function noteCompaction(scope: Scope, threadId: string, phase: "started" | "completed" | "failed"): void {
+  scope.record({ type: "compaction", phase });
+  if (phase === "started") return scope.observe("beforeCompaction", { threadId });
+  scope.observe("afterCompaction", { threadId, success: phase === "completed" });
+  // The summary need not hold the files that went with an earlier message.
+  scope.inBackground(
+    scope.binding.update(({ thread }) => ({
+      thread: thread && { ...thread, told: { ...thread.told, attachment: undefined } },
+    })),
+  );
 }

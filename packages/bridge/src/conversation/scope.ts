@@ -1,13 +1,16 @@
 import type { CodexError } from "@codex-harness/protocol";
 import type { Pool } from "@codex-harness/runtime";
 import { asCodexError } from "@codex-harness/runtime/internal";
-import { inOrder, type Log } from "@codex-harness/transport/internal";
+import { inOrder, type Log, withDeadline } from "@codex-harness/transport/internal";
 import type { Approvals } from "../decisions/approvals.js";
 import type { Questions } from "../decisions/questions.js";
+import type { Trajectory } from "../diagnostics/trajectory.js";
+import type { Observed, Observer } from "../hooks/hooks.js";
 import type { NoticeBody } from "../host.js";
 import type { EntryBody } from "../mirror/entries.js";
 import { Mirror } from "../mirror/mirror.js";
-import type { BridgeOptions } from "../options.js";
+import { type BridgeOptions, HOOK_TIMEOUT_MS, type Settings } from "../options.js";
+import type { Relay } from "../relay/server.js";
 import { Records } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import type { Toolbox } from "../tools/toolbox.js";
@@ -23,7 +26,24 @@ export interface Shared {
   toolbox: Toolbox;
   approvals: Approvals;
   questions: Questions;
+  trajectory: Trajectory | undefined;
+  /** Starts the hook relay on first use. */
+  relay(): Promise<Relay>;
 }
+
+/** What hooks and tools need to know of the turn that runs, or of the last one. */
+export interface TurnState {
+  threadId?: string;
+  approvalPolicy?: Settings["approvalPolicy"];
+  /** Whether Codex is certain to ask us before it applies a patch. */
+  patchesAreAsked: boolean;
+  /** By call id: the reasons for approvals that were left to Codex's own request. */
+  deferred: Map<string, string | undefined>;
+  revisions: number;
+  heartbeat?: { notification?: string };
+}
+
+export const newTurnState = (): TurnState => ({ patchesAreAsked: false, deferred: new Map(), revisions: 0 });
 
 /** One conversation's stored state, and its way to the host. */
 export class Scope {
@@ -33,6 +53,7 @@ export class Scope {
   readonly mirror: Mirror;
   /** The model provider of the open thread. */
   provider = "";
+  turn: TurnState = newTurnState();
   readonly deliverInOrder = inOrder();
   #writing: Promise<void> = Promise.resolve();
   #batch: EntryBody[] | undefined;
@@ -50,15 +71,43 @@ export class Scope {
   record(...entries: EntryBody[]): void {
     if (this.#batch) return void this.#batch.push(...entries);
     this.#batch = entries;
-    this.#writing = this.#writing
-      .then(() => {
+    this.inBackground(
+      this.#writing.then(() => {
         this.#batch = undefined;
         return this.mirror.append(entries);
-      })
-      .catch((thrown) => {
-        this.#storeError = asCodexError(thrown);
-        this.notify({ type: "storeFailed", error: this.#storeError });
-      });
+      }),
+    );
+  }
+
+  /** Counts a write among those that `recorded` waits for, and reports its failure. */
+  inBackground(write: Promise<void>): void {
+    const reported = write.catch((thrown) => {
+      this.#storeError = asCodexError(thrown);
+      this.notify({ type: "storeFailed", error: this.#storeError });
+    });
+    this.#writing = this.#writing.then(() => reported);
+  }
+
+  /** Keeps an answer to a secret question out of all that we write, should the model repeat it. */
+  hide(secret: string): void {
+    this.mirror.hide(secret);
+    this.shared.trajectory?.hide(secret);
+  }
+
+  runHook<Value>(
+    what: string,
+    signal: AbortSignal | undefined,
+    hook: (signal: AbortSignal) => Value | Promise<Value>,
+  ): Promise<Value> {
+    return withDeadline(what, { timeoutMs: this.shared.options.hookTimeoutMs ?? HOOK_TIMEOUT_MS, signal }, hook);
+  }
+
+  /** An observer gets a copy and is not waited for, so it can neither change nor break a turn. */
+  observe<Name extends Observer>(name: Name, event: Observed<Name>): void {
+    const { log, options } = this.shared;
+    const observer = options.hooks?.[name] as ((event: object) => unknown) | undefined;
+    if (observer)
+      log.guard(name, (one) => observer.call(options.hooks, copyOf(one)), { ...event, conversationId: this.id });
   }
 
   /** Resolves when all that was recorded so far has been written, or has failed. */
@@ -78,4 +127,11 @@ export class Scope {
     if ("error" in notice) log.write("error", notice.error.message);
     log.guard("host.onNotice", (one) => options.host?.onNotice?.(one), { ...notice, conversationId: this.id });
   }
+}
+
+/** Unlike `structuredClone`, it keeps an error's class and code. */
+function copyOf<Value>(value: Value): Value {
+  if (Array.isArray(value)) return value.map(copyOf) as Value;
+  if (typeof value !== "object" || value === null || value instanceof Error) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, copyOf(inner)])) as Value;
 }

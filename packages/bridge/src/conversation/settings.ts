@@ -2,7 +2,7 @@ import { CodexError, loadValidator, sandboxPolicy } from "@codex-harness/protoco
 import type { BridgeOptions, QueueMode, Settings } from "../options.js";
 
 export type Selected = Settings &
-  Required<Pick<Settings, "sandbox" | "approvalPolicy" | "approvalsReviewer" | "queueMode">>;
+  Required<Pick<Settings, "sandbox" | "approvalPolicy" | "approvalsReviewer" | "queueMode" | "lightweight">>;
 
 const QUEUE_MODES: readonly string[] = ["steer", "followup", "collect"] satisfies QueueMode[];
 
@@ -15,6 +15,7 @@ export function select(options: BridgeOptions, own: Settings): Selected {
     approvalPolicy: own.approvalPolicy ?? options.approvalPolicy ?? (options.host?.approve ? "on-request" : "never"),
     approvalsReviewer: own.approvalsReviewer ?? options.approvalsReviewer ?? "user",
     queueMode: own.queueMode ?? options.queueMode ?? "steer",
+    lightweight: own.lightweight ?? options.lightweight ?? false,
   };
 }
 
@@ -32,7 +33,7 @@ export async function checkSettings(options: BridgeOptions, own: Settings): Prom
       "invalid_option",
       `${stray} is not a setting. Use one of ${Object.keys(selected).join(", ")}.`,
     );
-  const { sandbox, queueMode, ...rest } = selected;
+  const { sandbox, queueMode, lightweight, ...rest } = selected;
   checkQueueMode(queueMode);
   const validate = await loadValidator("clientRequest", "turn/start", "params");
   const [issue] = validate?.({ ...rest, sandboxPolicy: sandboxPolicy(sandbox), threadId: "", input: [] }) ?? [];

@@ -62,7 +62,7 @@ export class Questions {
       if (!this.#open.delete(question.id)) return false;
       const answered = prompts.flatMap((prompt, at) => (texts[at] ? [{ prompt, text: texts[at] }] : []));
       for (const { prompt, text } of answered) {
-        if (prompt.secret) scope.mirror.hide(text);
+        if (prompt.secret) scope.hide(text);
         else scope.record({ type: "assistant", text: prompt.text }, { type: "user", text });
       }
       response.resolve({

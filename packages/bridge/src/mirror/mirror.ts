@@ -22,7 +22,6 @@ export class Mirror {
     this.#records = records;
   }
 
-  /** Keeps an answer to a secret question out of later entries, should the model repeat it. */
   hide(secret: string): void {
     if (secret) this.#secrets.add(secret);
   }

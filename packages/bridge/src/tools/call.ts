@@ -5,8 +5,11 @@ import type {
 } from "@codex-harness/protocol";
 import { messageOf, withDeadline } from "@codex-harness/transport/internal";
 import type { Scope } from "../conversation/scope.js";
+import type { ToolCall } from "../hooks/hooks.js";
+import { judgeCall } from "../hooks/tool-policy.js";
 import { shorten } from "../mirror/entries.js";
 import type { ToolResult } from "./tool.js";
+import type { Registered } from "./toolbox.js";
 
 // Codex shows the model about this much of a result.
 const MOST_MIRRORED_CHARACTERS = 48_000;
@@ -14,37 +17,77 @@ const MOST_MIRRORED_CHARACTERS = 48_000;
 /** Runs one call to a host tool, and records it. Whatever goes wrong is a failed result that the model can read. */
 export async function callTool(
   scope: Scope,
-  call: DynamicToolCallParams,
+  params: DynamicToolCallParams,
   signal: AbortSignal,
 ): Promise<DynamicToolCallResponse> {
-  const { callId, tool, arguments: input } = call;
-  const response = await run(scope, call, signal).then(
-    (contentItems) => ({ success: true, contentItems }),
-    (error) => ({ success: false, contentItems: contentOf(scope.shared.log.redact(messageOf(error))) }),
-  );
+  const { threadId, callId, tool: name } = params;
+  const found = scope.shared.toolbox.find(params.namespace, name);
+  if (!found) return failed(`The host no longer has the tool ${name}.`);
+
+  const asked: ToolCall = { conversationId: scope.id, threadId, callId, kind: "host", name, input: params.arguments };
+  const verdict = await judgeCall(scope, asked, signal);
+  const call = verdict.blocked === undefined ? { ...asked, input: verdict.input } : asked;
+  const response = verdict.blocked === undefined ? await respond(scope, found, call, signal) : failed(verdict.blocked);
+
+  const { success } = response;
   const text = response.contentItems.map((item) => (item.type === "inputText" ? item.text : "[image]")).join("\n");
-  scope.record({
-    type: "tool",
-    callId,
-    tool,
-    input,
-    success: response.success,
-    text: shorten(text, MOST_MIRRORED_CHARACTERS),
-  });
+  if (verdict.blocked === undefined) scope.observe("afterToolCall", { ...call, output: text, success });
+  await persist(scope, call, success, text);
   return response;
 }
 
-async function run({ id: conversationId, shared }: Scope, call: DynamicToolCallParams, turnSignal: AbortSignal) {
-  const found = shared.toolbox.find(call.namespace, call.tool);
-  if (!found) throw new Error(`The host no longer has the tool ${call.tool}.`);
-  const { tool, checker } = found;
-  const limits = { timeoutMs: tool.timeoutMs ?? 60_000, signal: turnSignal };
-  return withDeadline(`The tool ${tool.name}`, limits, async (signal) => {
-    const checked = await checker.check(structuredClone(call.arguments));
-    if (checked.problem !== undefined) throw new Error(`The arguments are not valid at ${checked.problem}`);
-    return contentOf(await tool.run(checked.value, { conversationId, callId: call.callId, signal }));
+async function respond(
+  scope: Scope,
+  { tool, checker }: Registered,
+  call: ToolCall,
+  turnSignal: AbortSignal,
+): Promise<DynamicToolCallResponse> {
+  const { options, log } = scope.shared;
+  const { conversationId, callId } = call;
+  const explain = (error: unknown): string => log.redact(messageOf(error));
+  let success = true;
+  let result = await withDeadline(
+    `The tool ${tool.name}`,
+    { timeoutMs: tool.timeoutMs ?? 60_000, signal: turnSignal },
+    async (signal) => {
+      const checked = await checker.check(structuredClone(call.input));
+      if (checked.problem !== undefined) throw new Error(`The arguments are not valid at ${checked.problem}`);
+      return tool.run(checked.value, { conversationId, callId, signal });
+    },
+  ).catch((error): ToolResult => {
+    success = false;
+    return explain(error);
   });
+  try {
+    for (const middleware of options.hooks?.toolResultMiddleware ?? []) {
+      result = (await scope.runHook("A result middleware", turnSignal, () => middleware(result, call))) ?? result;
+    }
+    return { success, contentItems: contentOf(result) };
+  } catch (error) {
+    return failed(explain(error));
+  }
 }
+
+async function persist(scope: Scope, call: ToolCall, success: boolean, text: string): Promise<void> {
+  const { options, log } = scope.shared;
+  const whole = { input: call.input, text };
+  try {
+    const changes = await scope.runHook("toolResultPersist", undefined, () =>
+      options.hooks?.toolResultPersist?.(structuredClone(whole), call),
+    );
+    if (changes === null) return;
+    const kept = {
+      input: changes?.input ?? whole.input,
+      text: shorten(changes?.text ?? text, MOST_MIRRORED_CHARACTERS),
+    };
+    scope.record({ type: "tool", callId: call.callId, tool: call.name, success, ...kept });
+  } catch (error) {
+    // It may have been about to remove a secret.
+    log.failure("toolResultPersist", error);
+  }
+}
+
+const failed = (text: string): DynamicToolCallResponse => ({ success: false, contentItems: contentOf(text) });
 
 function contentOf(result: ToolResult): DynamicToolCallOutputContentItem[] {
   return [result].flat().map((part) => {

@@ -16,7 +16,9 @@ export function messageTool(scopeOf: (conversationId: string) => Scope): Tool {
       required: ["action", "text"],
     },
     async run({ text }, { conversationId }) {
-      const failure = await deliver(scopeOf(conversationId), { text, media: [] });
+      const scope = scopeOf(conversationId);
+      if (scope.turn.heartbeat) throw new Error("In a heartbeat, use heartbeat_respond to notify the user.");
+      const failure = await deliver(scope, { text, media: [] });
       if (failure) throw failure;
       return "Sent.";
     },

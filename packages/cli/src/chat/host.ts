@@ -97,6 +97,10 @@ function describeApproval(request: Approval): string {
     }
     case "permissions":
       return `Codex wants these permissions for this turn:\n  ${JSON.stringify(request.permissions)}${reason}`;
+    case "tool":
+      return `Codex wants to call ${request.tool} with:\n  ${JSON.stringify(request.input)}${reason}`;
+    case "diagnostics":
+      return "This sends Codex's logs, with the whole conversation in them, to OpenAI.";
     case "mcpTool":
       return `Codex wants to call ${request.tool} on ${request.server} with:\n  ${JSON.stringify(request.input)}`;
   }

@@ -91,6 +91,10 @@ function slashCommands(
       },
     },
     compact: { help: "have Codex shorten the thread", run: () => chat.compact().then(report) },
+    diagnostics: {
+      help: "[NOTE]: send Codex's logs of this conversation to OpenAI, after asking",
+      run: async (note) => (await chat.diagnostics(note, { channel: "terminal" })).text,
+    },
     stop: { help: "interrupt the turn (also Ctrl-C)", run: () => chat.stop().then(() => undefined) },
     new: { help: "begin a new thread", run: () => chat.reset().then(() => "Began a new thread.") },
     quit: { help: "leave (also Ctrl-D)", run: async () => void quit() },

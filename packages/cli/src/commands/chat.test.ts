@@ -30,6 +30,8 @@ test("a chat in a terminal streams, asks, steers, stops, and goes on after a res
   await step("slow\r", /ten seconds/);
   await step("meanwhile\r/stop\r", /Stopped before Codex saw your message.*was aborted/s);
   await step("/compact\r", /compacted the thread/);
+  await step("/diagnostics It broke\r", /to OpenAI\.\s+Allow\?/);
+  await step("y\r", /feedback is disabled/);
   await step("/model gpt-5.4\r", /Model: gpt-5.4/);
   terminal.write("\x04");
   expect((await exited).exitCode).toBe(0);

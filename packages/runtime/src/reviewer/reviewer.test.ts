@@ -4,6 +4,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { createReaper, startReviewer } from "@codex-harness/runtime";
 import { callTool, shell, stall, threadReply } from "@codex-harness/testing";
+import { resolveCodex } from "@codex-harness/transport";
 import { describe, expect, test } from "vitest";
 import {
   closing,
@@ -237,8 +238,9 @@ describe("containment", () => {
 
   test("a sandbox that does not work fails the launch", async () => {
     const { codexHome, cwd } = await home();
-    const help = "--argv0 --perms";
-    const bwrap = `#!/bin/sh\n[ "$1" = --help ] && echo ${help} && exit 0\necho "bwrap: No permissions" >&2; exit 1\n`;
+    // Codex prefers a bwrap on PATH that has all the flags of its own.
+    const bundled = join(await resolveCodex(), "../../codex-resources/bwrap");
+    const bwrap = `#!/bin/sh\n[ "$1" = --help ] && exec '${bundled}' --help\necho "bwrap: No permissions" >&2; exit 1\n`;
     const env = { PATH: `${folder({ bwrap })}:${process.env.PATH}` };
     await expect(startReviewer({ codexHome, cwd, env })).rejects.toMatchObject({ code: "sandbox_broken" });
   });

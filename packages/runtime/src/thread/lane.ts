@@ -15,6 +15,7 @@ export class Lane {
   readonly meter: UsageMeter = new UsageMeter();
   /** These hear the thread's sub-agents too. */
   readonly handlers: Set<AnyRequestHandler> = new Set();
+  readonly listeners: Set<(notification: Notification) => unknown> = new Set();
   approve: Approve | undefined;
   /** Set while any turn runs, ours or not. A `turn/start` then would join it under an id that never ends. */
   busy: (Deferred<void> & { turnId?: string }) | undefined;
@@ -64,6 +65,11 @@ export class Lane {
       this.meter.advance((params as ParamsOf<typeof method>).tokenUsage);
     }
     this.#current?.receive(notification);
+    if (this.listeners.size > 0) this.announce(notification);
+  }
+
+  announce(notification: Notification): void {
+    for (const listener of this.listeners) this.link.connection.log.guard("A listener", listener, notification);
   }
 
   markBusy(turnId?: string): void {

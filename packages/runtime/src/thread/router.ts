@@ -74,12 +74,14 @@ export class Router {
     }
   }
 
-  #trackStranger(threadId: string, { method, params }: Notification): void {
+  #trackStranger(threadId: string, notification: Notification): void {
+    const { method, params } = notification;
     const stranger = method === "turn/started" ? this.#meet(threadId, 0) : this.#strangers.get(threadId);
     if (!stranger) return;
     if (method === "turn/started") stranger.runningTurnId = (params as ParamsOf<typeof method>).turn.id;
     if (method === "turn/completed") stranger.runningTurnId = undefined;
     if (method === "thread/closed") this.#strangers.delete(threadId);
+    void stranger.owner.then((lane) => lane?.announce(notification));
     // A parent that waits for a working sub-agent has not stalled.
     if (stranger.resolvedOwner) stranger.resolvedOwner.lastActivityAt = this.#link.connection.lastReadAt;
   }

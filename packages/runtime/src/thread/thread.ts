@@ -1,5 +1,5 @@
 import { CodexError, type ServerMethod, type ThreadStartResponse } from "@codex-harness/protocol";
-import type { RequestHandler } from "@codex-harness/transport";
+import type { Notification, RequestHandler } from "@codex-harness/transport";
 import { checkLimits, onlyFor } from "@codex-harness/transport/internal";
 import { catalogEntry } from "../client/models.js";
 import { compaction } from "../turn/compaction.js";
@@ -61,6 +61,12 @@ export class Thread implements AsyncDisposable {
     const any = onlyFor(method, handler);
     this.#lane.handlers.add(any);
     return () => void this.#lane.handlers.delete(any);
+  }
+
+  /** Hears the notifications of this thread and its sub-agents, between turns too. */
+  onAnyNotification(listener: (notification: Notification) => unknown): () => void {
+    this.#lane.listeners.add(listener);
+    return () => void this.#lane.listeners.delete(listener);
   }
 
   /** Stops the thread's turns and what they left running, and lets go of it. It can be resumed later. */

@@ -51,6 +51,8 @@ export function handlersFor({ version = PINNED_VERSION, turn: play = answerOk, h
     "thread/fork": (call) => call.reply(threadReply()),
     "thread/resume": (call) => call.reply(threadReply(String(call.params.threadId))),
     "thread/read": (call) => call.reply({ thread: threadReply(String(call.params.threadId)).thread }),
+    "thread/list": (call) => call.reply({ data: [] }),
+    "thread/loaded/list": (call) => call.reply({ data: [] }),
     "thread/inject_items": (call) => call.reply({}),
     "thread/unsubscribe": (call) => call.reply({ status: "unsubscribed" }),
     "thread/backgroundTerminals/clean": (call) => call.reply({}),

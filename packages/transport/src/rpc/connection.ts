@@ -17,10 +17,17 @@ import { Checks, type Drift } from "./checks.js";
 import { MAX_IN_FLIGHT, Outbox } from "./outbox.js";
 import { decode, encode, envelopeOf, type Message } from "./wire.js";
 
+export interface Traffic {
+  direction: "sent" | "received";
+  message: Message;
+}
+
 export interface ConnectionOptions {
   logger?: Logger;
   /** Told what Codex sends that the pinned schema lacks, before it is delivered. */
   onDrift?: (drift: Drift) => void;
+  /** Sees every message in both directions, secrets and all. It must not change them. */
+  onTraffic?: (traffic: Traffic) => void;
   /** The deadline of each request. Default: 60,000. */
   requestTimeoutMs?: number;
   /** How long a handler may take over a server request before it is refused. Default: 300,000. */
@@ -69,6 +76,7 @@ export class Connection implements AsyncDisposable {
   readonly #checks: Checks;
   readonly #calls: Calls;
   readonly #answers: Answers;
+  readonly #tap: ConnectionOptions["onTraffic"];
   readonly #ending = new AbortController();
   readonly #closed = deferred<CodexError>();
   /** Replaced on each change, so that a listener may come or go during a fan-out. */
@@ -80,7 +88,13 @@ export class Connection implements AsyncDisposable {
     const { requestTimeoutMs = 60_000, answerTimeoutMs = 300_000, maxInFlight = MAX_IN_FLIGHT } = options;
     this.log = log ?? new Log(options.logger, redactor(process.env));
     this.#channel = channel;
-    this.#outbox = new Outbox(channel, maxInFlight);
+    const { onTraffic } = options;
+    this.#tap = onTraffic && ((traffic) => this.log.guard("onTraffic", onTraffic, traffic));
+    const send = (frame: string): Promise<void> | undefined => {
+      this.#tap?.({ direction: "sent", message: JSON.parse(frame) });
+      return channel.send(frame);
+    };
+    this.#outbox = new Outbox({ send }, maxInFlight);
     this.#checks = new Checks(this.log, options.onDrift);
     const parts = { outbox: this.#outbox, checks: this.#checks, log: this.log };
     this.#calls = new Calls({ ...parts, timeoutMs: requestTimeoutMs });
@@ -187,6 +201,7 @@ export class Connection implements AsyncDisposable {
   #receive(frame: Frame): Promise<void> | undefined {
     if (typeof frame !== "string") return void this.#refuseOversized(frame);
     const message = decode(frame);
+    if (message) this.#tap?.({ direction: "received", message });
     const { id, method, params } = message ?? {};
     const hasId = id !== undefined && id !== null;
     if (message && typeof method === "string") {

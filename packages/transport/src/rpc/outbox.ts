@@ -12,7 +12,7 @@ export interface Slot {
 
 /** Decides what is written next: nothing under backpressure, then replies, then requests while there is room. */
 export class Outbox {
-  readonly #channel: Channel;
+  readonly #channel: Pick<Channel, "send">;
   readonly #cap: number;
   readonly #replies: string[] = [];
   readonly #urgent = new Set<Slot>();
@@ -20,7 +20,7 @@ export class Outbox {
   readonly #inFlight = new Set<Slot>();
   #blocked = false;
 
-  constructor(channel: Channel, cap: number) {
+  constructor(channel: Pick<Channel, "send">, cap: number) {
     this.#channel = channel;
     this.#cap = cap;
   }

@@ -1,0 +1,45 @@
+import { deliver } from "../delivery.js";
+import { type Tool, tool } from "../tools/tool.js";
+import { modelTurn } from "./model-turn.js";
+import type { ChatOutcome } from "./outcome.js";
+import type { Scope } from "./scope.js";
+import type { Held } from "./session.js";
+
+export type HeartbeatOutcome = ChatOutcome & {
+  /** What the agent chose to tell the user. Absent when it stayed silent. */
+  notification?: string;
+};
+
+/** Every thread has it from its start, since a tool cannot be added later. */
+export function heartbeatTool(scopeOf: (conversationId: string) => Scope): Tool {
+  return tool<{ notify: boolean; text?: string }>({
+    name: "heartbeat_respond",
+    description: "Ends a heartbeat: stay silent, or notify the user with a text. Only for heartbeat turns.",
+    input: {
+      type: "object",
+      properties: { notify: { type: "boolean" }, text: { type: "string", description: "What to tell the user" } },
+      required: ["notify"],
+    },
+    run({ notify, text }, { conversationId }) {
+      const { heartbeat } = scopeOf(conversationId).turn;
+      if (!heartbeat) throw new Error("This turn is not a heartbeat. Answer the user as usual.");
+      if (notify && !text?.trim()) throw new Error("A notification needs a text.");
+      heartbeat.notification = notify ? text : undefined;
+      return "Recorded.";
+    },
+  });
+}
+
+export async function heartbeatTurn(scope: Scope, held: Held, prompt = "Heartbeat."): Promise<HeartbeatOutcome> {
+  const heartbeat: { notification?: string } = {};
+  scope.turn.heartbeat = heartbeat;
+  const outcome = await modelTurn(scope, held, {
+    input: [{ type: "text", text: prompt }],
+    heartbeat: true,
+    quiet: true,
+  });
+  const { notification } = heartbeat;
+  // A failure after the agent has decided does not take the decision back, but a stop does.
+  if (!notification || outcome.status === "interrupted") return outcome;
+  return { ...outcome, notification, deliveryError: await deliver(scope, { text: notification, media: [] }) };
+}

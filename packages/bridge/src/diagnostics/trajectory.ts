@@ -1,0 +1,96 @@
+import type { Traffic } from "@codex-harness/transport";
+import { isSecretName, type Log, REDACTED } from "@codex-harness/transport/internal";
+import { shorten } from "../mirror/entries.js";
+
+/** One message between the bridge and Codex, with its secrets removed. */
+export interface TrajectoryEvent {
+  /** As from `Date.now()`. */
+  at: number;
+  direction: "sent" | "received";
+  kind: "request" | "reply" | "notification";
+  /** For a reply, the method of its request. */
+  method: string;
+  threadId?: string;
+  /** The params, the result or the error. */
+  data: unknown;
+}
+
+const MOST_KEPT_CHARACTERS = 8_000_000;
+const MOST_STRING_CHARACTERS = 20_000;
+const MOST_OPEN_REQUESTS = 1000;
+
+/** The latest traffic of all of a bridge's servers. */
+export class Trajectory {
+  readonly #log: Log;
+  readonly #listener: ((event: TrajectoryEvent) => unknown) | undefined;
+  readonly #kept = new Set<{ threadId?: string; line: string }>();
+  readonly #secrets = new Set<string>();
+  #size = 0;
+
+  constructor(log: Log, listener: ((event: TrajectoryEvent) => unknown) | undefined) {
+    this.#log = log;
+    this.#listener = listener;
+  }
+
+  hide(secret: string): void {
+    this.#secrets.add(secret);
+  }
+
+  /** A listener for one connection, within which ids are unique. */
+  tap(): (traffic: Traffic) => void {
+    const open = new Map<string, Pick<TrajectoryEvent, "method" | "threadId">>();
+    return ({ direction, message: { id, method, params, result, error } }) => {
+      if (typeof method !== "string") {
+        const key = `${direction === "sent" ? "received" : "sent"} ${id}`;
+        const request = open.get(key) ?? { method: "" };
+        open.delete(key);
+        const threadId = request.threadId ?? threadOf(result);
+        return this.#add({ direction, kind: "reply", method: request.method, threadId, data: error ?? result });
+      }
+      // The items repeat their deltas, and a secret that is split over several could not be found.
+      if (/delta$/i.test(method)) return;
+      const about = { method, threadId: threadOf(params) };
+      const [oldest] = open.keys();
+      if (oldest && open.size >= MOST_OPEN_REQUESTS) open.delete(oldest);
+      if (id !== undefined) open.set(`${direction} ${id}`, about);
+      this.#add({ direction, kind: id === undefined ? "notification" : "request", ...about, data: params });
+    };
+  }
+
+  /** As JSON Lines. With `threadIds`, only what concerns those threads. */
+  export(threadIds?: string[]): string {
+    const wanted = [...this.#kept].filter(({ threadId }) => !threadIds || threadIds.includes(threadId ?? ""));
+    return wanted.map(({ line }) => `${line}\n`).join("");
+  }
+
+  #add(event: Omit<TrajectoryEvent, "at">): void {
+    // The config holds MCP servers' environments and headers, under any names.
+    const data = event.method === "config/read" && event.kind === "reply" ? REDACTED : this.#scrub(event.data, false);
+    const line = JSON.stringify({ at: Date.now(), ...event, data });
+    this.#kept.add({ threadId: event.threadId, line });
+    this.#size += line.length;
+    for (const oldest of this.#kept) {
+      if (this.#size <= MOST_KEPT_CHARACTERS) break;
+      this.#kept.delete(oldest);
+      this.#size -= oldest.line.length;
+    }
+    if (this.#listener) this.#log.guard("host.onTrajectory", this.#listener, JSON.parse(line));
+  }
+
+  #scrub(value: unknown, secret: boolean): unknown {
+    if (typeof value === "string") {
+      const known = [...this.#secrets].reduce((rest, one) => rest.replaceAll(one, REDACTED), value);
+      return secret ? REDACTED : shorten(this.#log.redact(known), MOST_STRING_CHARACTERS);
+    }
+    if (Array.isArray(value)) return value.map((inner) => this.#scrub(inner, secret));
+    if (typeof value !== "object" || value === null) return value;
+    return Object.fromEntries(
+      Object.entries(value).map(([key, inner]) => [key, this.#scrub(inner, secret || isSecretName(key))]),
+    );
+  }
+}
+
+function threadOf(payload: unknown): string | undefined {
+  const { threadId, thread } = (payload ?? {}) as { threadId?: string; thread?: { id?: string } };
+  return threadId ?? thread?.id;
+}

@@ -1,0 +1,63 @@
+import type { ThreadItem, UserInput } from "@codex-harness/protocol";
+import type { Usage } from "@codex-harness/runtime";
+import type { ChatOutcome } from "../conversation/outcome.js";
+import type { ToolResult } from "../tools/tool.js";
+
+export interface ToolCall {
+  conversationId: string;
+  /** A sub-agent's call has the sub-agent's thread. */
+  threadId: string;
+  callId: string;
+  /** `other` is any further tool of Codex's own, such as the one that spawns a sub-agent. */
+  kind: "host" | "shell" | "patch" | "mcp" | "other";
+  /** A host tool's name, or Codex's: `Bash`, `apply_patch`, `mcp__server__tool`. */
+  name: string;
+  /** For `shell` and `patch`, `{ command }`. */
+  input: unknown;
+}
+
+export interface ToolDecision {
+  /** Stops the call. The model reads the reason. */
+  block?: string;
+  /** Asks `host.approve` first. A string is the reason to show. */
+  requireApproval?: boolean | string;
+  /** Other arguments for a host tool. Given for one of Codex's own, it blocks the call. */
+  input?: unknown;
+}
+
+interface About {
+  conversationId: string;
+  threadId: string;
+}
+// biome-ignore lint/suspicious/noConfusingVoidType: a hook that only looks need not return anything
+type Maybe<Value> = Value | undefined | void | Promise<Value | undefined | void>;
+type Context = { signal: AbortSignal };
+
+/** Plain functions through which a host governs and observes Codex. */
+export interface Hooks {
+  /** Runs once before each call. A throw, or no answer within `hookTimeoutMs`, blocks the call. */
+  beforeToolCall?(call: ToolCall, context: Context): Maybe<ToolDecision>;
+  /** Observes each call that ran, once. `success` is absent where Codex does not tell. */
+  afterToolCall?(call: ToolCall & { output: unknown; success?: boolean }): unknown;
+  /** Each in turn may replace a host tool's result before the model sees it. A throw fails the call. */
+  toolResultMiddleware?: ((result: ToolResult, call: ToolCall) => Maybe<ToolResult>)[];
+  /** Changes what the mirror keeps of a host tool's call. With `null`, or a throw, it keeps nothing. */
+  toolResultPersist?(
+    record: { input: unknown; text: string },
+    call: ToolCall,
+  ): Maybe<{ input?: unknown; text?: string } | null>;
+  /** Sees the answer before the turn ends. `revise` tells the model what to do in another pass. */
+  beforeFinalize?(draft: About & { text: string; pass: number }, context: Context): Maybe<{ revise: string }>;
+
+  // These observe the turn as the bridge sees it, which is not Codex's exact request. They are never waited for.
+  llmInput?(
+    event: About & { model?: string; input: UserInput[]; instructions: { thread: string; turn: string } },
+  ): unknown;
+  llmOutput?(event: About & { text: string; items: ThreadItem[]; usage: Usage }): unknown;
+  beforeCompaction?(event: About): unknown;
+  afterCompaction?(event: About & { success: boolean }): unknown;
+  agentEnd?(event: About & { outcome: ChatOutcome }): unknown;
+}
+
+export type Observer = "afterToolCall" | "llmInput" | "llmOutput" | "beforeCompaction" | "afterCompaction" | "agentEnd";
+export type Observed<Name extends Observer> = Omit<Parameters<NonNullable<Hooks[Name]>>[0], "conversationId">;

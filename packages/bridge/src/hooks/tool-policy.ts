@@ -1,0 +1,57 @@
+import { messageOf } from "@codex-harness/transport/internal";
+import type { Scope } from "../conversation/scope.js";
+import type { ToolCall, ToolDecision } from "./hooks.js";
+
+export type Verdict = { blocked: string } | { blocked?: undefined; input: unknown };
+
+/** Runs `beforeToolCall` and any approval that it requires. Whatever goes wrong blocks the call. */
+export async function judgeCall(scope: Scope, call: ToolCall, signal: AbortSignal): Promise<Verdict> {
+  const { options, approvals, log } = scope.shared;
+  const { hooks } = options;
+  if (!hooks?.beforeToolCall) return { input: call.input };
+  let decision: ToolDecision;
+  try {
+    const answer = await scope.runHook("beforeToolCall", signal, (own) =>
+      hooks.beforeToolCall?.(structuredClone(call), { signal: own }),
+    );
+    decision = checked(answer ?? {}, call);
+  } catch (error) {
+    if (!signal.aborted) log.failure("beforeToolCall", error);
+    return { blocked: `The host's policy check failed: ${log.redact(messageOf(error))}` };
+  }
+
+  const { block, requireApproval, input = call.input } = decision;
+  // Codex lets a call through when its denial has no reason.
+  if (block !== undefined) return { blocked: String(block).trim() || "The host blocked this call." };
+  if (!requireApproval) return { input };
+
+  const reason = typeof requireApproval === "string" ? requireApproval : undefined;
+  if (options.deferApprovals && codexWillAsk(scope, call)) {
+    scope.turn.deferred.set(call.callId, reason);
+    return { input };
+  }
+  const { conversationId, threadId, callId: itemId, name: tool } = call;
+  const request = { kind: "tool", askedBy: "hook", conversationId, threadId, itemId, reason, tool, input } as const;
+  return (await approvals.decide(request, scope.provider, signal))
+    ? { input }
+    : { blocked: "The call was not approved." };
+}
+
+/** A misspelt `block` must not read as consent. */
+function checked(answer: unknown, call: ToolCall): ToolDecision {
+  const known = ["block", "requireApproval", "input"];
+  if (typeof answer !== "object" || Object.keys(answer as object).some((key) => !known.includes(key))) {
+    throw new Error(`it must return nothing, or an object with ${known.join(", ")}`);
+  }
+  const decision = answer as ToolDecision;
+  if (decision.input !== undefined && call.kind !== "host") throw new Error("only a host tool's input can be changed");
+  return decision;
+}
+
+/**
+ * Only a patch is certain to be asked about. Whether a command is depends on arguments and rules that
+ * a hook cannot see, and an MCP call on its server's own hints.
+ */
+function codexWillAsk({ turn }: Scope, { kind, threadId }: ToolCall): boolean {
+  return kind === "patch" && threadId === turn.threadId && turn.patchesAreAsked;
+}

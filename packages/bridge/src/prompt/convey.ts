@@ -1,0 +1,72 @@
+import type { TurnStartParams, UserInput } from "@codex-harness/protocol";
+import { compare, validate } from "compare-versions";
+import type { Told } from "../conversation/binding.js";
+import type { Scope } from "../conversation/scope.js";
+import type { Held } from "../conversation/session.js";
+import { fingerprint } from "../fingerprint.js";
+
+const HEARTBEAT_OVER = "The heartbeat guidance given earlier has ended. This is an ordinary turn with the user.";
+const NO_INSTRUCTIONS = "There are no further instructions for this turn.";
+/** The oldest Codex known to send changed collaboration text by itself. */
+const SENDS_CHANGES = "0.160.0";
+
+export interface Conveyed {
+  params: Pick<TurnStartParams, "collaborationMode">;
+  /** Goes in front of the user's message. */
+  input: UserInput[];
+  /** Call once the turn has reached the thread. */
+  confirm(): Promise<void>;
+}
+
+/** What a thread has been told when it was started with these standing instructions and has had no turn. */
+export const toldAtStart = (instructions: string): Told => ({ thread: fingerprint([instructions]) });
+
+/**
+ * Sees to it that the model gets this turn's prompt. No one route does: Codex repeats collaboration text
+ * after a compaction but not after a change, and it drops an injected message in a compaction. So the
+ * text goes as the first, and each change also as the second.
+ */
+export async function convey(scope: Scope, held: Held, heartbeat: boolean): Promise<Conveyed> {
+  const { codex, thread, prompt, turnOptions } = held;
+  const before = (await scope.binding.read()).thread?.told ?? {};
+  const told: Told = {
+    ...toldAtStart(prompt.thread),
+    // Once a thread has a mode it keeps it, so from then on every turn sets it.
+    turn: prompt.turn || before.turn ? fingerprint([prompt.turn]) : undefined,
+    attachment: prompt.attachment ? fingerprint([prompt.attachment]) : undefined,
+    heartbeat: heartbeat || undefined,
+  };
+  const text = [before.heartbeat && !heartbeat && HEARTBEAT_OVER, prompt.turn || NO_INSTRUCTIONS]
+    .filter(Boolean)
+    .join("\n\n");
+
+  // A thread's first collaboration text always gets through.
+  const { version = "" } = codex;
+  const codexSendsIt = before.turn === undefined || (validate(version) && compare(version, SENDS_CHANGES, ">="));
+  const updates = [
+    told.thread !== before.thread && `These standing instructions replace the host's earlier ones.\n\n${prompt.thread}`,
+    told.turn !== before.turn &&
+      !codexSendsIt &&
+      `These instructions replace those given for earlier turns.\n\n${text}`,
+  ];
+  const items = updates.flatMap((update) =>
+    update ? { type: "message", role: "developer", content: [{ type: "input_text", text: update }] } : [],
+  );
+  if (items.length > 0)
+    await codex.request("thread/inject_items", { threadId: thread.id, items }, { signal: turnOptions.signal });
+
+  // Until the turn is confirmed, the next one must assume nothing.
+  const changed = fingerprint(told) !== fingerprint(before);
+  const store = (value: Told): Promise<void> =>
+    scope.binding.update((binding) => ({ thread: binding.thread && { ...binding.thread, told: value } }));
+  if (told.turn !== before.turn)
+    await store({ ...before, thread: told.thread, turn: "unsure", heartbeat: told.heartbeat ?? before.heartbeat });
+
+  // The mode overrides the turn's model and effort, so it has to repeat them.
+  const settings = { model: held.model, reasoning_effort: held.effort ?? null, developer_instructions: text };
+  return {
+    params: told.turn ? { collaborationMode: { mode: "default", settings } } : {},
+    input: told.attachment && told.attachment !== before.attachment ? [{ type: "text", text: prompt.attachment }] : [],
+    confirm: async () => (changed ? store(told) : undefined),
+  };
+}

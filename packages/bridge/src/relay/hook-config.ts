@@ -1,0 +1,102 @@
+import { CodexError } from "@codex-harness/protocol";
+import type { Codex } from "@codex-harness/runtime";
+import { listHooks, nestConfig, willRun } from "@codex-harness/runtime/internal";
+import type { ConfigOverrides } from "@codex-harness/transport";
+import { join as shellCommand } from "shlex";
+import { fingerprint } from "../fingerprint.js";
+import { ANSWER_TIMEOUT_MS, type BridgeOptions, HOOK_TIMEOUT_MS, type RelayEvent, type Settings } from "../options.js";
+import type { RelayChannel } from "./server.js";
+
+const SNAKE_CASE: Record<RelayEvent, string> = {
+  PreToolUse: "pre_tool_use",
+  PostToolUse: "post_tool_use",
+  PermissionRequest: "permission_request",
+  Stop: "stop",
+};
+// The host's deadlines end first, then the relay's, and Codex's last: its own lets the call through.
+const MARGIN_MS = 15_000;
+const LONGEST_MS = 2 ** 31 - 1;
+const BLOCKING = shellCommand(["/bin/sh", "-c", "echo The hook of the host is not installed >&2; exit 2"]);
+const SILENT = "true codex-harness";
+
+/** The events to inject under an approval policy: those that the host allows and listens to. */
+export function relayedEvents(
+  { hooks, host, relayEvents }: BridgeOptions,
+  approvalPolicy: Settings["approvalPolicy"],
+): RelayEvent[] {
+  const stray = relayEvents?.find((event) => !Object.hasOwn(SNAKE_CASE, event));
+  if (stray)
+    throw new CodexError("invalid_option", `relayEvents holds ${stray}. Use ${Object.keys(SNAKE_CASE).join(", ")}.`);
+  const listened: Record<RelayEvent, unknown> = {
+    PreToolUse: hooks?.beforeToolCall,
+    PostToolUse: hooks?.afterToolCall,
+    // Otherwise Codex asks over the connection, where the request says more.
+    PermissionRequest: host?.approve && (approvalPolicy === "never" || relayEvents),
+    Stop: hooks?.beforeFinalize,
+  };
+  return (Object.keys(listened) as RelayEvent[]).filter(
+    (event) => listened[event] && (relayEvents?.includes(event) ?? true),
+  );
+}
+
+/** Defines trusted hooks, after any that `base` has. A wrong hash would turn one off without a word. */
+export function hookConfig(
+  commands: Partial<Record<RelayEvent, string>>,
+  timeout: number,
+  base?: ConfigOverrides,
+): ConfigOverrides {
+  const given = (nestConfig(base).hooks ?? {}) as Record<string, unknown[] | undefined>;
+  const state: Record<string, unknown> = { ...(given.state as object) };
+  const groups = Object.entries(commands).map(([event, command]) => {
+    const hooks = [{ type: "command", command, timeout, async: false }];
+    const name = SNAKE_CASE[event as RelayEvent];
+    const earlier = given[event] ?? [];
+    const trusted_hash = `sha256:${fingerprint({ event_name: name, hooks })}`;
+    state[`/<session-flags>/config.toml:${name}:${earlier.length}:0`] = { trusted_hash, enabled: true };
+    return [event, [...earlier, { hooks }]];
+  });
+  return groups.length > 0 ? { hooks: { ...Object.fromEntries(groups), state } } : {};
+}
+
+export function relayConfig(options: BridgeOptions, events: RelayEvent[], channel: RelayChannel): ConfigOverrides {
+  const { hookTimeoutMs = HOOK_TIMEOUT_MS, answerTimeoutMs = ANSWER_TIMEOUT_MS } = options;
+  const deadlineMs = Math.min(hookTimeoutMs + answerTimeoutMs + MARGIN_MS, LONGEST_MS);
+  const command = channel.command(deadlineMs);
+  // Codex takes every failure of this hook for consent, except exit code 2 with a reason.
+  const failClosed = shellCommand([
+    "/bin/sh",
+    "-c",
+    `${command} || { echo "The host could not be asked." >&2; exit 2; }`,
+  ]);
+  const commands = Object.fromEntries(events.map((event) => [event, event === "PreToolUse" ? failClosed : command]));
+  return hookConfig(commands, Math.ceil((deadlineMs + MARGIN_MS) / 1000), options.codex?.config);
+}
+
+/**
+ * Codex does not list a thread's hooks, but it does list those on its command line. So each server gets
+ * one made the same way. Threads replace it. In place of `PreToolUse` it blocks, should one fail to.
+ */
+export function canaryConfig(options: BridgeOptions): ConfigOverrides {
+  const [event] = relayedEvents(options, "never");
+  return event ? hookConfig({ [event]: event === "PreToolUse" ? BLOCKING : SILENT }, 10, options.codex?.config) : {};
+}
+
+/** Throws unless hooks like ours run on this server. Resolves to whether another hook could answer an approval. */
+export async function checkHooks(codex: Codex, cwd: string, signal: AbortSignal): Promise<{ othersApprove: boolean }> {
+  const { hooks, problems } = await listHooks(codex, cwd, signal);
+  const canary = hooks.findLast(
+    ({ source, command }) => source === "sessionFlags" && (command === BLOCKING || command === SILENT),
+  );
+  if (!canary || !willRun(canary)) {
+    const why = canary
+      ? `it takes them as ${canary.trustStatus}`
+      : "hooks are turned off, or only managed ones are allowed";
+    throw new CodexError(
+      "hooks_untrusted",
+      [`This Codex would not run the host's hooks: ${why}.`, ...problems].join("\n"),
+    );
+  }
+  return {
+    othersApprove: hooks.some((hook) => hook !== canary && hook.eventName === "permissionRequest" && willRun(hook)),
+  };
+}

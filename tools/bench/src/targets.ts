@@ -1,0 +1,31 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { type ModelRequest, scriptedHome, shell } from "@codex-harness/testing";
+import { resolveCodex } from "@codex-harness/transport";
+import { join as shellCommand } from "shlex";
+import type { Target } from "./clients/client.js";
+import { ANSWER, TOOL_CALLS, TOOL_PROMPT } from "./script.js";
+
+export type OpenTarget = Target & AsyncDisposable;
+
+const respond = ({ prompt, toolOutputs }: ModelRequest) =>
+  prompt === TOOL_PROMPT && toolOutputs.length < TOOL_CALLS ? shell("true") : ANSWER;
+
+/** The real binary, in a new home with a scripted model. */
+export async function real(): Promise<OpenTarget> {
+  // Snapshots run the user's shell profile for each thread, which would measure that profile.
+  const { codexHome, cwd, close } = await scriptedHome(respond, {
+    record: false,
+    config: { features: { shell_snapshot: false } },
+  });
+  return { codexPath: await resolveCodex(), codexHome, cwd, [Symbol.asyncDispose]: close };
+}
+
+export async function standIn(): Promise<OpenTarget> {
+  const target = await real();
+  const codexPath = join(target.cwd, "stand-in");
+  const command = shellCommand([process.execPath, fileURLToPath(new URL("stand-in.js", import.meta.url))]);
+  await writeFile(codexPath, `#!/bin/sh\nexec ${command}\n`, { mode: 0o700 });
+  return { ...target, codexPath };
+}
