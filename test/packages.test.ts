@@ -1,10 +1,11 @@
 // The packages as users get them: packed, and installed outside the checkout.
-import { cpSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { shell } from "@codex-harness/testing";
 import { resolveCodex } from "@codex-harness/transport";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { listening } from "./listening.js";
 import { npm, PUBLISHED, pack, thirdParty } from "./packed.js";
 import { folder, home, ROOT, start, writeFiles } from "./support.js";
 
@@ -13,6 +14,7 @@ const project = join(scratch, "a project");
 const bin = (name) => join(ROOT, "node_modules/.bin", name);
 const DENO_ENV = { DENO_DIR: join(scratch, "deno"), DENO_NO_UPDATE_CHECK: "1", NO_COLOR: "1" };
 const RUNTIMES = { Node: [process.execPath], Deno: [bin("deno"), "run", "-A"] };
+const DONE = { code: 0, stdout: "done\n", stderr: "" };
 let packed;
 let codexPath;
 
@@ -55,8 +57,14 @@ test("no package drags in Codex, and without one the error says how to get it", 
 });
 
 describe.each(Object.entries(RUNTIMES))("on %s", (_, runtime) => {
-  test.each(readdirSync(join(ROOT, "test/consumer")))("the program %s works", async (program) => {
-    expect(await inProject([...runtime, program])).toEqual({ code: 0, stdout: "done\n", stderr: "" });
+  test.each(["turn.js", "bridge.js"])("the program %s works", async (program) => {
+    expect(await inProject([...runtime, program])).toEqual(DONE);
+  });
+
+  test("sockets work", async () => {
+    const [made, token] = [await home(() => "Hello"), "a-token-of-ours"];
+    const servers = [{ ...(await listening(made, { token })), token }, await listening(made, { unix: true })];
+    expect(await inProject([...runtime, "sockets.js"], { SERVERS: JSON.stringify(servers) })).toEqual(DONE);
   });
 
   test("protocol works alone", async () => {

@@ -1,6 +1,6 @@
 // What the tests of several packages share. Everything made here is closed when the test ends.
 import { execFileSync, spawn } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -108,3 +108,10 @@ export function start(command, args, { input = "", env, cwd = ROOT } = {}) {
 export const cli = (args, options) => start(process.execPath, [CLI, ...args], options).done;
 export const node = (source, options) =>
   start(process.execPath, ["--expose-gc", "--input-type=module", "-e", source], options);
+
+/** The text of each rollout that is not archived, by file name. */
+export function rolloutsOf(codexHome) {
+  const sessions = join(codexHome, "sessions");
+  const names = readdirSync(sessions, { recursive: true }).filter((name) => name.endsWith(".jsonl"));
+  return Object.fromEntries(names.map((name) => [name, readFileSync(join(sessions, name), "utf8")]));
+}

@@ -1,5 +1,8 @@
 import { CodexError } from "@codex-harness/protocol";
-import { checkLimits, existingFolder, Log, redactor } from "@codex-harness/transport/internal";
+import type { ArchiveGuard, HistoryOptions } from "@codex-harness/supervision";
+import { Supervisor } from "@codex-harness/supervision/internal";
+import { checkLimits, existingFolder, inOrder, Log, redactor } from "@codex-harness/transport/internal";
+import { guardArchive, openBranch } from "./branches/owners.js";
 import { Actors } from "./conversation/actors.js";
 import { type Conversation, conversationOf } from "./conversation/conversation.js";
 import { heartbeatTool } from "./conversation/heartbeat.js";
@@ -9,7 +12,7 @@ import { type Question, Questions } from "./decisions/questions.js";
 import { Trajectory } from "./diagnostics/trajectory.js";
 import type { BridgeOptions } from "./options.js";
 import { type Relay, startRelay } from "./relay/server.js";
-import { poolFor } from "./servers.js";
+import { poolFor, supervisionPoolFor } from "./servers.js";
 import { fromStore } from "./store/records.js";
 import { memoryStore } from "./store/store.js";
 import { messageTool } from "./tools/message.js";
@@ -18,6 +21,13 @@ import { Toolbox } from "./tools/toolbox.js";
 export interface Bridge extends AsyncDisposable {
   /** Any string is an id. */
   conversation(id: string): Conversation;
+  /**
+   * Carries a thread of the supervised home on in a conversation, without touching it. A thread that has a
+   * branch already gives that conversation, whatever id is asked for.
+   */
+  continueAsBranch(threadId: string, conversationId?: string, limits?: HistoryOptions): Promise<Conversation>;
+  /** The catalog of the supervised home. Its `archive` respects this bridge's conversations. Absent when supervision is off. */
+  readonly supervisor: Omit<Supervisor, "close" | typeof Symbol.asyncDispose> | undefined;
   /** The ids of all stored conversations. */
   conversations(): Promise<string[]>;
   /** An open question by its id, for a button that carries only that. */
@@ -48,25 +58,31 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
   if (visibleReplies !== "automatic" && visibleReplies !== "message_tool") {
     throw new CodexError("invalid_option", `visibleReplies is "${visibleReplies}". Use automatic or message_tool.`);
   }
-  const cwd = existingFolder("cwd", options.cwd ?? ".");
-  const log = new Log(options.logger, redactor(process.env, options.codex));
+  // Another machine has other folders.
+  const cwd = options.codex?.url !== undefined && options.cwd ? options.cwd : existingFolder("cwd", options.cwd ?? ".");
+  const log = new Log(options.logger, redactor(process.env, options.codex, options.supervision));
   const scopeOf = (id: string) => actors.scopeOf(id);
   const own = [heartbeatTool(scopeOf), ...(visibleReplies === "message_tool" ? [messageTool(scopeOf)] : [])];
   const toolbox = new Toolbox([...tools, ...own], toolNamespace);
   const questions = new Questions();
   const onTrajectory = options.host?.onTrajectory?.bind(options.host);
   const trajectory = options.trajectory || onTrajectory ? new Trajectory(log, onTrajectory) : undefined;
+  const supervision = supervisionPoolFor(options, trajectory);
+  const guard: ArchiveGuard = (...args) => guardArchive(shared, actors, ...args);
+  const supervisor = supervision && new Supervisor(supervision, { ...options.supervision, guardArchive: guard });
   const pool = poolFor(options, trajectory);
   let relaying: Promise<Relay> | undefined;
   const relay = (): Promise<Relay> => (relaying ??= startRelay(log));
   const base = { options, cwd, log };
   const approvals = new Approvals(base);
-  const actors: Actors = new Actors({ ...base, store, pool, toolbox, questions, approvals, trajectory, relay });
+  const shared = { ...base, store, pool, supervision, toolbox, questions, approvals, trajectory, relay };
+  const actors: Actors = new Actors(shared);
+  const oneBranchAtATime = inOrder();
 
   let closing: Promise<void> | undefined;
   const shutDown = async (): Promise<void> => {
     await actors.close();
-    await pool.close();
+    await Promise.all([pool.close(), supervisor?.close()]);
     await (await relaying?.catch(() => undefined))?.close();
     await store.close?.();
   };
@@ -84,6 +100,13 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
         throw new CodexError("invalid_option", `A conversation id is a string, not ${typeof id}.`);
       return conversationOf(id, actors);
     },
+    async continueAsBranch(threadId, conversationId = `branch:${threadId}`, limits = {}) {
+      return conversationOf(
+        await oneBranchAtATime(() => openBranch(shared, actors, { threadId, conversationId }, limits)),
+        actors,
+      );
+    },
+    supervisor,
     conversations: () => fromStore(() => store.ids()),
     question: (id) => questions.get(id),
     trajectory() {

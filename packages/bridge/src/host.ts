@@ -31,12 +31,14 @@ export type ApprovalDecision = "allow-once" | "allow-always" | "deny";
 /** Something that the host should know of. Later releases may add types. */
 export type NoticeBody =
   | {
-      /** The thread has other tools than the bridge has now, or Codex no longer has it. */
-      type: "toolsChanged" | "threadGone";
+      /** The thread has other tools than the bridge has now, Codex no longer has it, or it may still run a lost turn. */
+      type: "toolsChanged" | "threadGone" | "threadDetached";
       threadId: string;
       /** Whether the conversation goes on in a new thread, seeded from the transcript. */
       replaced: boolean;
     }
+  /** A branch runs on another model than its source last did. */
+  | { type: "modelChanged"; from: string; to: string }
   | { type: "deliveryFailed"; reply: Reply; error: CodexError }
   | { type: "storeFailed"; error: CodexError };
 

@@ -1,5 +1,6 @@
 import type { ApprovalsReviewer, AskForApproval, Sandbox } from "@codex-harness/protocol";
 import type { ConnectOptions, PoolOptions } from "@codex-harness/runtime";
+import type { SuperviseOptions } from "@codex-harness/supervision";
 import type { Logger } from "@codex-harness/transport";
 import type { Hooks } from "./hooks/hooks.js";
 import type { Host } from "./host.js";
@@ -48,6 +49,8 @@ export interface Skill {
 export interface BridgeOptions extends Settings {
   /** Without `codexHome`, the bridge has a home of its own. `apiKey` logs in without writing the key to it. */
   codex?: Omit<ConnectOptions, "signal" | "answerTimeoutMs"> & { apiKey?: string };
+  /** Turns on `continueAsBranch` and `supervisor`, on a connection of their own. `{}` is the user's Codex home. */
+  supervision?: Omit<SuperviseOptions, "signal" | "answerTimeoutMs" | "guardArchive">;
   pool?: Omit<PoolOptions, "connect">;
   /** The bridge opens and closes it. Default: `memoryStore()`. */
   store?: Store;

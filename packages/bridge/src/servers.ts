@@ -1,11 +1,14 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { type Codex, connect, createPool, type Pool } from "@codex-harness/runtime";
+import { type Codex, CodexError, type ConnectOptions, connect, createPool, type Pool } from "@codex-harness/runtime";
 import { catalogEntry, mergeConfig } from "@codex-harness/runtime/internal";
+import { oneServer } from "@codex-harness/supervision/internal";
+import { parseAddress } from "@codex-harness/transport/internal";
 import envPaths from "env-paths";
+import { select } from "./conversation/settings.js";
 import type { Trajectory } from "./diagnostics/trajectory.js";
 import type { BridgeOptions, Settings } from "./options.js";
-import { canaryConfig } from "./relay/hook-config.js";
+import { canaryConfig, relayedEvents, relayOutOfReach } from "./relay/hook-config.js";
 
 /** Apart from the user's own, so that a bot gets neither their threads nor their MCP servers and rules. */
 function ownHome(): string {
@@ -14,25 +17,37 @@ function ownHome(): string {
   return home;
 }
 
+type Start = (signal: AbortSignal) => Promise<Codex>;
+
+/** How to reach one of the bridge's servers, set up for its hooks. */
+function starter(bridge: BridgeOptions, options: ConnectOptions, trajectory: Trajectory | undefined): Start {
+  const { url, allowInsecure } = options;
+  const elsewhere = url !== undefined && !parseAddress(url, allowInsecure).onThisMachine;
+  if (elsewhere && relayedEvents(bridge, select(bridge, {}).approvalPolicy).length > 0) throw relayOutOfReach();
+  const config = url === undefined ? mergeConfig(options.config, canaryConfig(bridge, options.config)) : options.config;
+  // Approvals, questions and tools each have a deadline of their own.
+  return (signal) =>
+    connect({
+      logger: bridge.logger,
+      onTraffic: trajectory?.tap(),
+      ...options,
+      config,
+      signal,
+      answerTimeoutMs: Infinity,
+    });
+}
+
 export function poolFor(bridge: BridgeOptions, trajectory: Trajectory | undefined): Pool {
-  const { codex: { apiKey, ...options } = {}, pool, logger } = bridge;
-  const codexHome = options.codexHome ?? ownHome();
-  const config = mergeConfig(options.config, canaryConfig(bridge), {
-    cli_auth_credentials_store: apiKey ? "ephemeral" : undefined,
-  });
+  const { apiKey, ...options } = bridge.codex ?? {};
+  if (options.url === undefined) options.codexHome ??= ownHome();
+  else if (apiKey)
+    throw new CodexError("invalid_option", "apiKey would log in a server that others share. Log it in where it runs.");
+  if (apiKey) options.config = { ...options.config, cli_auth_credentials_store: "ephemeral" };
+  const start = starter(bridge, options, trajectory);
   return createPool({
-    ...pool,
+    ...bridge.pool,
     async connect(signal) {
-      // Approvals, questions and tools each have a deadline of their own.
-      const codex = await connect({
-        logger,
-        onTraffic: trajectory?.tap(),
-        ...options,
-        codexHome,
-        config,
-        signal,
-        answerTimeoutMs: Infinity,
-      });
+      const codex = await start(signal);
       try {
         if (apiKey) await codex.request("account/login/start", { type: "apiKey", apiKey }, { signal });
         return codex;
@@ -42,6 +57,10 @@ export function poolFor(bridge: BridgeOptions, trajectory: Trajectory | undefine
       }
     },
   });
+}
+
+export function supervisionPoolFor(bridge: BridgeOptions, trajectory: Trajectory | undefined): Pool | undefined {
+  return bridge.supervision && oneServer(starter(bridge, bridge.supervision, trajectory));
 }
 
 export type ModelChoice = Pick<Settings, "model" | "effort" | "serviceTier">;

@@ -9,6 +9,7 @@ import { doctorCommand } from "./commands/doctor.js";
 import { driftCommand } from "./commands/drift.js";
 import { reviewCommand } from "./commands/review.js";
 import { runCommand } from "./commands/run.js";
+import { sessionsCommand } from "./commands/sessions.js";
 import { printError, printJson } from "./terminal/output.js";
 
 const stop = new AbortController();
@@ -21,7 +22,15 @@ const program = new Command("codex-harness")
   .description("Host OpenAI Codex through codex app-server.")
   .version(`${version} (pinned to Codex ${PINNED_VERSION})`)
   .exitOverride();
-for (const subcommand of [demoCommand, runCommand, reviewCommand, chatCommand, driftCommand, doctorCommand])
+for (const subcommand of [
+  demoCommand,
+  runCommand,
+  reviewCommand,
+  chatCommand,
+  sessionsCommand,
+  driftCommand,
+  doctorCommand,
+])
   program.addCommand(subcommand(stop.signal));
 
 let json = false;

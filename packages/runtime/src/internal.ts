@@ -7,6 +7,8 @@ export { checkSandbox } from "./reviewer/sandbox-check.js";
 export { type Checker, checkerFor } from "./schema/check.js";
 export { mergeConfig, nestConfig } from "./thread/config.js";
 export { descendantsOf, isArchived } from "./thread/descendants.js";
+export { openingParams } from "./thread/options.js";
+export { newClientId } from "./thread/takeover.js";
 export { asCodexError } from "./turn/failure.js";
 export { toUserInput } from "./turn/input.js";
 export { isAnswer } from "./turn/record.js";

@@ -13,10 +13,9 @@ export async function run<Output = unknown>(
   options: RunOptions<Output> = {},
 ): Promise<CompletedOutcome<Output>> {
   const { signal, outputSchema } = options;
-  const codex = await connect(options);
+  const codex = await connect(options.url === undefined ? options : { ...options, config: undefined });
   try {
-    // `config` has gone to the server, which applies it to the thread.
-    const thread = await codex.startThread({ ...options, config: undefined });
+    const thread = await codex.startThread(options);
     const outcome = await thread.send(input, { signal, outputSchema }).outcome;
     if (outcome.status !== "completed") throw outcome.error;
     return outcome;

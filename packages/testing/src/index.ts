@@ -7,3 +7,4 @@ export { type HomeOptions, type ScriptedHome, scriptedConfig, scriptedHome } fro
 export type { ModelRequest } from "./model/request.js";
 export { type ModelReply, type Responder, type Script, type ScriptedModel, startModel } from "./model/server.js";
 export { callTool, httpError, outputItem, patch, type Step, say, shell, stall, think, usage } from "./model/steps.js";
+export { writeThreads } from "./threads.js";

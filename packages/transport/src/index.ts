@@ -15,3 +15,4 @@ export {
   type Traffic,
 } from "./rpc/connection.js";
 export { handshake } from "./rpc/handshake.js";
+export { attachServer, type SocketOptions } from "./socket/attach.js";

@@ -8,6 +8,7 @@ export { isSupported, probeVersion } from "./process/version.js";
 export type { AnyRequest, AnyRequestHandler } from "./rpc/answers.js";
 export { onlyFor } from "./rpc/connection.js";
 export { isSecretName, REDACTED, type Redact, redactor } from "./secrets.js";
+export { parseAddress } from "./socket/address.js";
 export { printable, readText } from "./text.js";
 export {
   abortError,

@@ -2,6 +2,7 @@ import { CodexError } from "@codex-harness/protocol";
 import type { Input } from "@codex-harness/runtime";
 import { toUserInput } from "@codex-harness/runtime/internal";
 import { deferred, inOrder, onAbort } from "@codex-harness/transport/internal";
+import { requireUnlocked } from "../branches/branches.js";
 import type { Settings, TurnContext } from "../options.js";
 import { withThread } from "./binding.js";
 import { chatTurn } from "./chat-turn.js";
@@ -40,7 +41,7 @@ export class Actor {
   async send(given: Input, { signal, queueMode }: SendOptions): Promise<ChatOutcome> {
     const outcome = deferred<ChatOutcome>();
     const admit = async (): Promise<(() => void) | undefined> => {
-      const input = toUserInput(given, true);
+      const input = toUserInput(given, this.scope.shared.options.codex?.url === undefined);
       const mode = checkQueueMode(queueMode ?? (await this.settings()).queueMode);
       const message: Message = { input, mode, settle: outcome.resolve };
       if (signal?.aborted) return void outcome.resolve(undelivered());
@@ -71,9 +72,20 @@ export class Actor {
 
   reseed(): Promise<void> {
     return this.#alone(async () => {
+      await this.#requireUnlocked("A new thread");
       await this.#session.letGo();
-      await this.scope.binding.update((old) => withThread(old, undefined));
+      await this.scope.binding.update((old) => ({ ...withThread(old, undefined), branch: undefined }));
     });
+  }
+
+  /** Runs work with the conversation to itself and its thread let go. It is refused while there is other work. */
+  async whileIdle(work: () => Promise<void>): Promise<void> {
+    const { held } = await this.#inOrder(() => {
+      if (this.#inbox.busy)
+        throw new CodexError("action_refused", `Conversation ${JSON.stringify(this.scope.id)} is at work.`);
+      return { held: this.#schedule(() => this.#session.letGo().then(work)) };
+    });
+    return held;
   }
 
   async stop(): Promise<void> {
@@ -87,14 +99,24 @@ export class Actor {
   }
 
   reset(): Promise<void> {
-    return this.#afresh(async () => {
-      const seedFrom = await this.scope.mirror.size();
-      await this.scope.binding.update((old) => ({ ...withThread(old, undefined), seedFrom }));
-    });
+    return this.#afresh(
+      () => this.#requireUnlocked("A reset"),
+      async () => {
+        const seedFrom = await this.scope.mirror.size();
+        await this.scope.binding.update((old) => ({ ...withThread(old, undefined), branch: undefined, seedFrom }));
+      },
+    );
   }
 
   forget(): Promise<void> {
-    return this.#afresh(() => this.scope.mirror.clear(() => this.scope.binding.removeAll()));
+    const allowed = async (): Promise<void> => {
+      // Forgetting is the way out of a damaged binding, and of a branch that has no thread to archive.
+      const bound = await this.scope.binding
+        .read()
+        .catch((error) => (error.code === "store_damaged" ? undefined : Promise.reject(error)));
+      if (bound?.thread) await this.#requireUnlocked("Forgetting");
+    };
+    return this.#afresh(allowed, () => this.scope.mirror.clear(() => this.scope.binding.removeAll()));
   }
 
   async settings(): Promise<Selected> {
@@ -104,6 +126,7 @@ export class Actor {
   configure(changes: Settings): Promise<void> {
     return this.#inOrder(async () => {
       await checkSettings(this.scope.shared.options, changes);
+      if ("model" in changes || "effort" in changes) await this.#requireUnlocked("Switching the model or the effort");
       await this.scope.binding.update(({ settings }) => ({ settings: { ...settings, ...changes } }));
     });
   }
@@ -131,22 +154,39 @@ export class Actor {
     return whole;
   }
 
-  /** Runs work in its place in the line. Its signal aborts on a stop, or with the caller's. */
-  #alone<Value>(work: (signal: AbortSignal) => Promise<Value>, signal?: AbortSignal): Promise<Value> {
+  async #requireUnlocked(what: string): Promise<void> {
+    await requireUnlocked(this.scope.shared, await this.scope.binding.read(), what);
+  }
+
+  /** Puts work in the line now. Its signal aborts on a stop, or with the caller's. */
+  #schedule<Value>(work: (signal: AbortSignal) => Promise<Value>, signal?: AbortSignal): Promise<Value> {
     return new Promise((resolve, reject) => {
-      const run = (stop: AbortSignal) => work(signal ? AbortSignal.any([stop, signal]) : stop).then(resolve, reject);
-      void this.#inOrder(() => this.#inbox.schedule({ run }));
+      this.#inbox.schedule({
+        run: (stop) => work(signal ? AbortSignal.any([stop, signal]) : stop).then(resolve, reject),
+      });
     });
   }
 
-  /** Stops everything, lets go of the thread, and then changes what is stored. */
-  #afresh(change: () => Promise<void>): Promise<void> {
-    void this.stop();
-    return this.#alone(async () => {
+  /** The same, behind the calls that are still being admitted. */
+  async #alone<Value>(work: (signal: AbortSignal) => Promise<Value>, signal?: AbortSignal): Promise<Value> {
+    return (await this.#inOrder(() => ({ done: this.#schedule(work, signal) }))).done;
+  }
+
+  /** If it is `allowed`, stops everything, lets go of the thread, and then changes what is stored. */
+  async #afresh(allowed: () => Promise<void>, change: () => Promise<void>): Promise<void> {
+    const work = async (): Promise<void> => {
+      // A branch may have got its thread meanwhile.
+      await allowed();
       await this.#session.letGo();
       await this.scope.recorded();
       this.scope.shared.approvals.forget(this.scope.id);
       await change();
+    };
+    const { done } = await this.#inOrder(async () => {
+      await allowed();
+      void this.#inbox.stop();
+      return { done: this.#schedule(work) };
     });
+    return done;
   }
 }

@@ -1,3 +1,4 @@
+import type { PendingBranch } from "@codex-harness/supervision";
 import { inOrder } from "@codex-harness/transport/internal";
 import type { Settings } from "../options.js";
 import type { Records, Versioned } from "../store/records.js";
@@ -11,6 +12,15 @@ export interface Told {
   heartbeat?: boolean;
 }
 
+/** What makes a conversation the continuation of somebody's thread. */
+export interface Branch {
+  sourceId: string;
+  /** The Codex home and the way to it. A branch runs nowhere else. */
+  connection: string;
+  /** Present until the branch has its own thread. */
+  pending?: PendingBranch;
+}
+
 /** Ties a conversation to a Codex thread. */
 export interface Binding {
   /** Absent before the first turn and after a reset. */
@@ -20,6 +30,7 @@ export interface Binding {
     tools: string;
     told?: Told;
   };
+  branch?: Branch;
   /** The threads before it, latest first, for diagnostics. */
   earlierThreads?: string[];
   /** What `configure` has changed. */
@@ -38,7 +49,9 @@ export function withThread({ thread: old, earlierThreads = [] }: Binding, thread
 const NAME = "binding";
 const UNBOUND: Versioned<Binding> = { value: { settings: {}, seedFrom: 0 }, revision: 0 };
 
-function isWhole({ thread, settings, seedFrom }: Partial<Binding>): boolean {
+function isWhole({ thread, branch, settings, seedFrom }: Partial<Binding>): boolean {
+  // A branch with neither would be given a new, empty thread.
+  if (branch && !thread && !branch.pending) return false;
   const threadIsWhole = thread === undefined || (typeof thread?.id === "string" && typeof thread.tools === "string");
   return threadIsWhole && typeof settings === "object" && settings !== null && typeof seedFrom === "number";
 }

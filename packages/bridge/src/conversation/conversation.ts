@@ -46,8 +46,8 @@ export interface Conversation {
   forget(): Promise<void>;
   /** Changes settings from the next turn on, and stores them. `undefined` goes back to the bridge's default. */
   configure(changes: Settings): Promise<void>;
-  /** The settings in force, and the thread once there is one. */
-  status(): Promise<Settings & { threadId?: string }>;
+  /** The settings in force, the thread once there is one, and for a branch its source. */
+  status(): Promise<Settings & { threadId?: string; branchOf?: string }>;
   transcript(query?: TranscriptQuery): Promise<TranscriptPage>;
 }
 
@@ -64,10 +64,11 @@ export function conversationOf(id: string, actors: Actors): Conversation {
     forget: () => actors.with(id, (actor) => actor.forget()),
     configure: (changes) => actors.with(id, (actor) => actor.configure(changes)),
     status: () =>
-      actors.with(id, async (actor) => ({
-        ...(await actor.settings()),
-        threadId: (await actor.scope.binding.read()).thread?.id,
-      })),
+      actors.with(id, async (actor) => {
+        const { thread, branch } = await actor.scope.binding.read();
+        const locked = branch && { model: undefined, effort: undefined, branchOf: branch.sourceId };
+        return { ...(await actor.settings()), threadId: thread?.id, ...locked };
+      }),
     transcript: (query) => actors.with(id, ({ scope }) => scope.recorded().then(() => scope.mirror.page(query))),
   };
 }

@@ -1,6 +1,6 @@
-import { randomUUID } from "node:crypto";
 import type { CodexError, UserInput } from "@codex-harness/protocol";
 import type { Turn } from "@codex-harness/runtime";
+import { newClientId } from "@codex-harness/runtime/internal";
 import { deferred, inOrder } from "@codex-harness/transport/internal";
 import type { QueueMode } from "../options.js";
 import { type ChatOutcome, failedToStart, undelivered } from "./outcome.js";
@@ -94,7 +94,7 @@ export class Intake {
   }
 
   #add(messages: Message[]): Batch {
-    const batch: Batch = { clientId: randomUUID(), messages, state: "waiting" };
+    const batch: Batch = { clientId: newClientId(), messages, state: "waiting" };
     this.#batches.push(batch);
     return batch;
   }

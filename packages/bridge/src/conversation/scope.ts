@@ -23,6 +23,8 @@ export interface Shared {
   log: Log;
   store: Store;
   pool: Pool;
+  /** The connection on which branches run. Absent when supervision is off. */
+  supervision: Pool | undefined;
   toolbox: Toolbox;
   approvals: Approvals;
   questions: Questions;

@@ -1,11 +1,12 @@
-import { CodexError } from "@codex-harness/protocol";
+import type { ParamsOf } from "@codex-harness/protocol";
 import type { Codex, Thread, TurnOptions } from "@codex-harness/runtime";
-import { project } from "../mirror/projection.js";
+import { checkConnection, supervisionPool } from "../branches/branches.js";
 import type { TurnContext } from "../options.js";
 import { compose, type Prompt } from "../prompt/compose.js";
-import { toldAtStart } from "../prompt/convey.js";
 import { type ModelChoice, resolveModel } from "../servers.js";
 import { type Binding, withThread } from "./binding.js";
+import { openThread } from "./opening.js";
+import type { ChatOutcome } from "./outcome.js";
 import type { Scope } from "./scope.js";
 import { type Selected, select } from "./settings.js";
 import { setupKey, ThreadSetup } from "./thread-setup.js";
@@ -15,6 +16,7 @@ export interface Held {
   codex: Codex;
   thread: Thread;
   prompt: Prompt;
+  /** What the turn will run with, for a request that has to repeat it. */
   model: string;
   effort: string | undefined;
   /** What every turn sends. */
@@ -25,6 +27,9 @@ interface Open {
   codex: Codex;
   thread: Thread;
   setup: ThreadSetup;
+  /** As Codex last reported them. Another client may change a branch's. */
+  model: string;
+  effort: string | undefined;
 }
 
 /** Keeps a conversation's thread open, or opens it again on whichever server the pool gives. */
@@ -44,43 +49,24 @@ export class Session {
   }
 
   /** Holds the lease, and with it the thread, until `work` has ended. */
-  async hold<Value>(
+  async hold(
     kind: TurnContext["kind"],
     signal: AbortSignal,
-    work: (held: Held) => Promise<Value>,
-  ): Promise<Value> {
-    const scope = this.#scope;
-    const lease = await scope.shared.pool.lease(scope.id, { signal });
+    work: (held: Held) => Promise<ChatOutcome>,
+  ): Promise<ChatOutcome> {
+    const { id, shared, binding } = this.#scope;
+    const bound = await binding.read();
+    const { codex, release } = await (bound.branch ? supervisionPool(shared) : shared.pool).lease(id, { signal });
     try {
-      const { codex } = lease;
-      const bound = await scope.binding.read();
-      const settings = await this.#withModel(codex, select(scope.shared.options, bound.settings));
-      const prompt = await compose(
-        scope,
-        { conversationId: scope.id, kind, lightweight: settings.lightweight },
-        signal,
-      );
-      // Codex ignores what a resume changes while the thread is subscribed.
-      if (this.#open?.codex !== codex || this.#open.setup.key !== setupKey(settings, prompt)) await this.letGo();
-      const open =
-        this.#open ??
-        (await this.#openOn(codex, bound, await ThreadSetup.prepare(scope, codex, settings, prompt, signal)));
-      const { thread } = open;
-      await open.setup.beginTurn(thread, settings);
-
-      const { model = thread.model, effort, sandbox, approvalPolicy, approvalsReviewer, serviceTier = null } = settings;
-      const turnOptions = {
-        model,
-        effort,
-        sandbox,
-        approvalPolicy,
-        approvalsReviewer,
-        params: { serviceTier },
-        signal,
-      };
-      return await work({ codex, thread, prompt, model, effort, turnOptions });
+      if (bound.branch) checkConnection(shared, codex, bound.branch);
+      const outcome = await work(await this.#prepare(codex, bound, kind, signal));
+      const mayRunOn =
+        outcome.status === "lost" && outcome.error.code === "turn_unconfirmed" && codex.pid === undefined;
+      // A branch keeps its thread, and its next resume stops the old turn or fails.
+      if (mayRunOn && !bound.branch) this.#detach(outcome.threadId);
+      return outcome;
     } finally {
-      lease.release();
+      release();
     }
   }
 
@@ -91,70 +77,64 @@ export class Session {
     open?.setup.close();
   }
 
-  async #withModel(codex: Codex, selected: Selected): Promise<Selected> {
+  async #prepare(codex: Codex, bound: Binding, kind: TurnContext["kind"], signal: AbortSignal): Promise<Held> {
+    const scope = this.#scope;
+    const selected = select(scope.shared.options, bound.settings);
+    const settings = { ...selected, ...(bound.branch ? CODEX_CHOOSES : await this.#chooseModel(codex, selected)) };
+    const prompt = await compose(scope, { conversationId: scope.id, kind, lightweight: settings.lightweight }, signal);
+    // Codex ignores what a resume changes while the thread is subscribed.
+    if (this.#open?.codex !== codex || this.#open.setup.key !== setupKey(settings, prompt)) await this.letGo();
+    const open =
+      this.#open ??
+      (await this.#openOn(codex, bound, await ThreadSetup.prepare(scope, codex, settings, prompt, signal)));
+    await open.setup.beginTurn(open.thread, settings);
+
+    const { model, effort, sandbox, approvalPolicy, approvalsReviewer, serviceTier = null } = settings;
+    const turnOptions = { model, effort, sandbox, approvalPolicy, approvalsReviewer, params: { serviceTier }, signal };
+    return {
+      codex,
+      thread: open.thread,
+      prompt,
+      model: model ?? open.model,
+      effort: effort ?? open.effort,
+      turnOptions,
+    };
+  }
+
+  async #chooseModel(codex: Codex, selected: Selected): Promise<ModelChoice> {
     const key = JSON.stringify([selected.model, selected.effort, selected.serviceTier]);
     if (this.#resolved?.key !== key || this.#open?.codex !== codex) {
       this.#resolved = { key, choice: await resolveModel(codex, selected) };
     }
-    return { ...selected, ...this.#resolved.choice };
+    return this.#resolved.choice;
   }
 
   async #openOn(codex: Codex, bound: Binding, setup: ThreadSetup): Promise<Open> {
-    try {
-      const thread = (await this.#resume(codex, bound, setup)) ?? (await this.#start(codex, bound, setup));
-      setup.attach(thread);
-      const open = { thread, codex, setup };
-      this.#open = open;
-      setup.onServerGone(() => {
-        if (this.#open === open) void this.letGo();
-        this.#onServerGone();
-      });
-      return open;
-    } catch (error) {
+    const thread = await openThread(this.#scope, codex, bound, setup.options).catch((error) => {
       setup.close();
       throw error;
-    }
-  }
-
-  /** Resolves to nothing when a new thread is needed. */
-  async #resume(codex: Codex, { thread }: Binding, setup: ThreadSetup): Promise<Thread | undefined> {
-    if (!thread) return undefined;
-    const { toolbox, options } = this.#scope.shared;
-    const about = { threadId: thread.id, replaced: options.replaceThreads ?? true };
-    if (thread.tools !== toolbox.fingerprint) {
-      this.#scope.notify({ type: "toolsChanged", ...about });
-      if (about.replaced) return undefined;
-    }
-    try {
-      return await codex.resumeThread(thread.id, setup.options);
-    } catch (error) {
-      const gone =
-        error instanceof CodexError && (error.code === "thread_not_found" || error.code === "thread_archived");
-      if (gone) this.#scope.notify({ type: "threadGone", ...about });
-      if (gone && about.replaced) return undefined;
-      throw error;
-    }
-  }
-
-  async #start(codex: Codex, { seedFrom }: Binding, { options: common }: ThreadSetup): Promise<Thread> {
-    const { shared, mirror, binding } = this.#scope;
-    const { toolbox, options, log } = shared;
-    const seed = await project(mirror, {
-      from: seedFrom,
-      mostBytes: options.maxSeedBytes ?? 65_536,
-      redact: log.redact,
     });
-    const thread = await codex.startThread({ ...common, params: { ...common.params, dynamicTools: toolbox.specs } });
-    try {
-      // As the user's text, so that old tool results gain no authority.
-      const items = [{ type: "message", role: "user", content: [{ type: "input_text", text: seed }] }];
-      if (seed) await codex.request("thread/inject_items", { threadId: thread.id, items }, { signal: common.signal });
-      const told = toldAtStart(common.instructions ?? "");
-      await binding.update((old) => withThread(old, { id: thread.id, tools: toolbox.fingerprint, told }));
-      return thread;
-    } catch (error) {
-      await thread.close();
-      throw error;
-    }
+    const open: Open = { codex, thread, setup, model: thread.model, effort: thread.effort };
+    this.#open = open;
+    setup.attach(thread);
+    thread.onAnyNotification(({ method, params }) => {
+      if (method !== "thread/settings/updated") return;
+      const { threadId, threadSettings } = params as ParamsOf<typeof method>;
+      if (threadId === thread.id)
+        Object.assign(open, { model: threadSettings.model, effort: threadSettings.effort ?? undefined });
+    });
+    setup.onServerGone(() => {
+      if (this.#open === open) void this.letGo();
+      this.#onServerGone();
+    });
+    return open;
+  }
+
+  /** Closing a connection does not end a server that we only attached to, so new work needs another thread. */
+  #detach(threadId: string): void {
+    this.#scope.inBackground(this.#scope.binding.update((old) => withThread(old, undefined)));
+    this.#scope.notify({ type: "threadDetached", threadId, replaced: true });
   }
 }
+
+const CODEX_CHOOSES: ModelChoice = { model: undefined, effort: undefined };

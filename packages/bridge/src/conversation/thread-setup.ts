@@ -6,7 +6,7 @@ import { NativeCalls } from "../hooks/native-calls.js";
 import type { RelayEvent } from "../options.js";
 import type { Prompt } from "../prompt/compose.js";
 import { relayHandler } from "../relay/events.js";
-import { checkHooks, relayConfig, relayedEvents } from "../relay/hook-config.js";
+import { checkAttachedHooks, checkHooks, relayConfig, relayedEvents } from "../relay/hook-config.js";
 import type { RelayChannel } from "../relay/server.js";
 import { callTool } from "../tools/call.js";
 import { newTurnState, type Scope } from "./scope.js";
@@ -44,6 +44,7 @@ export class ThreadSetup {
   ): Promise<ThreadSetup> {
     const { options, toolbox, cwd } = scope.shared;
     const setup = new ThreadSetup(scope, codex, settings, prompt);
+    const server = (await scope.binding.read()).branch ? options.supervision : options.codex;
     const channel = await setup.#openRelay(signal);
     const { model, sandbox, approvalPolicy, approvalsReviewer, serviceTier = null, lightweight } = settings;
     const { host, turnTimeoutMs: timeoutMs, stallMs } = options;
@@ -60,7 +61,7 @@ export class ThreadSetup {
     setup.options = {
       ...{ cwd, model, sandbox, approvalPolicy, approvalsReviewer, timeoutMs, stallMs, signal },
       instructions: prompt.thread,
-      config: mergeConfig(own, toolbox.config, channel && relayConfig(options, setup.#events, channel)),
+      config: mergeConfig(own, toolbox.config, channel && relayConfig(options, setup.#events, channel, server?.config)),
       params: { serviceTier, personality: "none" },
       approve: async (request, context) => {
         const { id: conversationId, turn, provider, shared } = scope;
@@ -104,8 +105,11 @@ export class ThreadSetup {
   async #openRelay(signal: AbortSignal): Promise<RelayChannel | undefined> {
     const { relay, cwd } = this.#scope.shared;
     if (this.#events.length === 0) return undefined;
-    await checkHooks(this.#codex, cwd, signal);
-    const channel = (await relay()).open(relayHandler(this.#scope, this.#nativeCalls));
+    const { folder, open } = await relay();
+    await (this.#codex.pid === undefined
+      ? checkAttachedHooks(this.#codex, folder, signal)
+      : checkHooks(this.#codex, cwd, signal));
+    const channel = open(relayHandler(this.#scope, this.#nativeCalls));
     this.#cleanups.push(channel.close);
     return channel;
   }

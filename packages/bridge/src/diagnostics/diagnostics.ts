@@ -3,6 +3,7 @@ import type { Codex } from "@codex-harness/runtime";
 import { asCodexError, descendantsOf } from "@codex-harness/runtime/internal";
 import { messageOf } from "@codex-harness/transport/internal";
 import writeFileAtomic from "write-file-atomic";
+import { supervisionPool } from "../branches/branches.js";
 import type { Scope } from "../conversation/scope.js";
 
 export interface DiagnosticsOptions {
@@ -34,15 +35,15 @@ export async function diagnose(scope: Scope, note: string, options: DiagnosticsO
   const reply = (): string => [...lines, ...listing(scope.id, options.channel, done)].join("\n");
   try {
     if (!upload && exportTo === undefined) throw new CodexError("invalid_option", "Without an upload, give exportTo.");
-    const { thread, earlierThreads = [] } = await scope.binding.read();
+    const { thread, branch, earlierThreads = [] } = await scope.binding.read();
     const roots = [...(thread ? [thread.id] : []), ...earlierThreads];
     if (roots.length === 0)
       throw new CodexError("thread_not_found", "The conversation has had no turn, so it has no logs.");
     if (upload && !(await approved(scope, note, signal)))
       return { status: "declined", text: "Nothing was sent.", threadIds: [] };
 
-    // Under a key of its own, since the turn that needs diagnosing may be stuck.
-    const lease = await scope.shared.pool.lease("\0diagnostics", { signal });
+    // Without the conversation's key, since the turn that needs diagnosing may be stuck.
+    const lease = await (branch ? supervisionPool(scope.shared) : scope.shared.pool).lease(undefined, { signal });
     try {
       const threadIds = await withSubThreads(scope, lease.codex, roots, signal);
       if (exportTo !== undefined) {

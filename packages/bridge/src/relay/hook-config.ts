@@ -1,6 +1,6 @@
 import { CodexError } from "@codex-harness/protocol";
 import type { Codex } from "@codex-harness/runtime";
-import { listHooks, nestConfig, willRun } from "@codex-harness/runtime/internal";
+import { listHooks, nestConfig, paged, willRun } from "@codex-harness/runtime/internal";
 import type { ConfigOverrides } from "@codex-harness/transport";
 import { join as shellCommand } from "shlex";
 import { fingerprint } from "../fingerprint.js";
@@ -17,6 +17,7 @@ const SNAKE_CASE: Record<RelayEvent, string> = {
 const MARGIN_MS = 15_000;
 const LONGEST_MS = 2 ** 31 - 1;
 const BLOCKING = shellCommand(["/bin/sh", "-c", "echo The hook of the host is not installed >&2; exit 2"]);
+const TURNED_OFF = "hooks are turned off, or only managed ones are allowed.";
 const SILENT = "true codex-harness";
 
 /** The events to inject under an approval policy: those that the host allows and listens to. */
@@ -58,7 +59,12 @@ export function hookConfig(
   return groups.length > 0 ? { hooks: { ...Object.fromEntries(groups), state } } : {};
 }
 
-export function relayConfig(options: BridgeOptions, events: RelayEvent[], channel: RelayChannel): ConfigOverrides {
+export function relayConfig(
+  options: BridgeOptions,
+  events: RelayEvent[],
+  channel: RelayChannel,
+  base: ConfigOverrides | undefined,
+): ConfigOverrides {
   const { hookTimeoutMs = HOOK_TIMEOUT_MS, answerTimeoutMs = ANSWER_TIMEOUT_MS } = options;
   const deadlineMs = Math.min(hookTimeoutMs + answerTimeoutMs + MARGIN_MS, LONGEST_MS);
   const command = channel.command(deadlineMs);
@@ -69,16 +75,16 @@ export function relayConfig(options: BridgeOptions, events: RelayEvent[], channe
     `${command} || { echo "The host could not be asked." >&2; exit 2; }`,
   ]);
   const commands = Object.fromEntries(events.map((event) => [event, event === "PreToolUse" ? failClosed : command]));
-  return hookConfig(commands, Math.ceil((deadlineMs + MARGIN_MS) / 1000), options.codex?.config);
+  return hookConfig(commands, Math.ceil((deadlineMs + MARGIN_MS) / 1000), base);
 }
 
 /**
  * Codex does not list a thread's hooks, but it does list those on its command line. So each server gets
  * one made the same way. Threads replace it. In place of `PreToolUse` it blocks, should one fail to.
  */
-export function canaryConfig(options: BridgeOptions): ConfigOverrides {
+export function canaryConfig(options: BridgeOptions, base: ConfigOverrides | undefined): ConfigOverrides {
   const [event] = relayedEvents(options, "never");
-  return event ? hookConfig({ [event]: event === "PreToolUse" ? BLOCKING : SILENT }, 10, options.codex?.config) : {};
+  return event ? hookConfig({ [event]: event === "PreToolUse" ? BLOCKING : SILENT }, 10, base) : {};
 }
 
 /** Throws unless hooks like ours run on this server. Resolves to whether another hook could answer an approval. */
@@ -88,15 +94,31 @@ export async function checkHooks(codex: Codex, cwd: string, signal: AbortSignal)
     ({ source, command }) => source === "sessionFlags" && (command === BLOCKING || command === SILENT),
   );
   if (!canary || !willRun(canary)) {
-    const why = canary
-      ? `it takes them as ${canary.trustStatus}`
-      : "hooks are turned off, or only managed ones are allowed";
-    throw new CodexError(
-      "hooks_untrusted",
-      [`This Codex would not run the host's hooks: ${why}.`, ...problems].join("\n"),
-    );
+    throw wouldNotRun([canary ? `it takes them as ${canary.trustStatus}.` : TURNED_OFF, ...problems].join("\n"));
   }
   return {
     othersApprove: hooks.some((hook) => hook !== canary && hook.eventName === "permissionRequest" && willRun(hook)),
   };
 }
+
+export function relayOutOfReach(): CodexError {
+  const advice = "Run the host beside that server, or set relayEvents to [] and govern host tools only.";
+  return new CodexError("hooks_untrusted", `The hook relay cannot serve a Codex on another machine. ${advice}`);
+}
+
+/** The same check for a server that we only attached to, and whose command line we could not set. */
+export async function checkAttachedHooks(codex: Codex, relayFolder: string, signal: AbortSignal): Promise<void> {
+  // A loopback address can be a tunnel.
+  await codex.request("fs/getMetadata", { path: relayFolder }, { signal }).catch((error: CodexError) => {
+    throw error.code === "rpc_error" ? relayOutOfReach() : error;
+  });
+  const { requirements } = await codex.request("configRequirements/read", undefined, { signal });
+  let enabled = false;
+  for await (const feature of paged((cursor) => codex.request("experimentalFeature/list", { cursor }, { signal }))) {
+    enabled ||= feature.name === "hooks" && feature.enabled;
+  }
+  if (!enabled || requirements?.allowManagedHooksOnly) throw wouldNotRun(TURNED_OFF);
+}
+
+const wouldNotRun = (why: string): CodexError =>
+  new CodexError("hooks_untrusted", `This Codex would not run the host's hooks: ${why}`);

@@ -19,6 +19,8 @@ export interface RelayChannel {
 }
 
 export interface Relay {
+  /** The private folder that holds the socket. */
+  readonly folder: string;
   open(handler: RelayHandler): RelayChannel;
   close(): Promise<void>;
 }
@@ -78,6 +80,7 @@ export async function startRelay(log: Log): Promise<Relay> {
   }
   server.unref();
   return {
+    folder,
     close,
     open(handler) {
       // In this form, the redaction of logs and trajectories knows it for a secret.

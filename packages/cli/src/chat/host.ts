@@ -108,7 +108,11 @@ function describeApproval(request: Approval): string {
 
 function describeNotice(notice: Notice): string {
   if ("error" in notice) return notice.error.message;
-  const what =
-    notice.type === "threadGone" ? "Codex no longer has this conversation's thread." : "The tools have changed.";
+  if (notice.type === "modelChanged") return `This branch runs on ${notice.to}. Its source last ran on ${notice.from}.`;
+  const what = {
+    threadGone: "Codex no longer has this conversation's thread.",
+    threadDetached: "The thread may still be running a lost turn.",
+    toolsChanged: "The tools have changed.",
+  }[notice.type];
   return notice.replaced ? `${what} Going on in a new thread, from the transcript.` : what;
 }

@@ -63,7 +63,8 @@ export async function chatLoop(
 
 /** The end of the transcript, for picking up after a restart. */
 export async function recap(chat: Conversation): Promise<string[]> {
-  if (!(await chat.status()).threadId) return [];
+  const { threadId, branchOf } = await chat.status();
+  if (!threadId && !branchOf) return [];
   const { entries } = await chat.transcript();
   const said = entries.flatMap((entry) =>
     entry.type === "user" ? `> ${entry.text}` : entry.type === "assistant" ? entry.text : [],

@@ -6,9 +6,10 @@ import type {
   ThreadStartResponse,
 } from "@codex-harness/protocol";
 import type { Connection, RequestOptions, Server } from "@codex-harness/transport";
-import { existingFolder } from "@codex-harness/transport/internal";
+import { deferred, existingFolder } from "@codex-harness/transport/internal";
 import { openingParams, type ThreadOptions } from "../thread/options.js";
 import { Router } from "../thread/router.js";
+import { takeOver } from "../thread/takeover.js";
 import { Thread } from "../thread/thread.js";
 import type { Link } from "./link.js";
 import { requireLogin } from "./login.js";
@@ -65,15 +66,19 @@ export class Codex implements AsyncDisposable {
     const wasOpen = this.#router.has(threadId);
     // Opened ahead of the reply, since usage and waiting requests follow right behind it.
     const lane = this.#router.open(threadId);
+    const stopped = deferred<string | undefined>();
+    if (!wasOpen) lane.orphan = stopped.promise;
     try {
       return await this.#open(options, async (params, how) => {
         const opened = await this.request("thread/resume", { excludeTurns: true, ...params, threadId }, how);
-        if (!wasOpen && opened.thread.status?.type === "active") lane.markBusy();
+        if (!wasOpen && opened.thread.status?.type === "active") stopped.resolve(await takeOver(lane));
         return opened;
       });
     } catch (error) {
       if (!wasOpen) this.#router.close(lane);
       throw error;
+    } finally {
+      stopped.resolve(undefined);
     }
   }
 
@@ -84,7 +89,7 @@ export class Codex implements AsyncDisposable {
     );
   }
 
-  /** Ends the server and every process that it started. Turns that still run end as `lost`. */
+  /** Ends a server that we started, with every process of its own. Turns that still run end as `lost`. */
   close(): Promise<void> {
     return this.#link.connection.close();
   }

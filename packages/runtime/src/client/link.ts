@@ -3,7 +3,7 @@ import type { Connection } from "@codex-harness/transport";
 /** What the threads of one connection share. */
 export interface Link {
   connection: Connection;
-  /** Whether Codex shares our file system, so that paths can be checked here. */
+  /** Whether we started the server. It then shares our file system, and has no other clients. */
   local: boolean;
   interruptGraceMs: number;
 }

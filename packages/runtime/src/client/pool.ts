@@ -24,7 +24,7 @@ interface Member {
   gone: Promise<void>;
   ending: boolean;
   leases: number;
-  keys: Set<string>;
+  keys: Set<string | symbol>;
   threads: Set<string>;
   cancelIdle?: () => void;
 }
@@ -34,7 +34,7 @@ export class Pool implements AsyncDisposable {
   readonly #options: Required<PoolOptions>;
   readonly #members = new Set<Member>();
   /** By key: the release of the last lease asked for. */
-  readonly #lines = new Map<string, Promise<unknown>>();
+  readonly #lines = new Map<string | symbol, Promise<unknown>>();
   readonly #closing = new AbortController();
 
   /** @internal */
@@ -51,9 +51,11 @@ export class Pool implements AsyncDisposable {
 
   /**
    * Leases of one key come one at a time and in order, and on the same server while that lives.
-   * A thread that is used under one key is therefore never loaded in two processes.
+   * A thread that is used under one key is therefore never loaded in two processes. Without a key, a
+   * lease waits for no other.
    */
-  async lease(key: string, { signal }: { signal?: AbortSignal } = {}): Promise<Lease> {
+  async lease(name?: string, { signal }: { signal?: AbortSignal } = {}): Promise<Lease> {
+    const key = name ?? Symbol();
     const released = deferred();
     const earlier = this.#lines.get(key);
     const line = Promise.all([earlier, released.promise]).then(() => {
@@ -74,7 +76,7 @@ export class Pool implements AsyncDisposable {
       while (this.#holderOf(key)?.ending) await wait(this.#holderOf(key)?.gone as Promise<void>);
       member = this.#holderOf(key) ?? this.#withRoom();
       member.cancelIdle?.();
-      member.keys.add(key);
+      if (name !== undefined) member.keys.add(key);
       member.leases++;
       return { codex: await wait(member.started), release, [Symbol.dispose]: release };
     } catch (error) {
@@ -93,7 +95,7 @@ export class Pool implements AsyncDisposable {
     return this.close();
   }
 
-  #holderOf(key: string): Member | undefined {
+  #holderOf(key: string | symbol): Member | undefined {
     return [...this.#members].find(({ keys }) => keys.has(key));
   }
 

@@ -6,7 +6,7 @@ import type { TurnMachine } from "../turn/machine.js";
 import { UsageMeter } from "../turn/usage.js";
 import type { Approve } from "./approvals.js";
 
-type Machine = Pick<TurnMachine<unknown>, "id" | "run" | "receive" | "lose" | "interrupt">;
+type Machine = Pick<TurnMachine<unknown>, "id" | "isStarting" | "run" | "receive" | "lose" | "interrupt">;
 
 /** One thread on one connection: its line of turns, and what Codex last said of it. */
 export class Lane {
@@ -19,6 +19,8 @@ export class Lane {
   approve: Approve | undefined;
   /** Set while any turn runs, ours or not. A `turn/start` then would join it under an id that never ends. */
   busy: (Deferred<void> & { turnId?: string }) | undefined;
+  /** After a resume: the turn from a lost connection that was stopped, if any. */
+  orphan: Promise<string | undefined> | undefined;
   lastActivityAt: number = performance.now();
   readonly #subAgents: () => Promise<Map<string, string | undefined>>;
   readonly #line = new Set<Machine>();
@@ -38,6 +40,11 @@ export class Lane {
 
   readonly silentForMs = (): number => (this.#owedAnswers > 0 ? 0 : performance.now() - this.lastActivityAt);
 
+  /** Whether a request of this turn may be meant for us, and not for another client of a shared server. */
+  runs(turnId: string): boolean {
+    return this.#current?.id === turnId || this.#current?.isStarting === true;
+  }
+
   enter(turn: Machine): void {
     const { signal, closed } = this.link.connection;
     this.#line.add(turn);
@@ -47,7 +54,7 @@ export class Lane {
 
   leave(turn: Machine): void {
     this.#line.delete(turn);
-    if (turn.id && turn.id === this.busy?.turnId) this.#markIdle();
+    if (turn.id && turn.id === this.busy?.turnId) this.markIdle();
     if (this.#current === turn) this.#current = undefined;
     this.#advance();
   }
@@ -58,9 +65,9 @@ export class Lane {
     if (method === "turn/started") this.markBusy((params as ParamsOf<typeof method>).turn.id);
     else if (method === "turn/completed") {
       const { id } = (params as ParamsOf<typeof method>).turn;
-      if (id === (this.busy?.turnId ?? id)) this.#markIdle();
+      if (id === (this.busy?.turnId ?? id)) this.markIdle();
     } else if (method === "thread/status/changed") {
-      if ((params as ParamsOf<typeof method>).status.type !== "active") this.#markIdle();
+      if ((params as ParamsOf<typeof method>).status.type !== "active") this.markIdle();
     } else if (method === "thread/tokenUsage/updated" && !this.#current) {
       this.meter.advance((params as ParamsOf<typeof method>).tokenUsage);
     }
@@ -125,7 +132,7 @@ export class Lane {
     void this.link.connection.close(new CodexError("turn_unconfirmed", message, { cause, retryable: true }));
   }
 
-  #markIdle(): void {
+  markIdle(): void {
     this.busy?.resolve();
     this.busy = undefined;
   }

@@ -118,6 +118,11 @@ export class Router {
     const asker = threadId ?? conversationId;
     const lane = typeof asker === "string" ? await this.ownerOf(asker) : undefined;
     if (!lane || context.signal.aborted) return undefined;
+    const { turnId } = request.params as { turnId?: string | null };
+    if (!this.#link.local && turnId && asker === lane.threadId && !lane.runs(turnId)) {
+      // No handler may see it: it is a repeat, or it belongs to another client's turn.
+      return (await lane.orphan) === turnId ? refusal(request) : request.abstain();
+    }
     void lane.waitForHost(request.settled);
     for (const handler of [...lane.handlers]) {
       const result = await handler(request, context);
@@ -127,6 +132,8 @@ export class Router {
     if (!approval || !lane.approve) return undefined;
     // A "no" is final: it must not pass on to a handler of the whole connection.
     const allowed = (await lane.approve(approval.request, context)) === true;
-    return allowed ? approval.grant : (refusalFor(request.method) as { result: unknown }).result;
+    return allowed ? approval.grant : refusal(request);
   }
 }
+
+const refusal = ({ method }: AnyRequest): unknown => (refusalFor(method) as { result?: unknown }).result;

@@ -9,18 +9,19 @@ import type { Turn } from "../turn/turn.js";
 import type { Lane } from "./lane.js";
 import { settingsFor, type ThreadOptions, type TurnOptions, type TurnSettings, turnPolicy } from "./options.js";
 import type { Router } from "./router.js";
+import { newClientId } from "./takeover.js";
 
 /** An open Codex thread. Its turns run one at a time, in the order they were sent. */
 export class Thread implements AsyncDisposable {
   readonly id: string;
-  /** The model and provider that Codex resolved when the thread was opened. */
+  /** The model, provider and effort that Codex resolved when the thread was opened. */
   readonly model: string;
   readonly modelProvider: string;
+  readonly effort: string | undefined;
   readonly cwd: string;
   readonly #router: Router;
   readonly #lane: Lane;
   readonly #options: ThreadOptions;
-  readonly #effort: string | undefined;
   /** Codex keeps a turn's model and effort for later turns, so once changed they have to be set back. */
   readonly #changed = { model: false, effort: false };
   #closing: Promise<void> | undefined;
@@ -31,7 +32,7 @@ export class Thread implements AsyncDisposable {
     this.model = opened.model;
     this.modelProvider = opened.modelProvider;
     this.cwd = opened.cwd;
-    this.#effort = opened.reasoningEffort ?? undefined;
+    this.effort = opened.reasoningEffort ?? undefined;
     this.#router = router;
     this.#options = options;
     this.#lane = router.open(this.id);
@@ -84,7 +85,8 @@ export class Thread implements AsyncDisposable {
     const { connection, interruptGraceMs: timeoutMs } = lane.link;
     await Promise.all(lane.turns.map((turn) => turn.interrupt()));
     if (!this.#router.isOpen(lane) || connection.signal.aborted) return;
-    await lane.stopLeftovers();
+    // On a shared server, what still runs may be another client's.
+    if (lane.link.local) await lane.stopLeftovers();
     this.#router.close(lane);
     await connection
       .request("thread/unsubscribe", { threadId: this.id }, { needs: [], timeoutMs })
@@ -111,6 +113,7 @@ export class Thread implements AsyncDisposable {
       ...(await this.#modelAndEffort(settings)),
       outputSchema: output?.schema,
       ...options.params,
+      clientUserMessageId: options.params?.clientUserMessageId ?? newClientId(),
       ...turnPolicy(settings),
       threadId: this.id,
       input,
@@ -129,7 +132,7 @@ export class Thread implements AsyncDisposable {
   async #modelAndEffort(settings: TurnSettings): Promise<{ model?: string; effort?: string }> {
     const model = settings.model ?? (this.#changed.model ? this.model : undefined);
     if (settings.effort !== undefined || !this.#changed.effort) return { model, effort: settings.effort };
-    if (this.#effort) return { model, effort: this.#effort };
+    if (this.effort) return { model, effort: this.effort };
     const entry = await catalogEntry(this.#lane.link.connection, model ?? this.model);
     return { model, effort: entry?.defaultReasoningEffort };
   }

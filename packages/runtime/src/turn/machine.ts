@@ -64,6 +64,10 @@ export class TurnMachine<Output> implements Turn<Output> {
     return this.#outcome.promise;
   }
 
+  get isStarting(): boolean {
+    return this.#state.phase === "starting";
+  }
+
   [Symbol.asyncIterator](): AsyncIterator<TurnEvent> {
     return this.#record.events;
   }

@@ -14,6 +14,8 @@ export type Receiver = (frames: Frame[]) => Promise<void> | undefined;
 
 /** Carries whole frames to and from one peer. */
 export interface Channel {
+  /** The peer hangs up at a longer frame. */
+  readonly maxSendBytes?: number;
   /** Hands over frames as they arrive, and resolves when the peer has no more to say. It is called once. */
   read(receive: Receiver): Promise<void>;
   /** Writes one frame whole. Returns a promise when the caller should wait before the next. */

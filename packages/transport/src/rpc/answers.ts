@@ -15,6 +15,8 @@ export interface AnyRequest {
   params: unknown;
   /** Resolves once the request is answered, refused or withdrawn. */
   settled: Promise<void>;
+  /** Sends no reply at all. A shared server asks every subscriber, and takes the first reply. */
+  abstain(): void;
 }
 
 export type AnyRequestHandler = (request: AnyRequest, context: RequestContext) => unknown;
@@ -66,8 +68,10 @@ export class Answers {
     });
     // Deferred, so that no handler runs inside the read loop.
     Promise.resolve()
-      .then(() => this.#ask({ method, params, settled: settled.promise }, controller.signal))
-      .then((reply) => pending.settle(encode({ id, ...reply })))
+      .then(() =>
+        this.#ask({ method, params, settled: settled.promise, abstain: () => this.withdraw(id) }, controller.signal),
+      )
+      .then((reply) => pending.settle(this.#outbox.checked(encode({ id, ...reply }))))
       .catch((error) => {
         if (!controller.signal.aborted) this.#log.failure(`The handler of ${method}`, error);
         pending.settle(refusal(id, method));

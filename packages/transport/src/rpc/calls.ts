@@ -55,7 +55,7 @@ export class Calls {
       const call: Call = {
         method,
         options,
-        frame: encodeRequest(id, method, params),
+        frame: this.#outbox.checked(encodeRequest(id, method, params)),
         // A stop must not wait behind the work that it is meant to stop.
         urgent: method === "turn/interrupt",
         retries: 0,

@@ -94,7 +94,7 @@ export class Connection implements AsyncDisposable {
       this.#tap?.({ direction: "sent", message: JSON.parse(frame) });
       return channel.send(frame);
     };
-    this.#outbox = new Outbox({ send }, maxInFlight);
+    this.#outbox = new Outbox({ send, maxSendBytes: channel.maxSendBytes }, maxInFlight);
     this.#checks = new Checks(this.log, options.onDrift);
     const parts = { outbox: this.#outbox, checks: this.#checks, log: this.log };
     this.#calls = new Calls({ ...parts, timeoutMs: requestTimeoutMs });

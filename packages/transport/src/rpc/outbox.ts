@@ -1,3 +1,4 @@
+import { CodexError } from "@codex-harness/protocol";
 import type { Channel } from "../framing/channel.js";
 
 // Codex queues 128 requests and drops replies beyond that, so the two caps together stay below it.
@@ -12,7 +13,7 @@ export interface Slot {
 
 /** Decides what is written next: nothing under backpressure, then replies, then requests while there is room. */
 export class Outbox {
-  readonly #channel: Pick<Channel, "send">;
+  readonly #channel: Pick<Channel, "send" | "maxSendBytes">;
   readonly #cap: number;
   readonly #replies: string[] = [];
   readonly #urgent = new Set<Slot>();
@@ -20,9 +21,19 @@ export class Outbox {
   readonly #inFlight = new Set<Slot>();
   #blocked = false;
 
-  constructor(channel: Pick<Channel, "send">, cap: number) {
+  constructor(channel: Pick<Channel, "send" | "maxSendBytes">, cap: number) {
     this.#channel = channel;
     this.#cap = cap;
+  }
+
+  /** Throws for a frame that would cost the whole connection. */
+  checked(frame: string): string {
+    const limit = this.#channel.maxSendBytes;
+    if (limit === undefined || Buffer.byteLength(frame) <= limit) return frame;
+    throw new CodexError(
+      "frame_too_large",
+      `Codex takes at most ${limit} bytes in one message over a socket. Send less.`,
+    );
   }
 
   /** Sends a frame that expects no reply. */
