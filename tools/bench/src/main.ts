@@ -1,4 +1,5 @@
 // npm run bench [-- SUITE…]
+import { installPeers } from "./peers.js";
 import { SUITES } from "./suites.js";
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
@@ -8,6 +9,7 @@ if (unknown) {
   process.exit(2);
 }
 
+installPeers();
 console.log("| Work | Floor | Best peer | Ours | Target |\n|---|---|---|---|---|");
 for (const name of names) {
   for (const row of (await SUITES[name]?.()) ?? []) console.log(`| ${row.join(" | ")} |`);

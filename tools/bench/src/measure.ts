@@ -5,7 +5,8 @@ import type { Target } from "./clients/client.js";
 import type { WORKLOADS } from "./workloads.js";
 
 export interface Sample {
-  ms: number;
+  value: number;
+  /** Peak memory. */
   mib: number;
 }
 
@@ -34,7 +35,7 @@ export async function measure<Name extends string>(
     for (const { run, samples } of round % 2 ? all.toReversed() : all) samples.push(await sample(run, target));
   }
   const middle = (samples: Sample[]): Sample => ({
-    ms: median(samples.map(({ ms }) => ms)),
+    value: median(samples.map(({ value }) => value)),
     mib: median(samples.map(({ mib }) => mib)),
   });
   return Object.fromEntries(all.map(({ name, samples }) => [name, middle(samples)])) as Record<Name, Sample>;

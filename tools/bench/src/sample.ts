@@ -2,5 +2,5 @@
 import { WORKLOADS } from "./workloads.js";
 
 const [workload, client, target] = process.argv.slice(2) as [keyof typeof WORKLOADS, string, string];
-const ms = await WORKLOADS[workload](async () => (await import(`./clients/${client}.js`)).open, JSON.parse(target));
-console.log(JSON.stringify({ ms, mib: process.resourceUsage().maxRSS / 1024 }));
+const value = await WORKLOADS[workload](async () => (await import(`./clients/${client}.js`)).open, JSON.parse(target));
+console.log(JSON.stringify({ value, mib: process.resourceUsage().maxRSS / 1024 }));

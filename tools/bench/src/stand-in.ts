@@ -2,6 +2,7 @@
 // The prompt says what to send: "deltas 200000" or "frame 8000000".
 import { once } from "node:events";
 import { createInterface } from "node:readline";
+import { ANSWER } from "./script.js";
 
 const threadId = "019b0000-0000-7000-8000-000000000001";
 const turnId = "019b0000-0000-7000-8000-000000000002";
@@ -28,6 +29,7 @@ const turn = { id: turnId, items: [], status: "inProgress", error: null };
 const RESULTS: Record<string, object> = {
   initialize: { userAgent: "stand-in/0.146.0", codexHome: "/", platformFamily: "unix", platformOs: "linux" },
   "account/read": { requiresOpenaiAuth: false },
+  "config/read": { config: { model: "stand-in", model_reasoning_effort: "low" }, origins: {} },
   "model/list": { data: [], nextCursor: null },
   "thread/start": { ...shared, ...policy, model: "stand-in", thread },
   "turn/start": { turn },
@@ -49,7 +51,10 @@ async function play(prompt: string): Promise<void> {
     const batch = Buffer.from(delta.repeat(BATCH));
     for (let sent = 0; sent < Number(size); sent += BATCH) await write(batch);
   }
-  const done = { ...item, text: WORD.repeat(kind === "deltas" ? Number(size) : Number(size) / WORD.length) };
+  const done = {
+    ...item,
+    text: kind ? WORD.repeat(kind === "deltas" ? Number(size) : Number(size) / WORD.length) : ANSWER,
+  };
   await write(line({ method: "item/completed", params: { threadId, turnId, item: done, completedAtMs: 0 } }));
   await write(line({ method: "turn/completed", params: { threadId, turn: { ...turn, status: "completed" } } }));
 }

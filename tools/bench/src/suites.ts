@@ -1,26 +1,136 @@
 import { measure } from "./measure.js";
-import { real, standIn } from "./targets.js";
+import { real, standIn, withThreads } from "./targets.js";
 
 export type Row = [work: string, floor: string, peer: string, ours: string, target: string];
+type Figure = { value: number };
 
-const ms = (value: number): string => `${value.toFixed(value < 100 ? 1 : 0)} ms`;
-const times = (value: number, floor: number): string => `${(value / floor).toFixed(2)}×`;
-const plus = (value: number, floor: number): string => `+${(value - floor).toFixed(0)} ms`;
+const ms = ({ value }: Figure): string => `${value.toFixed(value < 10 ? 1 : 0)} ms`;
+const times = ({ value }: Figure, floor: Figure): string => `${(value / floor.value).toFixed(2)}×`;
+const plus = ({ value }: Figure, floor: Figure): string => `+${(value - floor.value).toFixed(0)} ms`;
+
+function best(peers: Record<string, Figure>, floor: Figure): string {
+  const [name, figure] = Object.entries(peers).sort(([, a], [, b]) => a.value - b.value)[0] as [string, Figure];
+  return `${times(figure, floor)} (${name})`;
+}
 
 export const SUITES: Record<string, () => Promise<Row[]>> = {
   async deltas() {
     await using target = await standIn();
-    const { floor, ours } = await measure({ floor: ["deltas", "bare"], ours: ["deltas", "runtime"] }, target, 11);
+    const { floor, provider, ours } = await measure(
+      { floor: ["deltas", "bare"], provider: ["deltas", "provider"], ours: ["deltas", "runtime"] },
+      target,
+      9,
+    );
+    const memory = ({ mib }: typeof floor): Figure => ({ value: mib });
     return [
-      ["200,000 deltas, time", ms(floor.ms), "", times(ours.ms, floor.ms), "1.5×"],
-      ["200,000 deltas, peak memory", `${floor.mib.toFixed(0)} MiB`, "", times(ours.mib, floor.mib), "1.3×"],
+      ["200,000 deltas, time", ms(floor), best({ provider }, floor), times(ours, floor), "1.5×"],
+      [
+        "The same, peak memory",
+        `${floor.mib.toFixed(0)} MiB`,
+        best({ provider: memory(provider) }, memory(floor)),
+        times(memory(ours), memory(floor)),
+        "1.3×",
+      ],
     ];
   },
 
   async ready() {
     await using target = await standIn();
-    const { floor, ours } = await measure({ floor: ["ready", "bare"], ours: ["ready", "runtime"] }, target, 11);
-    return [["Import to a started thread", ms(floor.ms), "", plus(ours.ms, floor.ms), "+50 ms"]];
+    const { floor, provider, ours } = await measure(
+      { floor: ["coldTurn", "bare"], provider: ["coldTurn", "provider"], ours: ["coldTurn", "runtime"] },
+      target,
+      15,
+    );
+    return [
+      [
+        "Import to a first answer, stand-in",
+        ms(floor),
+        `${plus(provider, floor)} (provider)`,
+        plus(ours, floor),
+        "+50 ms",
+      ],
+    ];
+  },
+
+  async first() {
+    await using target = await real();
+    const { floor, ours, pooled, ...peers } = await measure(
+      {
+        floor: ["coldTurn", "bare"],
+        SDK: ["coldTurn", "sdk"],
+        provider: ["coldTurn", "provider"],
+        ours: ["coldTurn", "runtime"],
+        pooled: ["prestartedTurn", "pool"],
+      },
+      target,
+      15,
+    );
+    return [
+      ["First turn, cold", ms(floor), best(peers, floor), times(ours, floor), "No slower than the SDK"],
+      ["First turn, pre-started pool", ms(floor), "", times(pooled, floor), "0.6×"],
+    ];
+  },
+
+  async later() {
+    await using target = await real();
+    const { floor, ours, bridge, ...peers } = await measure(
+      {
+        floor: ["laterTurns", "bare"],
+        SDK: ["laterTurns", "sdk"],
+        provider: ["laterTurns", "provider"],
+        ours: ["laterTurns", "runtime"],
+        bridge: ["laterTurns", "bridge"],
+      },
+      target,
+      5,
+    );
+    return [
+      ["Later turns", ms(floor), best(peers, floor), times(ours, floor), "1.1×"],
+      ["The same, bridge with file store", ms(floor), "", times(bridge, floor), "1.25×"],
+    ];
+  },
+
+  async hundred() {
+    await using target = await real();
+    const { floor, ours, bridge } = await measure(
+      { floor: ["hundredAtOnce", "bare"], ours: ["hundredAtOnce", "runtime"], bridge: ["hundredAtOnce", "bridge"] },
+      target,
+      3,
+    );
+    return [
+      ["100 conversations at once", ms(floor), "", times(ours, floor), "1.25×"],
+      ["The same, bridge with file store", ms(floor), "", times(bridge, floor), "1.25×"],
+    ];
+  },
+
+  async frames() {
+    await using target = await standIn();
+    const rows: Row[] = [];
+    for (const [work, run] of [
+      ["One 8 MB frame", "frame8"],
+      ["One 80 MB frame", "frame80"],
+    ] as const) {
+      const { floor, provider, ours } = await measure(
+        { floor: [run, "bare"], provider: [run, "provider"], ours: [run, "runtime"] },
+        target,
+        7,
+      );
+      rows.push([work, ms(floor), best({ provider }, floor), times(ours, floor), "Linear, no slower than the peer"]);
+    }
+    return rows;
+  },
+
+  async long() {
+    await using target = await standIn();
+    const { early, late, heap } = await measure(
+      { early: ["message10", "bridge"], late: ["message1000", "bridge"], heap: ["heapGrowth", "bridge"] },
+      target,
+      3,
+    );
+    return [
+      ["1,000th message against the 10th, bridge", ms(early), "", times(late, early), "The same"],
+      ["Heap growth over 2,000 turns, bridge", "", "", `${heap.value.toFixed(2)} MiB`, "Flat"],
+    ];
   },
 
   async hook() {
@@ -28,16 +138,32 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
     const { floor, plain, hooked } = await measure(
       { floor: ["runtimeStart", "bare"], plain: ["toolCall", "bridge"], hooked: ["toolCall", "hooked"] },
       target,
-      7,
+      5,
     );
     return [
       [
-        "What a hook adds to a call, against a start of Node",
-        ms(floor.ms),
+        "A hook's cost per call, against a start of Node",
+        ms(floor),
         "",
-        times(hooked.ms - plain.ms, floor.ms),
+        times({ value: hooked.value - plain.value }, floor),
         "1.5×",
       ],
+    ];
+  },
+
+  async list() {
+    await using small = await withThreads(1000);
+    const { floor, index, ours } = await measure(
+      { floor: ["list1000", "pager"], index: ["list1000", "index-pager"], ours: ["list1000", "supervisor"] },
+      small,
+      5,
+    );
+    await using large = await withThreads(10_000);
+    const { many } = await measure({ many: ["list10000", "supervisor"] }, large, 3);
+    return [
+      ["List 1,000 threads", ms(floor), "", times(ours, floor), "1.2×"],
+      ["The same, against paging the index alone", ms(index), "", times(ours, index), ""],
+      ["List 10,000 threads, against our 1,000", ms(ours), "", times(many, ours), "Linear"],
     ];
   },
 };

@@ -1,7 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { type ModelRequest, scriptedHome, shell } from "@codex-harness/testing";
+import { type ModelRequest, scriptedHome, shell, writeThreads } from "@codex-harness/testing";
 import { resolveCodex } from "@codex-harness/transport";
 import { join as shellCommand } from "shlex";
 import type { Target } from "./clients/client.js";
@@ -20,6 +20,16 @@ export async function real(): Promise<OpenTarget> {
     config: { features: { shell_snapshot: false } },
   });
   return { codexPath: await resolveCodex(), codexHome, cwd, [Symbol.asyncDispose]: close };
+}
+
+/** The real binary, in a home that has this many threads. */
+export async function withThreads(count: number): Promise<OpenTarget> {
+  const target = await real();
+  await writeThreads(
+    target.codexHome,
+    Array.from({ length: count }, (_, at) => ({ prompt: `Thread ${at}`, at: 1.7e12 + at * 600_000 })),
+  );
+  return target;
 }
 
 export async function standIn(): Promise<OpenTarget> {

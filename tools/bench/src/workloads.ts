@@ -3,7 +3,7 @@ import type { Ask, Client, Open, Target } from "./clients/client.js";
 import { median } from "./measure.js";
 import { ANSWER, TOOL_CALLS, TOOL_PROMPT } from "./script.js";
 
-/** Resolves to the milliseconds that count. `load` imports the client, so that a workload can time that too. */
+/** Resolves to its figure, in milliseconds unless it says otherwise. `load` imports the client, so that a workload can time that too. */
 type Workload = (load: () => Promise<Open>, target: Target) => Promise<number>;
 
 async function timed(work: () => unknown): Promise<number> {
@@ -33,19 +33,64 @@ const onOpenClient =
 const onOpenThread = (work: (ask: Ask) => Promise<number>): Workload =>
   onOpenClient(async (client) => work(await client.thread()));
 
-const fromImport =
-  (work: (ask: Ask) => unknown): Workload =>
-  async (load, target) => {
-    let client: Client | undefined;
-    return timed(async () => {
-      client = await (await load())(target);
-      await work(await client.thread());
-    }).finally(() => client?.close());
-  };
+const coldTurn: Workload = async (load, target) => {
+  let client: Client | undefined;
+  return timed(async () => {
+    client = await (await load())(target);
+    await askFor(await client.thread());
+  }).finally(() => client?.close());
+};
+
+async function afterTurns(ask: Ask, count: number): Promise<Ask> {
+  for (let done = 0; done < count; done++) await askFor(ask);
+  return ask;
+}
+
+function heapMib(): number {
+  globalThis.gc?.();
+  return process.memoryUsage().heapUsed / 2 ** 20;
+}
+
+const frame = (bytes: number): Workload => onOpenThread((ask) => timed(() => askFor(ask, `frame ${bytes}`, bytes)));
+
+const listing = (threads: number): Workload =>
+  onOpenThread(async (list) => {
+    await askFor(list, "", threads);
+    return medianOf(3, () => askFor(list, "", threads));
+  });
+
+/** Code is warm in both cases, so that only the conversation's length differs. */
+const nthMessage = (earlier: number): Workload =>
+  onOpenClient(async (client) => {
+    await afterTurns(await client.thread(), 1000 - earlier);
+    const ask = await afterTurns(await client.thread(), earlier);
+    return medianOf(101, () => askFor(ask));
+  });
 
 export const WORKLOADS = {
   deltas: onOpenThread((ask) => timed(() => askFor(ask, "deltas 200000", 1_000_000))),
-  ready: fromImport(() => {}),
+  coldTurn,
+  prestartedTurn: onOpenClient((client) => timed(async () => askFor(await client.thread()))),
+  laterTurns: onOpenThread(async (ask) => {
+    await afterTurns(ask, 3);
+    return medianOf(21, () => askFor(ask));
+  }),
+  hundredAtOnce: onOpenClient((client) =>
+    timed(() => Promise.all(Array.from({ length: 100 }, async () => askFor(await client.thread())))),
+  ),
+  frame8: frame(8_000_000),
+  frame80: frame(80_000_000),
+  list1000: listing(1000),
+  list10000: listing(10_000),
+  message10: nthMessage(10),
+  message1000: nthMessage(1000),
+  /** In MiB. */
+  heapGrowth: onOpenThread(async (ask) => {
+    await afterTurns(ask, 1000);
+    const before = heapMib();
+    await afterTurns(ask, 2000);
+    return heapMib() - before;
+  }),
   runtimeStart: () => medianOf(11, () => spawnSync(process.execPath, ["-e", ""])),
   toolCall: onOpenThread(async (ask) => {
     await askFor(ask);

@@ -1,21 +1,23 @@
-import { connect } from "@codex-harness/runtime";
-import type { Open } from "./client.js";
+import { type Codex, connect } from "@codex-harness/runtime";
+import type { Ask, Open, Target } from "./client.js";
 
-export const open: Open = async ({ codexPath, codexHome, cwd }) => {
-  // With a listener for drift, every inbound frame is validated too.
-  const codex = await connect({ codexPath, codexHome, onDrift: (drift) => console.error(drift.message) });
-  return {
-    close: () => codex.close(),
-    async thread() {
-      const thread = await codex.startThread({ cwd });
-      return async (prompt) => {
-        const turn = thread.send(prompt);
-        let length = 0;
-        for await (const event of turn) if (event.type === "text") length += event.delta.length;
-        const { error } = await turn.outcome;
-        if (error) throw error;
-        return length;
-      };
-    },
+// With a listener for drift, every inbound frame is validated too.
+export const connectTo = ({ codexPath, codexHome }: Target): Promise<Codex> =>
+  connect({ codexPath, codexHome, onDrift: (drift) => console.error(drift.message) });
+
+export async function threadOn(codex: Codex, cwd: string): Promise<Ask> {
+  const thread = await codex.startThread({ cwd });
+  return async (prompt) => {
+    const turn = thread.send(prompt);
+    let length = 0;
+    for await (const event of turn) if (event.type === "text") length += event.delta.length;
+    const { error } = await turn.outcome;
+    if (error) throw error;
+    return length;
   };
+}
+
+export const open: Open = async (target) => {
+  const codex = await connectTo(target);
+  return { close: () => codex.close(), thread: () => threadOn(codex, target.cwd) };
 };
