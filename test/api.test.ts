@@ -49,9 +49,12 @@ test.each(ENTRIES)("the API of $name is as recorded", async ({ name, path, types
   });
   const declarations = /```ts\n(.*)```/s
     .exec(readFileSync(join(out, "api.api.md"), "utf8"))[1]
-    .replace(/^ *\/\/.*\n/gm, "")
+    .replace(/^ *(\/\/|\/\*\*).*\n/gm, "")
     .split(/\n\n+/)
-    .filter((text) => name !== "protocol" || !GENERATED.includes(/(?:type|interface) (\w+)/.exec(text)?.[1]));
+    .filter(
+      (text) =>
+        name !== "protocol" || !["Schema", ...GENERATED].includes(/(?:type|interface|namespace) (\w+)/.exec(text)?.[1]),
+    );
   await expect(`${declarations.join("\n\n").trim()}\n`).toMatchFileSnapshot(`api/${name}.txt`);
 });
 

@@ -1,7 +1,7 @@
 import { CodexError } from "@codex-harness/protocol";
 import type { ArchiveGuard, HistoryOptions } from "@codex-harness/supervision";
 import { Supervisor } from "@codex-harness/supervision/internal";
-import { checkLimits, existingFolder, inOrder, Log, redactor } from "@codex-harness/transport/internal";
+import { checkOptions, existingFolder, inOrder, Log, redactor } from "@codex-harness/transport/internal";
 import { guardArchive, openBranch } from "./branches/owners.js";
 import { Actors } from "./conversation/actors.js";
 import { type Conversation, conversationOf } from "./conversation/conversation.js";
@@ -10,7 +10,8 @@ import { checkSettings } from "./conversation/settings.js";
 import { Approvals } from "./decisions/approvals.js";
 import { type Question, Questions } from "./decisions/questions.js";
 import { Trajectory } from "./diagnostics/trajectory.js";
-import type { BridgeOptions } from "./options.js";
+import { HOOKS } from "./hooks/hooks.js";
+import { BRIDGE_OPTIONS, type BridgeOptions } from "./options.js";
 import { type Relay, startRelay } from "./relay/server.js";
 import { poolFor, supervisionPoolFor } from "./servers.js";
 import { fromStore } from "./store/records.js";
@@ -38,29 +39,23 @@ export interface Bridge extends AsyncDisposable {
   close(): Promise<void>;
 }
 
-const LIMITS = [
-  "maxSeedBytes",
-  "steerQuietMs",
-  "turnTimeoutMs",
-  "stallMs",
-  "answerTimeoutMs",
-  "allowAlwaysMs",
-  "deliveryTimeoutMs",
-  "hookTimeoutMs",
-  "maxRevisions",
-] as const;
-
 /** Checks the options and opens the store. Codex starts with the first message, or now with `pool.prestart`. */
 export async function createBridge(options: BridgeOptions = {}): Promise<Bridge> {
   const { store = memoryStore(), tools = [], toolNamespace = "host", visibleReplies = "automatic" } = options;
-  checkLimits(options, ...LIMITS);
+  checkOptions(options, BRIDGE_OPTIONS);
+  // A hook under a wrong name would guard nothing.
+  checkOptions(options.hooks ?? {}, HOOKS, { closed: true });
+  if (typeof options.workspace === "string") existingFolder("workspace", options.workspace);
   await checkSettings(options, {});
   if (visibleReplies !== "automatic" && visibleReplies !== "message_tool") {
     throw new CodexError("invalid_option", `visibleReplies is "${visibleReplies}". Use automatic or message_tool.`);
   }
   // Another machine has other folders.
   const cwd = options.codex?.url !== undefined && options.cwd ? options.cwd : existingFolder("cwd", options.cwd ?? ".");
-  const log = new Log(options.logger, redactor(process.env, options.codex, options.supervision));
+  const log = new Log(
+    options.logger ?? options.codex?.logger,
+    redactor(process.env, options.codex, options.supervision),
+  );
   const scopeOf = (id: string) => actors.scopeOf(id);
   const own = [heartbeatTool(scopeOf), ...(visibleReplies === "message_tool" ? [messageTool(scopeOf)] : [])];
   const toolbox = new Toolbox([...tools, ...own], toolNamespace);

@@ -2,6 +2,7 @@ import type { ApprovalsReviewer, AskForApproval, Sandbox } from "@codex-harness/
 import type { ConnectOptions, PoolOptions } from "@codex-harness/runtime";
 import type { SuperviseOptions } from "@codex-harness/supervision";
 import type { Logger } from "@codex-harness/transport";
+import type { Shape } from "@codex-harness/transport/internal";
 import type { Hooks } from "./hooks/hooks.js";
 import type { Host } from "./host.js";
 import type { Workspace } from "./prompt/workspace.js";
@@ -57,6 +58,7 @@ export interface BridgeOptions extends Settings {
   /** Default: the host's working folder. */
   cwd?: string;
   host?: Host;
+  /** Hears the failures of hooks, tools and the host's own functions. Default: `codex.logger`. */
   logger?: Logger;
 
   tools?: Tool[];
@@ -102,6 +104,45 @@ export interface BridgeOptions extends Settings {
   /** Default: 60,000. */
   deliveryTimeoutMs?: number;
 }
+
+export const BRIDGE_OPTIONS: Shape<BridgeOptions> = {
+  model: "string",
+  effort: "string",
+  serviceTier: "string",
+  approvalsReviewer: "string",
+  queueMode: "string",
+  cwd: "string",
+  toolNamespace: "string",
+  visibleReplies: "string",
+  memoryTool: "string",
+  sandbox: "other",
+  approvalPolicy: "other",
+  logger: "other",
+  instructions: "other",
+  workspace: "other",
+  skills: "other",
+  codex: "object",
+  supervision: "object",
+  pool: "object",
+  store: "object",
+  host: "object",
+  hooks: "object",
+  tools: "array",
+  relayEvents: "array",
+  lightweight: "boolean",
+  replaceThreads: "boolean",
+  deferApprovals: "boolean",
+  trajectory: "boolean",
+  maxSeedBytes: "limit",
+  maxRevisions: "limit",
+  steerQuietMs: "limit",
+  turnTimeoutMs: "limit",
+  stallMs: "limit",
+  answerTimeoutMs: "limit",
+  allowAlwaysMs: "limit",
+  deliveryTimeoutMs: "limit",
+  hookTimeoutMs: "limit",
+};
 
 export const ANSWER_TIMEOUT_MS = 600_000;
 export const HOOK_TIMEOUT_MS = 30_000;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { type Codex, CodexError, type ConnectOptions, connect, createPool, type Pool } from "@codex-harness/runtime";
 import { catalogEntry, mergeConfig } from "@codex-harness/runtime/internal";
 import { oneServer } from "@codex-harness/supervision/internal";
-import { parseAddress } from "@codex-harness/transport/internal";
+import { checkOptions, parseAddress, SERVER_OPTIONS, SOCKET_OPTIONS } from "@codex-harness/transport/internal";
 import envPaths from "env-paths";
 import { select } from "./conversation/settings.js";
 import type { Trajectory } from "./diagnostics/trajectory.js";
@@ -21,6 +21,7 @@ type Start = (signal: AbortSignal) => Promise<Codex>;
 
 /** How to reach one of the bridge's servers, set up for its hooks. */
 function starter(bridge: BridgeOptions, options: ConnectOptions, trajectory: Trajectory | undefined): Start {
+  checkOptions(options, { ...SERVER_OPTIONS, ...SOCKET_OPTIONS });
   const { url, allowInsecure } = options;
   const elsewhere = url !== undefined && !parseAddress(url, allowInsecure).onThisMachine;
   if (elsewhere && relayedEvents(bridge, select(bridge, {}).approvalPolicy).length > 0) throw relayOutOfReach();

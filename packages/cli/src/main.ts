@@ -33,10 +33,8 @@ for (const subcommand of [
 ])
   program.addCommand(subcommand(stop.signal));
 
-let json = false;
-program.hook("preAction", (_, action) => {
-  json = action.opts().json === true;
-});
+// Read from the arguments, since a usage error comes before they are parsed.
+const json = process.argv.includes("--json");
 
 try {
   await program.parseAsync();
@@ -46,5 +44,6 @@ try {
     if (json) printJson({ error });
     if (!stop.signal.aborted) printError(error.message);
   } else if (!(error instanceof CommanderError)) printError(String((error as Error)?.stack ?? error));
+  else if (json && error.exitCode !== 0) printJson({ error: new CodexError("invalid_option", error.message) });
 }
 if (stop.signal.aborted) process.exitCode = EXIT.interrupted;

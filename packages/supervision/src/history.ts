@@ -1,7 +1,7 @@
 import type { ThreadItem } from "@codex-harness/protocol";
 import type { Codex } from "@codex-harness/runtime";
 import { paged } from "@codex-harness/runtime/internal";
-import { checkLimits } from "@codex-harness/transport/internal";
+import { checkOptions } from "@codex-harness/transport/internal";
 
 export interface HistoryMessage {
   role: "user" | "assistant";
@@ -29,7 +29,7 @@ export interface HistoryOptions {
 
 /** Only reads: the thread is not loaded, and its file is not touched. */
 export async function readHistory(codex: Codex, threadId: string, options: HistoryOptions = {}): Promise<History> {
-  checkLimits(options, "maxMessages", "maxBytes");
+  checkOptions(options, { maxMessages: "limit", maxBytes: "limit" });
   const { maxMessages = 200, maxBytes = 512 * 1024, signal } = options;
   const newestFirst: HistoryMessage[] = [];
   let lastTurnId: string | undefined;

@@ -56,15 +56,6 @@ export function abortError(what: string, signal: AbortSignal | undefined): Codex
   return new CodexError("aborted", `${what} was aborted.`, { cause: signal?.reason });
 }
 
-/** Refuses a limit that is given but is not a number above zero. */
-export function checkLimits<Options extends object>(options: Options, ...names: (keyof Options & string)[]): void {
-  for (const name of names) {
-    const value = options[name];
-    if (value === undefined || (typeof value === "number" && value > 0)) continue;
-    throw new CodexError("invalid_option", `${name} is ${String(value)}. Give a number above 0, or Infinity.`);
-  }
-}
-
 /** Stops waiting for `work` on abort. The work itself goes on. */
 export function unlessAborted<Value>(
   what: string,

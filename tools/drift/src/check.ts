@@ -1,5 +1,5 @@
 import { CodexError } from "@codex-harness/protocol";
-import { abortError, checkLimits } from "@codex-harness/transport/internal";
+import { abortError, checkOptions } from "@codex-harness/transport/internal";
 import { diffProtocols } from "./diff/changes.js";
 import { runLive } from "./live/run.js";
 import type { DriftReport } from "./report/report.js";
@@ -28,7 +28,7 @@ const TARGETS = ["codexPath", "codexVersion", "to"] as const;
 
 /** Compares two protocol schemas. It throws when it cannot, so a report always means that it did. */
 export async function checkDrift(options: DriftOptions = {}): Promise<DriftReport> {
-  checkOptions(options);
+  refuseConflicts(options);
   const { signal, timeoutMs, methods, live } = options;
   const limits = { signal, timeoutMs };
   const from = await (options.from === undefined ? loadPin() : loadPath(options.from, limits));
@@ -55,8 +55,8 @@ export async function checkDrift(options: DriftOptions = {}): Promise<DriftRepor
   return { from: from.side, to: to.side, counts, notes, ...checks, changes };
 }
 
-function checkOptions(options: DriftOptions): void {
-  checkLimits(options, "timeoutMs");
+function refuseConflicts(options: DriftOptions): void {
+  checkOptions(options, { timeoutMs: "limit" });
   const given = TARGETS.filter((name) => options[name] !== undefined);
   if (given.length > 1) {
     throw new CodexError("invalid_option", `${given.join(" and ")} each name the Codex to check. Give only one.`);

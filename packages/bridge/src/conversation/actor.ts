@@ -10,7 +10,7 @@ import type { CompactOptions, HeartbeatOptions, SendOptions } from "./conversati
 import { follow } from "./follow.js";
 import { type HeartbeatOutcome, heartbeatTurn } from "./heartbeat.js";
 import { Inbox } from "./inbox.js";
-import type { Message } from "./intake.js";
+import { checkMessage, type Message } from "./intake.js";
 import { type ChatOutcome, failedToStart, undelivered } from "./outcome.js";
 import { Scope, type Shared } from "./scope.js";
 import { type Held, Session } from "./session.js";
@@ -42,6 +42,7 @@ export class Actor {
     const outcome = deferred<ChatOutcome>();
     const admit = async (): Promise<(() => void) | undefined> => {
       const input = toUserInput(given, this.scope.shared.options.codex?.url === undefined);
+      await checkMessage(input);
       const mode = checkQueueMode(queueMode ?? (await this.settings()).queueMode);
       const message: Message = { input, mode, settle: outcome.resolve };
       if (signal?.aborted) return void outcome.resolve(undelivered());

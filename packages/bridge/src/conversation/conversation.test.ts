@@ -198,6 +198,21 @@ describe("messages during a turn", () => {
     ]);
   });
 
+  test("that are bad fail alone, and those too long to share a turn get one each", async () => {
+    const { chat, held, model } = await during({ queueMode: "collect" });
+    model.enqueue("Two", "Three");
+    const inputs = ["a".repeat(600_000), "x".repeat(1_100_000), { text: "No type" }, "b".repeat(600_000)];
+    const later = Promise.all(inputs.map((input) => chat.send(input)));
+    await chat.configure({});
+    held.open();
+    expect((await later).map(({ status, error }) => error?.code ?? status)).toEqual([
+      "completed",
+      "input_too_large",
+      "invalid_option",
+      "completed",
+    ]);
+  });
+
   test("come back undelivered after a stop", async () => {
     const { chat, first, model } = await during();
     const later = [chat.send("Steered"), chat.send("Queued", { queueMode: "followup" })];

@@ -40,7 +40,11 @@ test("under any order of messages, refusals, ends and stops, none is lost, doubl
       const send = (mode) => {
         const message = { text: sent.length, mode, outcomes: [] };
         sent.push(message);
-        inbox.send({ input: [{ text: message.text }], mode, settle: (outcome) => message.outcomes.push(outcome) });
+        inbox.send({
+          input: [{ type: "mention", text: message.text }],
+          mode,
+          settle: (outcome) => message.outcomes.push(outcome),
+        });
       };
       const actions = {
         quiet: () => vi.advanceTimersByTime(10),

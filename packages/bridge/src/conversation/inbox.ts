@@ -1,5 +1,5 @@
 import { after } from "@codex-harness/transport/internal";
-import { Intake, type Message } from "./intake.js";
+import { Intake, type Message, MOST_CHARACTERS, sizeOf } from "./intake.js";
 import { type ChatOutcome, undelivered } from "./outcome.js";
 
 /** Work that needs the conversation to itself, such as a compaction. It must not reject. */
@@ -85,10 +85,7 @@ export class Inbox {
       this.#cancelQuiet?.();
       return this.#options.onIdle();
     }
-    const together = (queued: Queued): boolean =>
-      queued === next ||
-      (isMessage(queued) && isMessage(next) && queued.mode === next.mode && next.mode !== "followup");
-    const taken = this.#queue.splice(0, leading(this.#queue, together).length);
+    const taken = this.#queue.splice(0, isMessage(next) ? batchFrom(next, this.#queue) : 1);
     const intake = isMessage(next) ? new Intake(taken as Message[]) : undefined;
     const stop = isMessage(next) ? new AbortController() : next.stop;
     const work = Promise.resolve().then(() =>
@@ -115,4 +112,16 @@ const isMessage = (queued: Queued): queued is Message => "input" in queued;
 function leading(queue: Queued[], holds: (queued: Queued) => boolean): Queued[] {
   const end = queue.findIndex((queued) => !holds(queued));
   return end < 0 ? queue : queue.slice(0, end);
+}
+
+/** How many messages at the head of the queue share a turn. */
+function batchFrom(first: Message, queue: Queued[]): number {
+  if (first.mode === "followup") return 1;
+  let room = MOST_CHARACTERS;
+  const fits = (queued: Queued): boolean => {
+    if (!isMessage(queued) || queued.mode !== first.mode) return false;
+    room -= sizeOf(queued.input);
+    return room >= 0;
+  };
+  return Math.max(1, leading(queue, fits).length);
 }

@@ -1,4 +1,4 @@
-import type { CodexError, UserInput } from "@codex-harness/protocol";
+import { CodexError, loadValidator, type UserInput } from "@codex-harness/protocol";
 import type { Turn } from "@codex-harness/runtime";
 import { newClientId } from "@codex-harness/runtime/internal";
 import { deferred, inOrder } from "@codex-harness/transport/internal";
@@ -21,6 +21,20 @@ export interface Batch {
 }
 
 const UNANSWERED: readonly string[] = ["request_timeout", "process_exited", "connection_closed", "turn_unconfirmed"];
+
+/** Codex's limit on the text of one turn or steer. */
+export const MOST_CHARACTERS = 1_048_576;
+
+export const sizeOf = (input: UserInput[]): number =>
+  input.reduce((sum, part) => sum + (part.type === "text" ? part.text.length : 0), 0);
+
+/** Refuses a message on its own, before it can take others down with it. */
+export async function checkMessage(input: UserInput[]): Promise<void> {
+  const [issue] = (await loadValidator("clientRequest", "turn/start", "params"))?.({ threadId: "", input }) ?? [];
+  if (issue) throw new CodexError("invalid_option", `The message is not valid: ${issue.message}.`);
+  if (sizeOf(input) <= MOST_CHARACTERS) return;
+  throw new CodexError("input_too_large", `The message is over ${MOST_CHARACTERS} characters. Put the text in a file.`);
+}
 
 export const inputOf = ({ messages }: Batch): UserInput[] => messages.flatMap(({ input }) => input);
 

@@ -4,6 +4,7 @@ import { fingerprint } from "../fingerprint.js";
 import type { Approval, ApprovalDecision } from "../host.js";
 import { ANSWER_TIMEOUT_MS } from "../options.js";
 
+const DECISIONS: ApprovalDecision[] = ["allow-once", "allow-always", "deny"];
 const MOST_REMEMBERED = 10_000;
 
 /** Asks the host, and remembers "allow-always" here: Codex's own memory is wider, and is written to its config. */
@@ -26,6 +27,12 @@ export class Approvals {
     this.#allowed.delete(key);
 
     const decision = await this.ask(request, signal);
+    if (decision !== undefined && !DECISIONS.includes(decision)) {
+      this.#shared.log.write(
+        "error",
+        `host.approve must return one of ${DECISIONS.join(", ")}. Its answer counts as deny.`,
+      );
+    }
     if (decision === "allow-always") {
       const [oldest] = this.#allowed.keys();
       if (oldest && this.#allowed.size >= MOST_REMEMBERED) this.#allowed.delete(oldest);

@@ -1,20 +1,24 @@
 import type { ThreadItem, UserInput } from "@codex-harness/protocol";
 import type { Usage } from "@codex-harness/runtime";
+import type { Shape } from "@codex-harness/transport/internal";
 import type { ChatOutcome } from "../conversation/outcome.js";
 import type { ToolResult } from "../tools/tool.js";
 
-export interface ToolCall {
+interface Call<Kind, Input> {
   conversationId: string;
   /** A sub-agent's call has the sub-agent's thread. */
   threadId: string;
   callId: string;
-  /** `other` is any further tool of Codex's own, such as the one that spawns a sub-agent. */
-  kind: "host" | "shell" | "patch" | "mcp" | "other";
+  kind: Kind;
   /** A host tool's name, or Codex's: `Bash`, `apply_patch`, `mcp__server__tool`. */
   name: string;
-  /** For `shell` and `patch`, `{ command }`. */
-  input: unknown;
+  input: Input;
 }
+
+export type HostCall = Call<"host", unknown>;
+
+/** A patch's `command` is its text. `other` is any further tool of Codex's own, such as the one that spawns a sub-agent. */
+export type ToolCall = HostCall | Call<"shell" | "patch", { command: string }> | Call<"mcp" | "other", unknown>;
 
 export interface ToolDecision {
   /** Stops the call. The model reads the reason. */
@@ -40,11 +44,11 @@ export interface Hooks {
   /** Observes each call that ran, once. `success` is absent where Codex does not tell. */
   afterToolCall?(call: ToolCall & { output: unknown; success?: boolean }): unknown;
   /** Each in turn may replace a host tool's result before the model sees it. A throw fails the call. */
-  toolResultMiddleware?: ((result: ToolResult, call: ToolCall) => Maybe<ToolResult>)[];
+  toolResultMiddleware?: ((result: ToolResult, call: HostCall) => Maybe<ToolResult>)[];
   /** Changes what the mirror keeps of a host tool's call. With `null`, or a throw, it keeps nothing. */
   toolResultPersist?(
     record: { input: unknown; text: string },
-    call: ToolCall,
+    call: HostCall,
   ): Maybe<{ input?: unknown; text?: string } | null>;
   /** Sees the answer before the turn ends. `revise` tells the model what to do in another pass. */
   beforeFinalize?(draft: About & { text: string; pass: number }, context: Context): Maybe<{ revise: string }>;
@@ -58,6 +62,19 @@ export interface Hooks {
   afterCompaction?(event: About & { success: boolean }): unknown;
   agentEnd?(event: About & { outcome: ChatOutcome }): unknown;
 }
+
+export const HOOKS: Shape<Hooks> = {
+  beforeToolCall: "function",
+  afterToolCall: "function",
+  toolResultPersist: "function",
+  beforeFinalize: "function",
+  llmInput: "function",
+  llmOutput: "function",
+  beforeCompaction: "function",
+  afterCompaction: "function",
+  agentEnd: "function",
+  toolResultMiddleware: "array",
+};
 
 export type Observer = "afterToolCall" | "llmInput" | "llmOutput" | "beforeCompaction" | "afterCompaction" | "agentEnd";
 export type Observed<Name extends Observer> = Omit<Parameters<NonNullable<Hooks[Name]>>[0], "conversationId">;

@@ -60,7 +60,12 @@ function describe(item: ThreadItem): Pick<Ended, "kind" | "name" | "input" | "ou
     case "commandExecution":
       return { kind: "shell", name: "Bash", input: { command: item.command }, output: item.aggregatedOutput ?? "" };
     case "fileChange":
-      return { kind: "patch", name: "apply_patch", input: { changes: item.changes }, output: item.status };
+      return {
+        kind: "patch",
+        name: "apply_patch",
+        input: { command: item.changes.map(({ kind, path, diff }) => `${kind.type} ${path}\n${diff}`).join("\n") },
+        output: item.status,
+      };
     case "mcpToolCall":
       return {
         kind: "mcp",

@@ -1,4 +1,4 @@
-import { checkLimits, inOrder, REDACTED } from "@codex-harness/transport/internal";
+import { checkOptions, inOrder, REDACTED } from "@codex-harness/transport/internal";
 import type { Records, Versioned } from "../store/records.js";
 import { damaged } from "../store/store.js";
 import type { Entry, EntryBody, TranscriptPage, TranscriptQuery } from "./entries.js";
@@ -60,7 +60,7 @@ export class Mirror {
   }
 
   async page(query: TranscriptQuery = {}): Promise<TranscriptPage> {
-    checkLimits(query, "limit");
+    checkOptions(query, { limit: "limit", search: "string" });
     const { limit = 50 } = query;
     const search = query.search?.toLowerCase();
     const found: Entry[] = [];

@@ -58,7 +58,7 @@ function callOf({ id: conversationId }: Scope, payload: Payload): ToolCall {
     : Object.hasOwn(KINDS, name)
       ? (KINDS[name] as ToolCall["kind"])
       : "other";
-  return { conversationId, threadId: payload.agent_id ?? payload.session_id, callId, kind, name, input };
+  return { conversationId, threadId: payload.agent_id ?? payload.session_id, callId, kind, name, input } as ToolCall;
 }
 
 async function permission(

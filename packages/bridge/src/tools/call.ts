@@ -5,10 +5,10 @@ import type {
 } from "@codex-harness/protocol";
 import { messageOf, withDeadline } from "@codex-harness/transport/internal";
 import type { Scope } from "../conversation/scope.js";
-import type { ToolCall } from "../hooks/hooks.js";
+import type { HostCall } from "../hooks/hooks.js";
 import { judgeCall } from "../hooks/tool-policy.js";
 import { shorten } from "../mirror/entries.js";
-import type { ToolResult } from "./tool.js";
+import type { ToolImage, ToolResult } from "./tool.js";
 import type { Registered } from "./toolbox.js";
 
 // Codex shows the model about this much of a result.
@@ -24,7 +24,7 @@ export async function callTool(
   const found = scope.shared.toolbox.find(params.namespace, name);
   if (!found) return failed(`The host no longer has the tool ${name}.`);
 
-  const asked: ToolCall = { conversationId: scope.id, threadId, callId, kind: "host", name, input: params.arguments };
+  const asked: HostCall = { conversationId: scope.id, threadId, callId, kind: "host", name, input: params.arguments };
   const verdict = await judgeCall(scope, asked, signal);
   const call = verdict.blocked === undefined ? { ...asked, input: verdict.input } : asked;
   const response = verdict.blocked === undefined ? await respond(scope, found, call, signal) : failed(verdict.blocked);
@@ -39,7 +39,7 @@ export async function callTool(
 async function respond(
   scope: Scope,
   { tool, checker }: Registered,
-  call: ToolCall,
+  call: HostCall,
   turnSignal: AbortSignal,
 ): Promise<DynamicToolCallResponse> {
   const { options, log } = scope.shared;
@@ -56,6 +56,7 @@ async function respond(
     },
   ).catch((error): ToolResult => {
     success = false;
+    if (!turnSignal.aborted) log.write("warn", `The tool ${tool.name} failed: ${messageOf(error)}`);
     return explain(error);
   });
   try {
@@ -68,7 +69,7 @@ async function respond(
   }
 }
 
-async function persist(scope: Scope, call: ToolCall, success: boolean, text: string): Promise<void> {
+async function persist(scope: Scope, call: HostCall, success: boolean, text: string): Promise<void> {
   const { options, log } = scope.shared;
   const whole = { input: call.input, text };
   try {
@@ -90,9 +91,12 @@ async function persist(scope: Scope, call: ToolCall, success: boolean, text: str
 const failed = (text: string): DynamicToolCallResponse => ({ success: false, contentItems: contentOf(text) });
 
 function contentOf(result: ToolResult): DynamicToolCallOutputContentItem[] {
-  return [result].flat().map((part) => {
+  const isPart = (part: unknown): part is string | ToolImage =>
+    typeof part === "string" || (part as ToolImage | null)?.type === "image";
+  const given: unknown[] = [result ?? "Done."].flat();
+  const parts = given.length > 0 && given.every(isPart) ? given : [JSON.stringify(result)];
+  return parts.map((part) => {
     if (typeof part === "string") return { type: "inputText", text: part };
-    if (part?.type !== "image") throw new Error("The tool ran, but returned neither text nor an image.");
     const base64 = typeof part.data === "string" ? part.data : Buffer.from(part.data).toString("base64");
     return { type: "inputImage", imageUrl: `data:${part.mimeType};base64,${base64}` };
   });

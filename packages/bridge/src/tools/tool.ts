@@ -1,6 +1,6 @@
 import { CodexError } from "@codex-harness/protocol";
 import type { Schema } from "@codex-harness/runtime";
-import { checkLimits } from "@codex-harness/transport/internal";
+import { checkOptions } from "@codex-harness/transport/internal";
 
 export interface ToolImage {
   type: "image";
@@ -9,7 +9,9 @@ export interface ToolImage {
   mimeType: string;
 }
 
-export type ToolResult = string | ToolImage | (string | ToolImage)[];
+/** Text, an image, or a list of those. Any other object is sent as JSON, and nothing as "Done.". */
+// biome-ignore lint/suspicious/noConfusingVoidType: a tool that only acts need not return anything
+export type ToolResult = string | ToolImage | (string | ToolImage)[] | object | void;
 
 export interface ToolContext {
   conversationId: string;
@@ -43,6 +45,6 @@ export function tool<Input = Record<string, unknown>>(definition: Tool<Input>): 
   if (/^mcp(__|$)/.test(name)) refuse("has a name that Codex keeps for MCP tools");
   if (typeof description !== "string" || !description.trim()) refuse("needs a description");
   if (typeof run !== "function") refuse("needs a run function");
-  checkLimits(definition, "timeoutMs");
+  checkOptions(definition, { timeoutMs: "limit", direct: "boolean" });
   return definition;
 }

@@ -54,7 +54,10 @@ export class Toolbox {
 function checkerOf({ name, input }: Tool): Checker<unknown> {
   const checker = checkerFor(input);
   if (checker.json.type === "object") return checker;
-  throw new CodexError("invalid_schema", `The input of the tool ${name} must have the type "object".`);
+  throw new CodexError(
+    "invalid_schema",
+    `The input of the tool ${name} must have the type "object", as z.object({ … }) has.`,
+  );
 }
 
 function specOf({ tool: { name, description, direct }, checker }: Registered) {

@@ -50,12 +50,35 @@ test.each([
   [{ city: 7 }, { input: z.object({ city: z.string() }) }, "not valid at #/city"],
   [{ city: "Oslo" }, { run: () => Promise.reject(new Error("No forecast")) }, "No forecast"],
   [{ city: "Oslo" }, { run: () => new Promise(() => {}), timeoutMs: 20 }, "took over 20 ms"],
-  [{ city: "Oslo" }, { run: () => 42 }, "neither text nor an image"],
 ])("a call that goes wrong is a failed result that the model reads: %#", async (input, changes, message) => {
   const { chat } = await realBridge([callTool("host.weather", input), echo], { tools: [weather(changes)] });
   const { text, items } = await chat.send("Go");
   expect(text).toContain(message);
   expect(items).toContainEqual(expect.objectContaining({ type: "dynamicToolCall", status: "failed" }));
+});
+
+test.each([
+  [{ degrees: 7 }, '{"degrees":7}'],
+  [[1, 2], "[1,2]"],
+  [undefined, "Done."],
+])("the result %j reaches the model as text", async (result, text) => {
+  const { chat } = await realBridge([callTool("host.weather", { city: "Oslo" }), echo], {
+    tools: [weather({ run: () => result })],
+  });
+  expect((await chat.send("Go")).text).toBe(text);
+});
+
+test.each([
+  [{ hooks: { beforeToolcall() {} } }, "beforeToolcall is not an option. Use beforeToolCall."],
+  [{ hooks: { beforeTool() {} } }, "beforeTool is not an option"],
+  [{ hooks: { toolResultMiddleware() {} } }, "Give a list"],
+  [{ tool: [] }, "Use tools."],
+  [{ codex: { codexHome: "/", codexpath: "x" } }, "Use codexPath."],
+  [{ store: "folder" }, "store is a string. Give an object."],
+  [{ turnTimeout: 5 }, "Use turnTimeoutMs."],
+  [{ workspace: "/no/such" }, "not a folder"],
+])("the slip %j is refused at once", async (options, message) => {
+  await expect(createBridge(options)).rejects.toThrow(message);
 });
 
 test("an interrupt aborts the tool's signal", async () => {

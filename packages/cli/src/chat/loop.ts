@@ -35,13 +35,15 @@ export async function chatLoop(
     lines.close();
     chat.stop().catch(() => {});
   };
-  const commands = slashCommands(chat, { report, quit });
+  // Piped lines all come at once, so there /quit lets the earlier ones finish.
+  const commands = slashCommands(chat, { report, quit: process.stdin.isTTY ? quit : () => lines.close() });
 
   async function handle(line: string): Promise<string | undefined> {
     // A path such as /etc/hosts is no command.
     const [, name, argument = ""] = /^\/([a-z]+)(?:\s+(.*))?$/.exec(line.trim()) ?? [];
     if (name === undefined) return line.trim() && !host.takesLine(line) ? report(await chat.send(line)) : undefined;
-    return commands.get(name)?.run(argument) ?? [...commands].map(([one, { help }]) => `/${one} ${help}`).join("\n");
+    const help = [...commands].map(([one, command]) => `/${one} ${command.help}`).join("\n");
+    return commands.get(name)?.run(argument) ?? (name === "help" ? help : `There is no command /${name}.\n${help}`);
   }
 
   lines.on("line", (line) => {

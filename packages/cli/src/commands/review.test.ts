@@ -93,6 +93,18 @@ test("an empty diff, a bad ref, a huge diff and a plain folder each say so", asy
   expect(model.requests).toEqual([]);
 });
 
+test("a change cannot hide its own diff, and binary files are named", async () => {
+  const { cwd, model, commit, review } = await checkout(() => answer());
+  commit({ "a.js": "old\n" });
+  writeFiles(cwd, { ".gitattributes": "*.js -diff\n", "a.js": "edited\n", "b.js": "added\n", "c.png": "\0" });
+  for (const selection of [[], ["--commit", "HEAD"]]) {
+    if (selection.length > 0) commit({});
+    expect(JSON.parse((await review("--json", ...selection)).stdout).notShown).toEqual(["c.png"]);
+    expect(model.requests.at(-1).prompt).toMatch(/^\+edited$.*^\+added$/ms);
+  }
+  expect(JSON.parse((await review("--json", "--bsae")).stdout).error.code).toBe("invalid_option");
+});
+
 test("a broken sandbox stops the review", async () => {
   const { cwd, review } = await checkout([]);
   writeFiles(cwd, { "a.txt": "text\n" });

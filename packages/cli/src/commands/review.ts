@@ -82,7 +82,8 @@ async function review(flags: Flags, signal: AbortSignal): Promise<void> {
   progress(`Reviewing ${change.subject} with ${reviewer.model}`);
   const round = { outputSchema: REVIEW_SCHEMA, signal, timeoutMs: flags.timeout };
   const { status, output, error, usage, threadId } = await reviewer.review<Review>(reviewPrompt(change), round);
-  const about = { model: reviewer.model, threadId, usage };
+  const { notShown } = change;
+  const about = { notShown, model: reviewer.model, threadId, usage };
   if (status !== "completed") {
     // No `findings` here, so that nothing can read this as a clean review.
     if (json) printJson({ status, error, ...about });
@@ -92,7 +93,11 @@ async function review(flags: Flags, signal: AbortSignal): Promise<void> {
   }
   const result = tidy(output, change.root);
   if (json) printJson({ status, ...result, ...about });
-  else print(formatReview(result));
+  else
+    print(
+      formatReview(result) +
+        notShown.map((file) => `Not shown to the reviewer, being binary: ${JSON.stringify(file)}\n`).join(""),
+    );
   if (result.findings.some(({ priority }) => PRIORITIES.indexOf(priority) <= flags.failOn))
     process.exitCode = EXIT.badResult;
 }

@@ -1,6 +1,6 @@
 import { CodexError } from "@codex-harness/protocol";
 import { attachServer, type ServerOptions, type SocketOptions, startServer } from "@codex-harness/transport";
-import { checkLimits } from "@codex-harness/transport/internal";
+import { checkOptions, SERVER_OPTIONS, type Shape, SOCKET_OPTIONS } from "@codex-harness/transport/internal";
 import { Codex } from "./codex.js";
 import { preloadValidators } from "./preload.js";
 
@@ -9,11 +9,17 @@ export interface ConnectOptions extends ServerOptions, Partial<SocketOptions> {
   interruptGraceMs?: number;
 }
 
+const CONNECT_OPTIONS: Shape<ConnectOptions> = {
+  ...SERVER_OPTIONS,
+  ...SOCKET_OPTIONS,
+  interruptGraceMs: "limit",
+};
+
 const OF_A_PROCESS = ["codexPath", "codexHome", "config", "env"] as const;
 
 /** Starts `codex app-server`, or attaches to the one at `url`. Close the result when you are done. */
 export async function connect(options: ConnectOptions = {}): Promise<Codex> {
-  checkLimits(options, "interruptGraceMs");
+  checkOptions(options, CONNECT_OPTIONS);
   const { interruptGraceMs = 5000 } = options;
   const { url } = options;
   const stray = url !== undefined && OF_A_PROCESS.find((name) => Object.keys(options[name] ?? {}).length > 0);

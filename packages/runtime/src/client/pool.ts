@@ -1,5 +1,5 @@
 import { CodexError } from "@codex-harness/protocol";
-import { abortError, after, checkLimits, deferred, unlessAborted } from "@codex-harness/transport/internal";
+import { abortError, after, checkOptions, deferred, unlessAborted } from "@codex-harness/transport/internal";
 import type { Codex } from "./codex.js";
 
 export interface PoolOptions {
@@ -24,7 +24,7 @@ interface Member {
   gone: Promise<void>;
   ending: boolean;
   leases: number;
-  keys: Set<string | symbol>;
+  keys: Set<string>;
   threads: Set<string>;
   cancelIdle?: () => void;
 }
@@ -39,7 +39,7 @@ export class Pool implements AsyncDisposable {
 
   /** @internal */
   constructor(options: PoolOptions) {
-    checkLimits(options, "idleMs", "maxThreads");
+    checkOptions(options, { connect: "function", prestart: "boolean", idleMs: "limit", maxThreads: "limit" });
     const { connect, prestart = false, idleMs = 600_000, maxThreads = 200 } = options;
     this.#options = { connect, prestart, idleMs, maxThreads };
   }
@@ -54,14 +54,14 @@ export class Pool implements AsyncDisposable {
    * A thread that is used under one key is therefore never loaded in two processes. Without a key, a
    * lease waits for no other.
    */
-  async lease(name?: string, { signal }: { signal?: AbortSignal } = {}): Promise<Lease> {
-    const key = name ?? Symbol();
+  async lease(key?: string, { signal }: { signal?: AbortSignal } = {}): Promise<Lease> {
+    const line = key ?? Symbol();
     const released = deferred();
-    const earlier = this.#lines.get(key);
-    const line = Promise.all([earlier, released.promise]).then(() => {
-      if (this.#lines.get(key) === line) this.#lines.delete(key);
+    const earlier = this.#lines.get(line);
+    const last = Promise.all([earlier, released.promise]).then(() => {
+      if (this.#lines.get(line) === last) this.#lines.delete(line);
     });
-    this.#lines.set(key, line);
+    this.#lines.set(line, last);
     const wait = <Value>(work: Promise<Value>): Promise<Value> => unlessAborted("The lease", signal, work);
 
     let member: Member | undefined;
@@ -76,7 +76,7 @@ export class Pool implements AsyncDisposable {
       while (this.#holderOf(key)?.ending) await wait(this.#holderOf(key)?.gone as Promise<void>);
       member = this.#holderOf(key) ?? this.#withRoom();
       member.cancelIdle?.();
-      if (name !== undefined) member.keys.add(key);
+      if (key !== undefined) member.keys.add(key);
       member.leases++;
       return { codex: await wait(member.started), release, [Symbol.dispose]: release };
     } catch (error) {
@@ -95,8 +95,8 @@ export class Pool implements AsyncDisposable {
     return this.close();
   }
 
-  #holderOf(key: string | symbol): Member | undefined {
-    return [...this.#members].find(({ keys }) => keys.has(key));
+  #holderOf(key: string | undefined): Member | undefined {
+    return [...this.#members].find(({ keys }) => key !== undefined && keys.has(key));
   }
 
   #isFull({ keys, threads }: Member): boolean {

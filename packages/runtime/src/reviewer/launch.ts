@@ -1,6 +1,6 @@
 import { CodexError, methodNames, type NotificationMethod, sandboxMode } from "@codex-harness/protocol";
 import type { ConfigOverrides } from "@codex-harness/transport";
-import { abortError, deferred, Log, onAbort, redactor } from "@codex-harness/transport/internal";
+import { abortError, checkOptions, deferred, Log, onAbort, redactor } from "@codex-harness/transport/internal";
 import type { Codex } from "../client/codex.js";
 import { connect } from "../client/connect.js";
 import { mergeConfig } from "../thread/config.js";
@@ -8,12 +8,15 @@ import type { Thread } from "../thread/thread.js";
 import { ActivityClock, type LaunchStage } from "./activity.js";
 import { CAUTIOUS, CONTAINED, containServers, distrust, passedVariables, realFolder } from "./containment.js";
 import { preflightHooks } from "./hook-trust.js";
-import type { ReviewerOptions } from "./options.js";
+import { REVIEWER_OPTIONS, type ReviewerOptions } from "./options.js";
 import { Reviewer } from "./reviewer.js";
 import { checkSandbox } from "./sandbox-check.js";
 
 /** Starts a contained Codex that needs nobody to answer it. If any step fails, no process is left. */
 export async function startReviewer(options: ReviewerOptions = {}): Promise<Reviewer> {
+  checkOptions(options, REVIEWER_OPTIONS);
+  if (options.hooks)
+    checkOptions({ required: null, owns: null, ...(options.hooks as object) }, { required: "array", owns: "function" });
   const launch = new Launch(options);
   const stopListening = onAbort(options.signal, () => void launch.close(abortError("The launch", options.signal)));
   const stopWatching = options.reaper?.watch(launch);

@@ -1,5 +1,6 @@
 import type { Sandbox } from "@codex-harness/protocol";
 import type { ServerOptions } from "@codex-harness/transport";
+import { SERVER_OPTIONS, type Shape } from "@codex-harness/transport/internal";
 import type { ConnectOptions } from "../client/connect.js";
 import type { TurnOptions } from "../thread/options.js";
 import type { Input } from "../turn/input.js";
@@ -29,6 +30,24 @@ export interface ReviewerOptions extends ServerOptions, Pick<ConnectOptions, "in
   reaper?: Reaper;
   onStage?: (stage: LaunchStage) => void;
 }
+
+export const REVIEWER_OPTIONS: Shape<ReviewerOptions> = {
+  ...SERVER_OPTIONS,
+  cwd: "string",
+  model: "string",
+  effort: "string",
+  instructions: "string",
+  sandbox: "other",
+  prompt: "other",
+  hooks: "object",
+  reaper: "object",
+  allowMcpServers: "array",
+  passEnv: "array",
+  onStage: "function",
+  interruptGraceMs: "limit",
+  timeoutMs: "limit",
+  stallMs: "limit",
+};
 
 export type RoundOptions<Output = unknown> = Pick<
   TurnOptions<Output>,

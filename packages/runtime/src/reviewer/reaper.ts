@@ -1,5 +1,5 @@
 import { CodexError } from "@codex-harness/protocol";
-import { after, checkLimits } from "@codex-harness/transport/internal";
+import { after, checkOptions } from "@codex-harness/transport/internal";
 import type { Activity } from "./activity.js";
 
 export interface ReaperOptions {
@@ -22,7 +22,7 @@ export interface Reaper {
 
 export function createReaper(options: ReaperOptions): Reaper {
   const { idleMs = 0, stallMs = 0 } = options;
-  checkLimits({ idleMs, stallMs }, "idleMs", "stallMs");
+  checkOptions({ idleMs, stallMs }, { idleMs: "limit", stallMs: "limit" });
   return {
     watch(session) {
       const check = (): void => {

@@ -58,11 +58,12 @@ export class Reviewer implements AsyncDisposable {
 
   /** Runs a round after those before it. It never rejects. */
   review<Output = unknown>(input: Input, options: RoundOptions<Output> = {}): Promise<Outcome<Output>> {
-    const { model = this.model, effort = this.#effort, outputSchema, signal, timeoutMs, stallMs } = options;
+    const { model = this.model, effort = this.#effort } = options;
     this.#clock.countTurn(1);
     const turn = this.#inOrder(async () => {
-      const settings = { model, effort: await this.#supported(effort, model), timeoutMs, stallMs };
-      return this.#thread.send(input, { ...settings, outputSchema, signal });
+      // A round cannot loosen the reviewer's policy.
+      const fixed = { sandbox: undefined, approvalPolicy: undefined, approvalsReviewer: undefined, params: undefined };
+      return this.#thread.send(input, { ...options, ...fixed, model, effort: await this.#supported(effort, model) });
     });
     const round = turn.then(async ({ outcome }) => this.#finish(await outcome));
     this.#lastRound = round;

@@ -7,7 +7,7 @@ import {
   type TurnStartParams,
 } from "@codex-harness/protocol";
 import type { ConfigOverrides } from "@codex-harness/transport";
-import { checkLimits } from "@codex-harness/transport/internal";
+import { checkOptions, type Shape } from "@codex-harness/transport/internal";
 import type { Schema } from "../schema/check.js";
 import type { TurnLimits } from "../turn/turn.js";
 import type { Approve } from "./approvals.js";
@@ -47,25 +47,54 @@ export interface TurnOptions<Output = unknown> extends TurnSettings {
   /** The answer is then JSON, parsed and checked into `outcome.output`. */
   outputSchema?: Schema<Output>;
   /** Further fields of `turn/start`. */
-  params?: Omit<Partial<TurnStartParams>, "threadId" | "input" | keyof ReturnType<typeof turnPolicy>>;
+  params?: Omit<
+    Partial<TurnStartParams>,
+    "threadId" | "input" | "sandboxPolicy" | "approvalPolicy" | "approvalsReviewer"
+  >;
 }
 
-const SETTINGS = ["model", "effort", "sandbox", "approvalPolicy", "approvalsReviewer", "timeoutMs", "stallMs"] as const;
+const SETTINGS: Shape<TurnSettings> = {
+  model: "string",
+  effort: "string",
+  approvalsReviewer: "string",
+  sandbox: "other",
+  approvalPolicy: "other",
+  timeoutMs: "limit",
+  stallMs: "limit",
+};
+
+const THREAD_OPTIONS: Shape<ThreadOptions> = {
+  ...SETTINGS,
+  cwd: "string",
+  instructions: "string",
+  config: "object",
+  signal: "object",
+  params: "object",
+  approve: "function",
+};
+
+export const TURN_OPTIONS: Shape<TurnOptions> = {
+  ...SETTINGS,
+  signal: "object",
+  params: "object",
+  outputSchema: "other",
+};
 
 export function settingsFor(thread: ThreadOptions, turn: TurnSettings): TurnSettings {
-  const settings: TurnSettings = Object.fromEntries(SETTINGS.map((name) => [name, turn[name] ?? thread[name]]));
+  const names = Object.keys(SETTINGS) as (keyof TurnSettings)[];
+  const settings: TurnSettings = Object.fromEntries(names.map((name) => [name, turn[name] ?? thread[name]]));
   return { ...settings, approvalPolicy: settings.approvalPolicy ?? (thread.approve ? "on-request" : "never") };
 }
 
 /** Sent with every turn, since Codex forgets the policy on a resume and falls back to the home's. */
 export function turnPolicy(settings: TurnSettings) {
-  checkLimits(settings, "timeoutMs", "stallMs");
   const { sandbox = "read-only", approvalPolicy, approvalsReviewer = "user" } = settings;
   return { sandboxPolicy: sandboxPolicy(sandbox), approvalPolicy, approvalsReviewer };
 }
 
 /** The fields that `thread/start`, `thread/resume` and `thread/fork` have in common. */
 export function openingParams(options: ThreadOptions) {
+  checkOptions(options, THREAD_OPTIONS);
   const { approvalPolicy, approvalsReviewer } = turnPolicy(settingsFor(options, {}));
   return {
     model: options.model,

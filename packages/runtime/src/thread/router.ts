@@ -131,8 +131,10 @@ export class Router {
     const approval = toApproval(request, [...(this.#openItems.get(asker as string)?.values() ?? [])]);
     if (!approval || !lane.approve) return undefined;
     // A "no" is final: it must not pass on to a handler of the whole connection.
-    const allowed = (await lane.approve(approval.request, context)) === true;
-    return allowed ? approval.grant : refusal(request);
+    const allowed: unknown = await lane.approve(approval.request, context);
+    if (allowed && allowed !== true)
+      this.#link.connection.log.write("error", "approve must return true or false. Its answer declines.");
+    return allowed === true ? approval.grant : refusal(request);
   }
 }
 

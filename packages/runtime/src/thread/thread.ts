@@ -1,13 +1,20 @@
 import { CodexError, type ServerMethod, type ThreadStartResponse } from "@codex-harness/protocol";
 import type { Notification, RequestHandler } from "@codex-harness/transport";
-import { checkLimits, onlyFor } from "@codex-harness/transport/internal";
+import { checkOptions, onlyFor } from "@codex-harness/transport/internal";
 import { catalogEntry } from "../client/models.js";
 import { compaction } from "../turn/compaction.js";
 import { type Input, toUserInput } from "../turn/input.js";
 import { type TurnControl, TurnMachine, type TurnPlan } from "../turn/machine.js";
 import type { Turn } from "../turn/turn.js";
 import type { Lane } from "./lane.js";
-import { settingsFor, type ThreadOptions, type TurnOptions, type TurnSettings, turnPolicy } from "./options.js";
+import {
+  settingsFor,
+  type ThreadOptions,
+  TURN_OPTIONS,
+  type TurnOptions,
+  type TurnSettings,
+  turnPolicy,
+} from "./options.js";
 import type { Router } from "./router.js";
 import { newClientId } from "./takeover.js";
 
@@ -51,7 +58,7 @@ export class Thread implements AsyncDisposable {
     const { signal, ...limits } = options;
     const prepare = async (): Promise<TurnPlan<undefined>> => {
       this.#requireOpen();
-      checkLimits(limits, "timeoutMs", "stallMs");
+      checkOptions(limits, TURN_OPTIONS);
       return compaction(this.#lane);
     };
     return new TurnMachine(this.#lane, prepare, { ...settingsFor(this.#options, limits), signal });
@@ -106,6 +113,7 @@ export class Thread implements AsyncDisposable {
   ): Promise<TurnPlan<Output>> {
     const { connection, local } = this.#lane.link;
     this.#requireOpen();
+    checkOptions(options, TURN_OPTIONS);
     const input = toUserInput(message, local);
     // Loaded on demand, since most turns have no schema.
     const output = options.outputSchema && (await import("../schema/output.js")).structuredOutput(options.outputSchema);

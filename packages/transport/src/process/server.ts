@@ -2,10 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { CodexError, type ParamsOf } from "@codex-harness/protocol";
 import { MAX_FRAME_BYTES } from "../framing/channel.js";
 import { Log } from "../log.js";
-import { Connection, type ConnectionOptions, checkConnectionOptions, type Notification } from "../rpc/connection.js";
+import { checkOptions, type Shape } from "../options.js";
+import { CONNECTION_OPTIONS, Connection, type ConnectionOptions, type Notification } from "../rpc/connection.js";
 import { type HandshakeOptions, handshake, type ServerInfo } from "../rpc/handshake.js";
 import { redactor } from "../secrets.js";
-import { abortError, backoffMs, checkLimits } from "../waiting.js";
+import { abortError, backoffMs } from "../waiting.js";
 import { type Launch, spawnChannel } from "./child.js";
 import { existingFolder } from "./folders.js";
 import { type ConfigOverrides, overrideArguments } from "./overrides.js";
@@ -21,6 +22,19 @@ export interface ServerOptions extends ResolveOptions, ConnectionOptions, Handsh
   /** How long `close` waits after ending standard input, and again after SIGTERM. Default: 3,000. */
   closeGraceMs?: number;
 }
+
+export const SERVER_OPTIONS: Shape<ServerOptions> = {
+  ...CONNECTION_OPTIONS,
+  codexPath: "string",
+  codexHome: "string",
+  env: "object",
+  config: "object",
+  clientInfo: "object",
+  signal: "object",
+  optOut: "array",
+  maxFrameBytes: "limit",
+  closeGraceMs: "limit",
+};
 
 /** A connection that has been through the handshake. */
 export interface Server extends ServerInfo {
@@ -59,8 +73,7 @@ function startsProcess({ method, params }: Notification): boolean {
 }
 
 async function planLaunch(options: ServerOptions): Promise<Launch> {
-  checkConnectionOptions(options);
-  checkLimits(options, "maxFrameBytes", "closeGraceMs");
+  checkOptions(options, SERVER_OPTIONS);
   const { config, maxFrameBytes = MAX_FRAME_BYTES, closeGraceMs = 3000 } = options;
   const env = serverEnvironment(options);
   return {

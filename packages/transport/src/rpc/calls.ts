@@ -1,6 +1,7 @@
 import { CodexError, errorFromReply, type RequestId } from "@codex-harness/protocol";
 import { type Log, messageOf } from "../log.js";
-import { abortError, after, backoffMs, checkLimits, onAbort } from "../waiting.js";
+import { checkOptions } from "../options.js";
+import { abortError, after, backoffMs, onAbort } from "../waiting.js";
 import type { Checks } from "./checks.js";
 import type { Outbox, Slot } from "./outbox.js";
 import { encode, type Message } from "./wire.js";
@@ -48,7 +49,7 @@ export class Calls {
   make(method: string, params: unknown, options: RequestOptions, checked: boolean): Promise<unknown> {
     return new Promise((resolve, reject) => {
       const { signal, timeoutMs = this.#timeoutMs } = options;
-      checkLimits(options, "timeoutMs");
+      checkOptions(options, { timeoutMs: "limit" });
       if (this.#ended) throw this.#ended;
       if (signal?.aborted) throw abortError(method, signal);
       const id = this.#nextId++;

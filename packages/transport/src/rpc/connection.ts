@@ -9,8 +9,9 @@ import {
 } from "@codex-harness/protocol";
 import type { Channel, Frame, OversizedFrame } from "../framing/channel.js";
 import { Log, type Logger } from "../log.js";
+import { checkOptions, type Shape } from "../options.js";
 import { redactor } from "../secrets.js";
-import { checkLimits, deferred } from "../waiting.js";
+import { deferred } from "../waiting.js";
 import { Answers, type AnyRequestHandler, type RequestContext, refusal } from "./answers.js";
 import { Calls, type RequestOptions } from "./calls.js";
 import { Checks, type Drift } from "./checks.js";
@@ -61,9 +62,14 @@ export interface Notification {
   params: unknown;
 }
 
-export function checkConnectionOptions(options: ConnectionOptions): void {
-  checkLimits(options, "requestTimeoutMs", "answerTimeoutMs", "maxInFlight");
-}
+export const CONNECTION_OPTIONS: Shape<ConnectionOptions> = {
+  logger: "other",
+  onDrift: "function",
+  onTraffic: "function",
+  requestTimeoutMs: "limit",
+  answerTimeoutMs: "limit",
+  maxInFlight: "limit",
+};
 
 /** JSON-RPC with one Codex app-server. Once it has ended it is never revived. */
 export class Connection implements AsyncDisposable {
@@ -84,7 +90,7 @@ export class Connection implements AsyncDisposable {
   #lastMethod = "";
 
   constructor(channel: Channel, options: ConnectionOptions = {}, log?: Log) {
-    checkConnectionOptions(options);
+    checkOptions(options, CONNECTION_OPTIONS);
     const { requestTimeoutMs = 60_000, answerTimeoutMs = 300_000, maxInFlight = MAX_IN_FLIGHT } = options;
     this.log = log ?? new Log(options.logger, redactor(process.env));
     this.#channel = channel;

@@ -1,10 +1,11 @@
 import { MAX_FRAME_BYTES } from "../framing/channel.js";
 import { Log } from "../log.js";
-import type { Server, ServerOptions } from "../process/server.js";
-import { Connection, type ConnectionOptions, checkConnectionOptions } from "../rpc/connection.js";
+import { checkOptions, type Shape } from "../options.js";
+import { SERVER_OPTIONS, type Server, type ServerOptions } from "../process/server.js";
+import { Connection, type ConnectionOptions } from "../rpc/connection.js";
 import { type HandshakeOptions, handshake } from "../rpc/handshake.js";
 import { redactor } from "../secrets.js";
-import { checkLimits, withDeadline } from "../waiting.js";
+import { withDeadline } from "../waiting.js";
 import { parseAddress } from "./address.js";
 
 export interface SocketOptions {
@@ -20,12 +21,19 @@ export interface SocketOptions {
   keepAliveMs?: number;
 }
 
+export const SOCKET_OPTIONS: Shape<SocketOptions> = {
+  url: "string",
+  token: "string",
+  allowInsecure: "boolean",
+  handshakeTimeoutMs: "limit",
+  keepAliveMs: "limit",
+};
+
 /** Connects to a server that is running already. We never end it. */
 export async function attachServer(
   options: SocketOptions & ConnectionOptions & HandshakeOptions & Pick<ServerOptions, "maxFrameBytes">,
 ): Promise<Server> {
-  checkConnectionOptions(options);
-  checkLimits(options, "handshakeTimeoutMs", "keepAliveMs", "maxFrameBytes");
+  checkOptions(options, { ...SERVER_OPTIONS, ...SOCKET_OPTIONS });
   const {
     token,
     handshakeTimeoutMs: timeoutMs = 10_000,
