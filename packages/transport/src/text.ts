@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { CodexError } from "@codex-harness/protocol";
 import { messageOf } from "./log.js";
 
-/** Reads UTF-8 as people save it: a byte-order mark is dropped and CRLF becomes LF. Stops at the limit. */
+/** Reads UTF-8 as people save it: a byte-order mark is dropped and every line ends in LF. Stops at the limit. */
 export async function readText(
   what: string,
   source: string | AsyncIterable<Uint8Array>,
@@ -21,7 +21,7 @@ export async function readText(
   }
   if (size > limit) throw new CodexError("input_too_large", `Cannot read ${what}: it is larger than ${limit} bytes.`);
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks)).replaceAll("\r\n", "\n");
+    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks)).replace(/\r\n?/g, "\n");
   } catch (cause) {
     throw new CodexError("invalid_option", `Cannot read ${what}: it is not UTF-8. Save it as UTF-8.`, { cause });
   }

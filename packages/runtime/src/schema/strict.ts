@@ -37,7 +37,9 @@ export function toStrict(root: JsonSchema): { schema: JsonSchema; optionalNames:
     return { ...schema, properties: Object.fromEntries(properties), required: names, additionalProperties: false };
   }
 
-  if (root.type !== "object") throw schemaError("#", 'must have the type "object". Wrap the value in a property');
+  if (root.type !== "object") {
+    throw schemaError("#", `must have the type "object", but has ${JSON.stringify(root.type) ?? "none"}`);
+  }
   return { schema: convert(root, "#"), optionalNames };
 }
 
