@@ -6,6 +6,7 @@ import { guardArchive, openBranch } from "./branches/owners.js";
 import { Actors } from "./conversation/actors.js";
 import { type Conversation, conversationOf } from "./conversation/conversation.js";
 import { heartbeatTool } from "./conversation/heartbeat.js";
+import { ModelChoices } from "./conversation/model-choice.js";
 import { checkSettings } from "./conversation/settings.js";
 import { Approvals } from "./decisions/approvals.js";
 import { type Question, Questions } from "./decisions/questions.js";
@@ -68,7 +69,7 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
   const pool = poolFor(options, trajectory);
   let relaying: Promise<Relay> | undefined;
   const relay = (): Promise<Relay> => (relaying ??= startRelay(log));
-  const base = { options, cwd, log };
+  const base = { options, cwd, log, models: new ModelChoices() };
   const approvals = new Approvals(base);
   const shared = { ...base, store, pool, supervision, toolbox, questions, approvals, trajectory, relay };
   const actors: Actors = new Actors(shared);

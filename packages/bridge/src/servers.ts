@@ -1,13 +1,13 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { type Codex, CodexError, type ConnectOptions, connect, createPool, type Pool } from "@codex-harness/runtime";
-import { catalogEntry, mergeConfig } from "@codex-harness/runtime/internal";
+import { mergeConfig } from "@codex-harness/runtime/internal";
 import { oneServer } from "@codex-harness/supervision/internal";
 import { checkOptions, parseAddress, SERVER_OPTIONS, SOCKET_OPTIONS } from "@codex-harness/transport/internal";
 import envPaths from "env-paths";
 import { select } from "./conversation/settings.js";
 import type { Trajectory } from "./diagnostics/trajectory.js";
-import type { BridgeOptions, Settings } from "./options.js";
+import type { BridgeOptions } from "./options.js";
 import { canaryConfig, relayedEvents, relayOutOfReach } from "./relay/hook-config.js";
 
 /** Apart from the user's own, so that a bot gets neither their threads nor their MCP servers and rules. */
@@ -62,22 +62,4 @@ export function poolFor(bridge: BridgeOptions, trajectory: Trajectory | undefine
 
 export function supervisionPoolFor(bridge: BridgeOptions, trajectory: Trajectory | undefined): Pool | undefined {
   return bridge.supervision && oneServer(starter(bridge, bridge.supervision, trajectory));
-}
-
-export type ModelChoice = Pick<Settings, "model" | "effort" | "serviceTier">;
-
-/**
- * Fills what is not selected from the home. Codex keeps a thread's last model, effort and tier,
- * so going back to the default means sending it.
- */
-export async function resolveModel(codex: Codex, selected: ModelChoice): Promise<ModelChoice> {
-  const { config } = await codex.request("config/read", {}, { needs: ["config"] });
-  const named = selected.model ?? config.model ?? undefined;
-  const effort = selected.effort ?? config.model_reasoning_effort ?? undefined;
-  const entry = named && effort ? undefined : await catalogEntry(codex, named);
-  return {
-    model: named ?? entry?.model,
-    effort: effort ?? entry?.defaultReasoningEffort,
-    serviceTier: selected.serviceTier ?? config.service_tier ?? undefined,
-  };
 }

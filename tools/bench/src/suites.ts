@@ -122,11 +122,12 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
 
   async long() {
     await using target = await standIn();
-    const { early, late, heap } = await measure(
-      { early: ["message10", "bridge"], late: ["message1000", "bridge"], heap: ["heapGrowth", "bridge"] },
+    const { early, late } = await measure(
+      { early: ["message10", "bridge"], late: ["message1000", "bridge"] },
       target,
-      3,
+      7,
     );
+    const { heap } = await measure({ heap: ["heapGrowth", "bridge"] }, target, 1);
     return [
       ["1,000th message against the 10th, bridge", ms(early), "", times(late, early), "The same"],
       ["Heap growth over 2,000 turns, bridge", "", "", `${heap.value.toFixed(2)} MiB`, "Flat"],

@@ -33,13 +33,15 @@ const onOpenClient =
 const onOpenThread = (work: (ask: Ask) => Promise<number>): Workload =>
   onOpenClient(async (client) => work(await client.thread()));
 
-const coldTurn: Workload = async (load, target) => {
-  let client: Client | undefined;
-  return timed(async () => {
-    client = await (await load())(target);
-    await askFor(await client.thread());
-  }).finally(() => client?.close());
-};
+const fromImport =
+  (work: (ask: Ask) => unknown): Workload =>
+  async (load, target) => {
+    let client: Client | undefined;
+    return timed(async () => {
+      client = await (await load())(target);
+      await work(await client.thread());
+    }).finally(() => client?.close());
+  };
 
 async function afterTurns(ask: Ask, count: number): Promise<Ask> {
   for (let done = 0; done < count; done++) await askFor(ask);
@@ -69,7 +71,8 @@ const nthMessage = (earlier: number): Workload =>
 
 export const WORKLOADS = {
   deltas: onOpenThread((ask) => timed(() => askFor(ask, "deltas 200000", 1_000_000))),
-  coldTurn,
+  ready: fromImport(() => {}),
+  coldTurn: fromImport(askFor),
   prestartedTurn: onOpenClient((client) => timed(async () => askFor(await client.thread()))),
   laterTurns: onOpenThread(async (ask) => {
     await afterTurns(ask, 3);

@@ -1,6 +1,7 @@
 /** The methods that the codex-harness packages send or handle. The test beside this file keeps the list true. */
 export const USED_METHODS: readonly string[] = [
   "account/login/start",
+  "account/rateLimits/updated",
   "account/read",
   "command/exec",
   "config/read",
@@ -43,6 +44,7 @@ export const USED_METHODS: readonly string[] = [
   "thread/resume",
   "thread/settings/updated",
   "thread/start",
+  "thread/started",
   "thread/status/changed",
   "thread/tokenUsage/updated",
   "thread/turns/list",

@@ -4,7 +4,7 @@ import { createBridge, fileStore, memoryStore } from "@codex-harness/bridge";
 import { callTool, httpError, say, shell, stall, think, usage } from "@codex-harness/testing";
 import { resolveCodex } from "@codex-harness/transport";
 import { describe, expect, test } from "vitest";
-import { closing, fake, folder, gate, home, isAlive, logger, node } from "../../../../test/support.js";
+import { closing, fake, folder, gate, home, isAlive, logger, mcpServer, node } from "../../../../test/support.js";
 import { allText, echo, linesOf, realBridge, weather } from "../bridge.fixture.js";
 
 describe("a binding", () => {
@@ -137,6 +137,13 @@ describe("servers", () => {
     expect([(await outcomes).map(({ text }) => text), pidsIn(log).length]).toEqual([["a", "b"], 1]);
     await bridge.close();
     expect([pidsIn(log).filter(isAlive), (await bridge.conversation("a").send("Late")).status]).toEqual([[], "failed"]);
+  });
+
+  test("that are pre-started have saved no thread, asked no model and started no MCP server", async () => {
+    const marks = folder();
+    const config = { mcp_servers: { t: { ...mcpServer(`--touch=${marks}/started`), required: true } } };
+    const { codexHome, model } = await realBridge([], { pool: { prestart: true }, home: { config } });
+    expect([readdirSync(codexHome).includes("sessions"), model.requests, readdirSync(marks)]).toEqual([false, [], []]);
   });
 
   test("that die lose their turn, which is not run again", async () => {

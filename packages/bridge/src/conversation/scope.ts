@@ -15,6 +15,7 @@ import { Records } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import type { Toolbox } from "../tools/toolbox.js";
 import { BindingCell } from "./binding.js";
+import type { ModelChoices } from "./model-choice.js";
 
 /** What all conversations of one bridge share. */
 export interface Shared {
@@ -25,6 +26,7 @@ export interface Shared {
   pool: Pool;
   /** The connection on which branches run. Absent when supervision is off. */
   supervision: Pool | undefined;
+  models: ModelChoices;
   toolbox: Toolbox;
   approvals: Approvals;
   questions: Questions;

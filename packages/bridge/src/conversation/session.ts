@@ -3,12 +3,12 @@ import type { Codex, Thread, TurnOptions } from "@codex-harness/runtime";
 import { checkConnection, supervisionPool } from "../branches/branches.js";
 import type { TurnContext } from "../options.js";
 import { compose, type Prompt } from "../prompt/compose.js";
-import { type ModelChoice, resolveModel } from "../servers.js";
 import { type Binding, withThread } from "./binding.js";
+import type { ModelChoice } from "./model-choice.js";
 import { openThread } from "./opening.js";
 import type { ChatOutcome } from "./outcome.js";
 import type { Scope } from "./scope.js";
-import { type Selected, select } from "./settings.js";
+import { select } from "./settings.js";
 import { setupKey, ThreadSetup } from "./thread-setup.js";
 
 /** A conversation's thread, open on a leased server. */
@@ -37,7 +37,6 @@ export class Session {
   readonly #scope: Scope;
   readonly #onServerGone: () => void;
   #open: Open | undefined;
-  #resolved: { key: string; choice: ModelChoice } | undefined;
 
   constructor(scope: Scope, onServerGone: () => void) {
     this.#scope = scope;
@@ -80,7 +79,10 @@ export class Session {
   async #prepare(codex: Codex, bound: Binding, kind: TurnContext["kind"], signal: AbortSignal): Promise<Held> {
     const scope = this.#scope;
     const selected = select(scope.shared.options, bound.settings);
-    const settings = { ...selected, ...(bound.branch ? CODEX_CHOOSES : await this.#chooseModel(codex, selected)) };
+    const settings = {
+      ...selected,
+      ...(bound.branch ? CODEX_CHOOSES : await scope.shared.models.resolve(codex, selected)),
+    };
     const prompt = await compose(scope, { conversationId: scope.id, kind, lightweight: settings.lightweight }, signal);
     // Codex ignores what a resume changes while the thread is subscribed.
     if (this.#open?.codex !== codex || this.#open.setup.key !== setupKey(settings, prompt)) await this.letGo();
@@ -99,14 +101,6 @@ export class Session {
       effort: effort ?? open.effort,
       turnOptions,
     };
-  }
-
-  async #chooseModel(codex: Codex, selected: Selected): Promise<ModelChoice> {
-    const key = JSON.stringify([selected.model, selected.effort, selected.serviceTier]);
-    if (this.#resolved?.key !== key || this.#open?.codex !== codex) {
-      this.#resolved = { key, choice: await resolveModel(codex, selected) };
-    }
-    return this.#resolved.choice;
   }
 
   async #openOn(codex: Codex, bound: Binding, setup: ThreadSetup): Promise<Open> {

@@ -1,6 +1,7 @@
 import { CodexError } from "@codex-harness/protocol";
 import { abortError, after, checkOptions, deferred, unlessAborted } from "@codex-harness/transport/internal";
 import type { Codex } from "./codex.js";
+import { warmUp } from "./preload.js";
 
 export interface PoolOptions {
   /** Starts one server, as in `(signal) => connect({ signal })`. The signal aborts when the pool closes. */
@@ -20,6 +21,7 @@ export interface Lease extends Disposable {
 
 interface Member {
   started: Promise<Codex>;
+  warm?: Promise<void>;
   /** Resolves once its process is gone, or failed to start. */
   gone: Promise<void>;
   ending: boolean;
@@ -44,9 +46,13 @@ export class Pool implements AsyncDisposable {
     this.#options = { connect, prestart, idleMs, maxThreads };
   }
 
-  /** Resolves when a server can take the next new key. */
+  /** Resolves when a server is started and warmed up for the next new key. */
   async ready(): Promise<void> {
-    await this.#withRoom().started;
+    const member = this.#withRoom();
+    const codex = await member.started;
+    // It only saves time, and what makes it fail shows again at the first real thread.
+    member.warm ??= warmUp(codex).catch(() => {});
+    await member.warm;
   }
 
   /**

@@ -4,8 +4,8 @@ import type { Lane } from "./lane.js";
 
 const MARK = "codex-harness-";
 
-/** An id for a user message. It marks the turn as one that a host like this one began. */
-export const newClientId = (): string => MARK + crypto.randomUUID();
+/** An id for a user message. It marks the turn as one that a host like this one began. It need not be secret. */
+export const newClientId = (): string => `${MARK}${Date.now().toString(36)}${Math.random().toString(36).slice(1)}`;
 
 /**
  * Deals with a turn that runs on a thread that was just resumed. One that a host like this one began has

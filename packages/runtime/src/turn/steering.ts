@@ -1,6 +1,7 @@
 import { CodexError, type ThreadItem } from "@codex-harness/protocol";
 import { type Deferred, deferred } from "@codex-harness/transport/internal";
 import type { Lane } from "../thread/lane.js";
+import { newClientId } from "../thread/takeover.js";
 import { type Input, toUserInput } from "./input.js";
 import type { Steered } from "./turn.js";
 
@@ -15,7 +16,7 @@ export class Steering {
     this.#lane = lane;
   }
 
-  async steer(message: Input, clientUserMessageId: string = crypto.randomUUID()): Promise<Steered> {
+  async steer(message: Input, clientUserMessageId: string = newClientId()): Promise<Steered> {
     const { connection, local } = this.#lane.link;
     const input = toUserInput(message, local);
     const expectedTurnId = await this.#running.promise;

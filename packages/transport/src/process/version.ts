@@ -1,11 +1,13 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { CodexError, MINIMUM_VERSION } from "@codex-harness/protocol";
+import { CodexError, MINIMUM_VERSION, PINNED_VERSION } from "@codex-harness/protocol";
 import { messageOf } from "../log.js";
 import { type ResolveOptions, resolveCodex } from "./resolve.js";
 
 /** A version that cannot be compared is given the benefit of the doubt. */
 export async function isSupported(version: string): Promise<boolean> {
+  // The usual case, which then need not load the library.
+  if (version === PINNED_VERSION) return true;
   const { compare, validate } = await import("compare-versions");
   return !validate(version) || compare(version, MINIMUM_VERSION, ">=");
 }

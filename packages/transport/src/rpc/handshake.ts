@@ -27,11 +27,7 @@ export async function handshake(connection: Connection, options: HandshakeOption
   const essential = optOut.find((method) => ESSENTIAL.includes(method));
   if (essential) throw new CodexError("invalid_option", `optOut holds ${essential}, which turns depend on. Remove it.`);
   const capabilities = { experimentalApi: true, optOutNotificationMethods: optOut };
-  const [reply] = await Promise.all([
-    connection.request("initialize", { clientInfo, capabilities }, { signal, needs: ["userAgent"] }),
-    // Loaded while the server starts, which is time that we would only wait.
-    import("compare-versions"),
-  ]);
+  const reply = await connection.request("initialize", { clientInfo, capabilities }, { signal, needs: ["userAgent"] });
 
   // The agent is "<client name>/<Codex version> (<system>) …", and the name may hold a slash.
   const version = /\/(\d+\.\d+\.\d+\S*)/.exec(String(reply.userAgent).replace(clientInfo.name, ""))?.[1];
