@@ -86,7 +86,7 @@ describe("the terminal UI", () => {
 
     let output = "";
     session.onOutput((data) => (output += data));
-    expect(output).toContain("Four");
+    await expect.poll(() => output).toContain("Four");
     session.resize(90, 30);
     session.write("\x04");
     expect(await session.closed).toMatchObject({ code: "process_exited", details: { exitCode: 0 } });
