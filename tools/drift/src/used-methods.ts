@@ -13,6 +13,8 @@ export const USED_METHODS: readonly string[] = [
   "fs/getMetadata",
   "fs/readDirectory",
   "fs/readFile",
+  "hook/completed",
+  "hook/started",
   "hooks/list",
   "initialize",
   "initialized",

@@ -6,7 +6,7 @@ import { NativeCalls } from "../hooks/native-calls.js";
 import type { RelayEvent } from "../options.js";
 import type { Prompt } from "../prompt/compose.js";
 import { relayHandler } from "../relay/events.js";
-import { checkAttachedHooks, checkHooks, relayConfig, relayedEvents } from "../relay/hook-config.js";
+import { checkAttachedHooks, checkHooks, relayConfig, relayedEvents, withoutCanary } from "../relay/hook-config.js";
 import type { RelayChannel } from "../relay/server.js";
 import { callTool } from "../tools/call.js";
 import { newTurnState, type Scope } from "./scope.js";
@@ -61,7 +61,12 @@ export class ThreadSetup {
     setup.options = {
       ...{ cwd, model, sandbox, approvalPolicy, approvalsReviewer, timeoutMs, stallMs, signal },
       instructions: prompt.thread,
-      config: mergeConfig(own, toolbox.config, channel && relayConfig(options, setup.#events, channel, server?.config)),
+      config: mergeConfig(
+        own,
+        toolbox.config,
+        codex.pid === undefined ? {} : withoutCanary(options, server?.config),
+        channel && relayConfig(options, setup.#events, channel, server?.config),
+      ),
       params: { serviceTier, personality: "none" },
       approve: async (request, context) => {
         const { id: conversationId, turn, provider, shared } = scope;

@@ -34,7 +34,10 @@ function opening() {
   return {
     seen,
     codex: { onTraffic },
-    events: () => Object.keys(seen).flatMap((key) => /^hooks\.([A-Z].*)/.exec(key)?.[1] ?? []),
+    events: () =>
+      Object.keys(seen)
+        .filter((key) => seen[key].length > 0)
+        .flatMap((key) => /^hooks\.([A-Z].*)/.exec(key)?.[1] ?? []),
   };
 }
 
@@ -190,6 +193,13 @@ describe("the relay", () => {
     const { chat, cwd } = await realBridge([...Array(2).fill(shell("touch a", { escalate: true })), "Done"], options);
     await chat.send("Go");
     expect([asked.length, asked[0].command, readdirSync(cwd)]).toEqual([asks, "touch a", files]);
+  });
+
+  test("runs no hook at all for an approval that comes over the connection", async () => {
+    const options = { trajectory: true, host: { approve: () => "deny" } };
+    const { chat, bridge } = await realBridge([shell("true", { escalate: true }), "Done"], options);
+    await chat.send("Go");
+    expect(bridge.trajectory().match(/hook\/started|requestApproval/g)).toEqual(["requestApproval", "requestApproval"]);
   });
 
   test("is private, needs the secret, and blocks once it is broken or its host is gone", async () => {

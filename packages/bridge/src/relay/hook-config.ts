@@ -40,13 +40,15 @@ export function relayedEvents(
   );
 }
 
+const hooksIn = (config?: ConfigOverrides) => (nestConfig(config).hooks ?? {}) as Record<string, unknown[] | undefined>;
+
 /** Defines trusted hooks, after any that `base` has. A wrong hash would turn one off without a word. */
 export function hookConfig(
   commands: Partial<Record<RelayEvent, string>>,
   timeout: number,
   base?: ConfigOverrides,
 ): ConfigOverrides {
-  const given = (nestConfig(base).hooks ?? {}) as Record<string, unknown[] | undefined>;
+  const given = hooksIn(base);
   const state: Record<string, unknown> = { ...(given.state as object) };
   const groups = Object.entries(commands).map(([event, command]) => {
     const hooks = [{ type: "command", command, timeout, async: false }];
@@ -85,6 +87,12 @@ export function relayConfig(
 export function canaryConfig(options: BridgeOptions, base: ConfigOverrides | undefined): ConfigOverrides {
   const [event] = relayedEvents(options, "never");
   return event ? hookConfig({ [event]: event === "PreToolUse" ? BLOCKING : SILENT }, 10, base) : {};
+}
+
+/** Takes the canary out of a thread that has no hook of ours to put in its place. */
+export function withoutCanary(options: BridgeOptions, base: ConfigOverrides | undefined): ConfigOverrides {
+  const [event] = relayedEvents(options, "never");
+  return event === "PermissionRequest" ? { hooks: { [event]: hooksIn(base)[event] ?? [] } } : {};
 }
 
 /** Throws unless hooks like ours run on this server. Resolves to whether another hook could answer an approval. */

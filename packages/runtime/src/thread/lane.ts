@@ -26,6 +26,8 @@ export class Lane {
   readonly #line = new Set<Machine>();
   #current: Machine | undefined;
   #owedAnswers = 0;
+  /** A hook may be waiting for a person, and has a time-out of its own. */
+  #runningHooks = 0;
 
   /** `subAgents` gives the thread's descendants, each with its running turn. */
   constructor(link: Link, threadId: string, subAgents: () => Promise<Map<string, string | undefined>>) {
@@ -38,7 +40,8 @@ export class Lane {
     return [...this.#line];
   }
 
-  readonly silentForMs = (): number => (this.#owedAnswers > 0 ? 0 : performance.now() - this.lastActivityAt);
+  readonly silentForMs = (): number =>
+    this.#owedAnswers + this.#runningHooks > 0 ? 0 : performance.now() - this.lastActivityAt;
 
   /** Whether a request of this turn may be meant for us, and not for another client of a shared server. */
   runs(turnId: string): boolean {
@@ -68,7 +71,9 @@ export class Lane {
       if (id === (this.busy?.turnId ?? id)) this.markIdle();
     } else if (method === "thread/status/changed") {
       if ((params as ParamsOf<typeof method>).status.type !== "active") this.markIdle();
-    } else if (method === "thread/tokenUsage/updated" && !this.#current) {
+    } else if (method === "hook/started") this.#runningHooks++;
+    else if (method === "hook/completed") this.#runningHooks = Math.max(0, this.#runningHooks - 1);
+    else if (method === "thread/tokenUsage/updated" && !this.#current) {
       this.meter.advance((params as ParamsOf<typeof method>).tokenUsage);
     }
     this.#current?.receive(notification);
@@ -141,6 +146,8 @@ export class Lane {
     const [next] = this.#line;
     if (this.#current || !next) return;
     this.#current = next;
+    // An interrupt ends a hook without a word.
+    this.#runningHooks = 0;
     this.lastActivityAt = performance.now();
     void next.run();
   }

@@ -186,6 +186,17 @@ test("the time that the host takes over an approval is no stall", async () => {
   expect((await play({ turn }, { thread: { approve, stallMs: 1000 } })).outcome.text).toBe("accept");
 });
 
+test("nor is the time that a hook runs", async () => {
+  const turn = async (one) => {
+    one.begin();
+    one.notify("hook/started", {});
+    await new Promise((resolve) => setTimeout(resolve, 2500));
+    one.notify("hook/completed", {});
+    one.finish("OK");
+  };
+  expect((await play({ turn }, { thread: { stallMs: 1000 } })).outcome.status).toBe("completed");
+});
+
 test("unread events cost memory by their text, and none of it is lost", async () => {
   const { codexPath } = await fake({
     async turn(turn) {
