@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { CodexError, type ThreadStartParams } from "@codex-harness/protocol";
 import type { Codex, Thread, ThreadOptions } from "@codex-harness/runtime";
-import { openingParams, paged } from "@codex-harness/runtime/internal";
-import { EVERYTHING, readThread } from "./catalog.js";
+import { openingParams } from "@codex-harness/runtime/internal";
+import { allThreads, readThread } from "./catalog.js";
 import { type History, type HistoryMessage, type HistoryOptions, readHistory } from "./history.js";
 import { obstacle } from "./session.js";
 
@@ -11,6 +11,8 @@ export interface PendingBranch extends History {
   lastTurnId: string;
   /** Marks this branch's forks, so that one whose id was never saved can be told from anybody else's. */
   token: string;
+  /** Whether a fork may have been made. */
+  attempted?: boolean;
   /** A thread from an attempt that did not finish. */
   unfinishedThreadId?: string;
 }
@@ -51,18 +53,17 @@ export async function startBranch(
 ): Promise<StartedBranch> {
   const { signal } = options;
   const { threadId, lastTurnId, unfinishedThreadId } = branch;
-  // It need not exist. A list can be filtered by folder, and a fork here loads no project's settings.
+  // It need not exist. It shows in the catalog, and a fork here loads no project's settings.
   const cwd = `${codex.codexHome}/codex-harness-branch-${branch.token}`;
   const archive = (id: string): Promise<unknown> => codex.request("thread/archive", { threadId: id }).catch(unlessGone);
 
   // An injection cannot be read back, so a thread that may have had one is not used.
   if (unfinishedThreadId)
     await codex.request("thread/delete", { threadId: unfinishedThreadId }, { signal }).catch(unlessGone);
-  for await (const stray of paged((cursor) =>
-    codex.request("thread/list", { ...EVERYTHING, cwd, cursor }, { signal }),
-  )) {
-    await archive(stray.id);
-  }
+  // Through the whole catalog, since some versions of Codex leave a fork out of their own list.
+  if (branch.attempted) for await (const one of allThreads(codex, signal)) if (one.cwd === cwd) await archive(one.id);
+  const attempt = { ...branch, attempted: true };
+  await save(attempt);
 
   const params = { ...openingParams({}), threadId, lastTurnId, cwd, excludeTurns: true };
   const fork = await codex.request("thread/fork", params, { needs: ["thread.id", "model", "modelProvider"] });
@@ -70,7 +71,7 @@ export async function startBranch(
   try {
     const { model, modelProvider } = fork;
     thread = await codex.startThread({ ...options, params: { ...options.params, model, modelProvider } });
-    await save({ ...branch, unfinishedThreadId: thread.id });
+    await save({ ...attempt, unfinishedThreadId: thread.id });
     await codex.request("thread/inject_items", { threadId: thread.id, items: branch.messages.map(toItem) }, { signal });
     await archive(fork.thread.id);
     return { thread, sourceModel: await lastModelOf(codex, threadId).catch(() => undefined) };

@@ -3,7 +3,7 @@ import type { Codex } from "@codex-harness/runtime";
 import { isArchived, paged } from "@codex-harness/runtime/internal";
 
 /** Each of Codex's defaults here hides rows: other sources, other providers, and ties in the sort order. */
-export const EVERYTHING: ThreadListParams = {
+const EVERYTHING: ThreadListParams = {
   sourceKinds: [
     "cli",
     "vscode",

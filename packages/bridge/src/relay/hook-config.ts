@@ -99,7 +99,8 @@ export function withoutCanary(options: BridgeOptions, base: ConfigOverrides | un
 export async function checkHooks(codex: Codex, cwd: string, signal: AbortSignal): Promise<{ othersApprove: boolean }> {
   const { hooks, problems } = await listHooks(codex, cwd, signal);
   const canary = hooks.findLast(
-    ({ source, command }) => source === "sessionFlags" && (command === BLOCKING || command === SILENT),
+    (hook) =>
+      hook.source === "sessionFlags" && "command" in hook && (hook.command === BLOCKING || hook.command === SILENT),
   );
   if (!canary || !willRun(canary)) {
     throw wouldNotRun([canary ? `it takes them as ${canary.trustStatus}.` : TURNED_OFF, ...problems].join("\n"));
