@@ -41,14 +41,11 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
       target,
       15,
     );
+    const ready = await measure({ floor: ["ready", "bare"], ours: ["ready", "runtime"] }, target, 15);
     return [
-      [
-        "Import to a first answer, stand-in",
-        ms(floor),
-        `${plus(provider, floor)} (provider)`,
-        plus(ours, floor),
-        "+50 ms",
-      ],
+      ["Import to a started thread, stand-in", ms(ready.floor), "", plus(ready.ours, ready.floor), "+50 ms"],
+      // The provider starts its server only for a turn.
+      ["The same, on to a first answer", ms(floor), `${plus(provider, floor)} (provider)`, plus(ours, floor), ""],
     ];
   },
 
