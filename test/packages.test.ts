@@ -16,11 +16,17 @@ const DENO_ENV = { DENO_DIR: join(scratch, "deno"), DENO_NO_UPDATE_CHECK: "1", N
 const RUNTIMES = { Node: [process.execPath], Deno: [bin("deno"), "run", "-A"] };
 const DONE = { code: 0, stdout: "done\n", stderr: "" };
 let packed;
+let dependencies;
 let codexPath;
 
+/** Offline and with an empty cache, so that only what was packed can be installed. */
 function install(into, packages) {
-  writeFiles(into, { "package.json": '{ "type": "module" }' });
-  npm(into, "install", "--offline", "--ignore-scripts", ...packages.map(({ tarball }) => tarball));
+  const overrides = Object.fromEntries(
+    Object.entries(dependencies).map(([id, { tarball }]) => [id, `file:${tarball}`]),
+  );
+  writeFiles(into, { "package.json": JSON.stringify({ type: "module", overrides }) });
+  const tarballs = packages.map(({ name, version }) => packed[`${name}@${version}`].tarball);
+  npm(into, "install", "--offline", "--cache", join(scratch, "cache"), "--ignore-scripts", ...tarballs);
 }
 
 const inProject = ([command, ...args], env) =>
@@ -28,8 +34,12 @@ const inProject = ([command, ...args], env) =>
 
 beforeAll(async () => {
   codexPath = await resolveCodex();
-  packed = pack([...PUBLISHED.map(({ path }) => path), ...thirdParty()], scratch);
-  install(project, Object.values(packed));
+  packed = pack(
+    PUBLISHED.map(({ path }) => path),
+    scratch,
+  );
+  dependencies = pack(thirdParty(), scratch);
+  install(project, PUBLISHED);
   cpSync(join(ROOT, "test/consumer"), project, { recursive: true });
   cpSync(join(ROOT, "examples"), join(project, "examples"), {
     recursive: true,
@@ -39,8 +49,8 @@ beforeAll(async () => {
 });
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-test.each(PUBLISHED)("$name is complete, and passes publint and attw", async ({ name, engines, exports }) => {
-  const { tarball, files } = packed[name];
+test.each(PUBLISHED)("$name is complete, and passes publint and attw", async ({ name, version, engines, exports }) => {
+  const { tarball, files } = packed[`${name}@${version}`];
   expect(files).toEqual(expect.arrayContaining(["README.md", "LICENSE", expect.stringMatching(/\.js\.map$/)]));
   expect(files.filter((file) => /\.test|fixture/.test(file))).toEqual([]);
   expect(engines.node).toBe(">=20");
@@ -72,7 +82,10 @@ describe.each(Object.entries(RUNTIMES))("on %s", (_, runtime) => {
       "main.js":
         'import * as p from "@codex-harness/protocol"; console.log((await p.loadValidator("clientRequest", "thread/read", "params"))({})[0].message);',
     });
-    install(alone, [packed["@codex-harness/protocol"]]);
+    install(
+      alone,
+      PUBLISHED.filter(({ name }) => name === "@codex-harness/protocol"),
+    );
     const { stdout } = await start(runtime[0], [...runtime.slice(1), "main.js"], { cwd: alone, env: DENO_ENV }).done;
     expect(stdout).toBe("/threadId is required\n");
   });

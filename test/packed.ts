@@ -15,14 +15,14 @@ export const npm = (cwd, ...args) => exec(cwd, "npm", args);
 
 export const PUBLISHED = JSON.parse(npm(ROOT, "query", ".workspace:not(:attr([private]))"));
 
-/** Packs folders, and gives each one's tarball and file list by package name. */
+/** Packs folders, and gives each one's tarball and file list by `name@version`. */
 export function pack(folders, destination) {
   const packs = JSON.parse(
     npm(ROOT, "pack", "--json", "--ignore-scripts", "--pack-destination", destination, ...folders),
   );
   return Object.fromEntries(
-    packs.map(({ name, filename, files }) => [
-      name,
+    packs.map(({ id, filename, files }) => [
+      id,
       { tarball: join(destination, filename), files: files.map(({ path }) => path) },
     ]),
   );
