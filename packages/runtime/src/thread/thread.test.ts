@@ -152,8 +152,10 @@ describe("stopping", () => {
     expect((await thread.send("Next").outcome).text).toBe("Fine");
   });
 
-  test.each(["workspace-write", "danger-full-access"])("ends a command that runs under %s", async (sandbox) => {
+  test.each(["workspace-write", "danger-full-access"])("ends a command that runs under %s", async (mode) => {
     const sleep = uniqueSleep();
+    // A killed sandbox leaves empty folders in each writable root, and one in /tmp would reach other tests.
+    const sandbox = mode === "workspace-write" ? { mode, writableTemp: false } : mode;
     const { thread, cwd } = await realThread([shell(`${sleep}; touch late`)], { thread: { sandbox } });
     const turn = thread.send("Go");
     await expect.poll(() => runningWith(sleep)).toContain(sleep);
