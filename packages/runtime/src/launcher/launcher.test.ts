@@ -92,6 +92,19 @@ describe("the terminal UI", () => {
     expect(await session.closed).toMatchObject({ code: "process_exited", details: { exitCode: 0 } });
   });
 
+  test("reads what is typed right after a resize", async () => {
+    const made = await home(() => "OK");
+    const session = await launch(made, { prompt: "Go", requestTimeoutMs: 20_000 });
+    const widths = [90, 100, 100, 80, 110];
+    for (const columns of widths) {
+      await session.waitForIdle();
+      session.resize(columns, 30);
+      await session.send(`At ${columns}`);
+    }
+    await session.waitForIdle();
+    expect(made.model.requests.slice(1).map(({ prompt }) => prompt)).toEqual(widths.map((columns) => `At ${columns}`));
+  });
+
   test("is busy during a turn, and a stop leaves nothing", async () => {
     const [sleep, held] = [uniqueSleep(), gate()];
     const made = await home([[stall(held.promise), shell(sleep)]]);

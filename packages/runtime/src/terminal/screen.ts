@@ -2,6 +2,7 @@ import { stripVTControlCharacters } from "node:util";
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: the sequence that sets a terminal's title
 const TITLE = /\x1b\]0;([^\x07\x1b]*)(?:\x07|\x1b\\)/g;
+const CLEAR_SCROLLBACK = "\x1b[3J";
 const KEPT = 65_536;
 
 /** Reads the UI's state from the terminal's title, which is set to "<run state> | <thread id>". */
@@ -12,9 +13,12 @@ export class Screen {
   state: "starting" | "ready" | "working" = "starting";
   /** Counts the changes to `working`, since a quick turn can begin and end within one read. */
   turnsSeen = 0;
+  /** Goes up when the UI draws everything anew, as it does after a resize. */
+  redraws = 0;
   #unparsed = "";
 
   add(data: string): void {
+    if ((this.recent.slice(1 - CLEAR_SCROLLBACK.length) + data).includes(CLEAR_SCROLLBACK)) this.redraws++;
     this.recent = (this.recent + data).slice(-KEPT);
     const text = this.#unparsed + data;
     let parsedTo = 0;

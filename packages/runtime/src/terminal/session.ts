@@ -6,6 +6,9 @@ import type { Activity } from "../reviewer/activity.js";
 import { toUserInput } from "../turn/input.js";
 import { keystrokesFor, Screen } from "./screen.js";
 
+/** The longest that input waits for a redraw. The UI takes about 75 ms. */
+const REDRAW_MS = 2000;
+
 interface Parts {
   descendants: Descendants;
   log: Log;
@@ -25,6 +28,8 @@ export class TerminalSession implements Session {
   #changed = deferred();
   #lastActivityAt = Date.now();
   #exited = false;
+  #redrawsDue = 0;
+  #heldInput = "";
   #closeReason: CodexError | undefined;
   readonly #inOrder = inOrder();
 
@@ -78,11 +83,23 @@ export class TerminalSession implements Session {
   }
 
   write(data: string): void {
-    if (!this.#exited) this.#pty.write(data);
+    if (this.#redrawsDue > 0) this.#heldInput += data;
+    else if (!this.#exited) this.#pty.write(data);
   }
 
+  /** Holds input until the UI has redrawn, since it leaves unread what arrives together with a resize. */
   resize(columns: number, rows: number): void {
-    if (!this.#exited) this.#pty.resize(columns, rows);
+    if (this.#exited || (columns === this.#pty.cols && rows === this.#pty.rows)) return;
+    this.#pty.resize(columns, rows);
+    const before = this.#screen.redraws;
+    const redrawn = this.#until(() => this.#screen.redraws > before);
+    this.#redrawsDue++;
+    void settlesWithin(REDRAW_MS, redrawn).then(() => {
+      this.#redrawsDue--;
+      const held = this.#heldInput;
+      this.#heldInput = "";
+      if (held) this.write(held);
+    });
   }
 
   async close(reason = new CodexError("connection_closed", "The session was closed.")): Promise<void> {
