@@ -58,8 +58,13 @@ export function scriptedConfig(model: Pick<ScriptedModel, "url">, { config = {},
     check_for_update_on_startup: false,
     feedback: { enabled: false },
     ...config,
-    // With plugins on, Codex contacts GitHub and ChatGPT at start.
-    features: { ...(config.features as object), plugins: false },
+    features: {
+      // A snapshot runs the shell profile of whoever runs the tests, for each thread.
+      shell_snapshot: false,
+      ...(config.features as object),
+      // With plugins on, Codex contacts GitHub and ChatGPT at start.
+      plugins: false,
+    },
     model_providers: { ...(config.model_providers as object), scripted },
   });
 }

@@ -14,11 +14,7 @@ const respond = ({ prompt, toolOutputs }: ModelRequest) =>
 
 /** The real binary, in a new home with a scripted model. */
 export async function real(): Promise<OpenTarget> {
-  // Snapshots run the user's shell profile for each thread, which would measure that profile.
-  const { codexHome, cwd, close } = await scriptedHome(respond, {
-    record: false,
-    config: { features: { shell_snapshot: false } },
-  });
+  const { codexHome, cwd, close } = await scriptedHome(respond, { record: false });
   return { codexPath: await resolveCodex(), codexHome, cwd, [Symbol.asyncDispose]: close };
 }
 

@@ -228,7 +228,12 @@ describe("containment", () => {
   test("commands see no secret but those passed on purpose, also after the first moments", async () => {
     const env = { OPENAI_API_KEY: "hidden-1", DB_PASSWORD: "hidden-2", WANTED_TOKEN: "passed-on" };
     const script = [shell("sleep 1"), shell("env; cat /proc/*/environ"), "OK"];
-    const { reviewer, model, codexHome } = await onReal(script, {}, { env, passEnv: ["WANTED_TOKEN", "UNSET"] });
+    const config = { features: { shell_snapshot: true } };
+    const { reviewer, model, codexHome } = await onReal(
+      script,
+      { config },
+      { env, passEnv: ["WANTED_TOKEN", "UNSET"] },
+    );
     await reviewer.review("Go");
     expect(model.requests[2].toolOutput).toContain("WANTED_TOKEN=passed-on");
     expect(model.requests[2].toolOutput).not.toContain("hidden-");

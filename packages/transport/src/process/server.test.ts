@@ -140,6 +140,15 @@ describe("orphans", () => {
     expect(isAlive(bystander.pid)).toBe(true);
   });
 
+  test("include a shell profile that still runs for a snapshot", async () => {
+    const sleep = uniqueSleep();
+    const env = { HOME: folder({ ".bashrc": sleep, ".zshrc": sleep }), BASH_ENV: undefined, ZDOTDIR: undefined };
+    const { codex } = await realThread([], { config: { features: { shell_snapshot: true } }, connect: { env } });
+    await expect.poll(() => runningWith(sleep)).toContain(sleep);
+    await codex.close();
+    expect(runningWith(sleep)).toEqual([]);
+  });
+
   test("end when the host is killed", async () => {
     const { command, config, left, running } = scenario();
     const { codexHome, cwd } = await home([shell(command)], { config });

@@ -18,11 +18,10 @@ const OUTCOMES_PER_KILL = 60;
 const SILENCE_MS = 60_000;
 const WHOLE_RUN_MS = 20 * 60_000;
 
-const config = { features: { shell_snapshot: false } };
 // The answer lists what the model was told, so that the last one shows what Codex has kept.
 await using home = await scriptedHome(
   ({ prompt, messages }) => (prompt === "recall" ? JSON.stringify(messages) : `Re: ${prompt}`),
-  { record: false, config },
+  { record: false },
 );
 const setup: Setup = {
   codexHome: home.codexHome,
