@@ -6,7 +6,7 @@ import { shell } from "@codex-harness/testing";
 import { resolveCodex } from "@codex-harness/transport";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { listening } from "./listening.js";
-import { npm, PUBLISHED, pack, thirdParty } from "./packed.js";
+import { npm, PUBLISHED, pack, packThirdParty } from "./packed.js";
 import { folder, home, ROOT, start, writeFiles } from "./support.js";
 
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), "codex-harness-packed-")));
@@ -16,16 +16,13 @@ const DENO_ENV = { DENO_DIR: join(scratch, "deno"), DENO_NO_UPDATE_CHECK: "1", N
 const RUNTIMES = { Node: [process.execPath], Deno: [bin("deno"), "run", "-A"] };
 const DONE = { code: 0, stdout: "done\n", stderr: "" };
 let packed;
-let dependencies;
+let overrides;
 let codexPath;
 
 /** Offline and with an empty cache, so that only what was packed can be installed. */
 function install(into, packages) {
-  const overrides = Object.fromEntries(
-    Object.entries(dependencies).map(([id, { tarball }]) => [id, `file:${tarball}`]),
-  );
   writeFiles(into, { "package.json": JSON.stringify({ type: "module", overrides }) });
-  const tarballs = packages.map(({ name, version }) => packed[`${name}@${version}`].tarball);
+  const tarballs = packages.map(({ name }) => packed[name].tarball);
   npm(into, "install", "--offline", "--cache", join(scratch, "cache"), "--ignore-scripts", ...tarballs);
 }
 
@@ -38,7 +35,7 @@ beforeAll(async () => {
     PUBLISHED.map(({ path }) => path),
     scratch,
   );
-  dependencies = pack(thirdParty(), scratch);
+  overrides = packThirdParty(scratch);
   install(project, PUBLISHED);
   cpSync(join(ROOT, "test/consumer"), project, { recursive: true });
   cpSync(join(ROOT, "examples"), join(project, "examples"), {
@@ -49,8 +46,8 @@ beforeAll(async () => {
 });
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-test.each(PUBLISHED)("$name is complete, and passes publint and attw", async ({ name, version, engines, exports }) => {
-  const { tarball, files } = packed[`${name}@${version}`];
+test.each(PUBLISHED)("$name is complete, and passes publint and attw", async ({ name, engines, exports }) => {
+  const { tarball, files } = packed[name];
   expect(files).toEqual(expect.arrayContaining(["README.md", "LICENSE", expect.stringMatching(/\.js\.map$/)]));
   expect(files.filter((file) => /\.test|fixture/.test(file))).toEqual([]);
   expect(engines.node).toBe(">=20");
