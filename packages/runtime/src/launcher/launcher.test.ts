@@ -92,6 +92,31 @@ describe("the terminal UI", () => {
     expect(await session.closed).toMatchObject({ code: "process_exited", details: { exitCode: 0 } });
   });
 
+  test("holds a prompt until a failed turn has really ended", async () => {
+    const { codexHome, cwd } = await home();
+    const rollout = "sessions/2026/01/01/rollout-2026-01-01T00-00-00-01a2-b3c4.jsonl";
+    writeFiles(codexHome, { [rollout]: "" });
+    // The real UI leaves this gap too, but only for some milliseconds.
+    const ui = `#!${process.execPath}
+      const { appendFileSync } = require("node:fs");
+      const title = (state) => process.stdout.write("\\x1b]0;" + state + " | 01a2-b3...\\x07");
+      const record = (type) =>
+        appendFileSync(process.env.CODEX_HOME + "/${rollout}", JSON.stringify({ type: "event_msg", payload: { type } }) + "\\n");
+      require("node:readline").createInterface({ input: process.stdin }).on("line", () => {
+        record("task_started");
+        title("Working");
+        title("Ready");
+        setTimeout(record, 300, "task_complete");
+      });
+      title("Ready");`;
+    const launcher = await createLauncher({ transport: "pty", codexPath: join(folder({ ui }), "ui") });
+    const session = closing(await launcher.launch({ kind: "review", codexHome, cwd, prompt: "One" }));
+    await session.send("Two");
+    await session.waitForIdle();
+    const events = readFileSync(join(codexHome, rollout), "utf8").match(/task_\w+/g);
+    expect(events).toEqual(["task_started", "task_complete", "task_started", "task_complete"]);
+  });
+
   test("reads what is typed right after a resize", async () => {
     const made = await home(() => "OK");
     const session = await launch(made, { prompt: "Go", requestTimeoutMs: 20_000 });

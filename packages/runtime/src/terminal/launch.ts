@@ -1,3 +1,5 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
 import { CodexError, sandboxMode, sandboxPolicy } from "@codex-harness/protocol";
 import { type ConfigOverrides, resolveCodex } from "@codex-harness/transport";
 import {
@@ -12,6 +14,7 @@ import {
 import type { LaunchRequest, Session } from "../launcher/session.js";
 import { distrust, realFolder } from "../reviewer/containment.js";
 import { mergeConfig } from "../thread/config.js";
+import { Rollout } from "./rollout.js";
 import { TerminalSession } from "./session.js";
 
 /** Runs Codex's terminal UI, and resolves once it takes prompts. docs/launcher.md says what it cannot promise. */
@@ -25,7 +28,8 @@ export async function launchPty(request: LaunchRequest): Promise<Session> {
   const pty = spawn(path, args, { cwd, cols: 120, rows: 40, env: { ...env, [descendants.marker]: "1" } });
   descendants.follow(pty.pid);
 
-  const session = new TerminalSession(pty, { descendants, log, closeGraceMs, patienceMs: requestTimeoutMs });
+  const rollout = new Rollout(env.CODEX_HOME || join(env.HOME ?? homedir(), ".codex"));
+  const session = new TerminalSession(pty, { descendants, log, rollout, closeGraceMs, patienceMs: requestTimeoutMs });
   request.reaper?.watch(session);
   const stopListening = onAbort(signal, () => void session.close(abortError("The launch", signal)));
   try {

@@ -11,6 +11,8 @@ export class Screen {
   recent = "";
   /** `starting` lasts while a dialog, such as the one on hook trust, keeps the UI from opening its thread. */
   state: "starting" | "ready" | "working" = "starting";
+  /** As much of it as the title shows. */
+  threadId: string | undefined;
   /** Counts the changes to `working`, since a quick turn can begin and end within one read. */
   turnsSeen = 0;
   /** Goes up when the UI draws everything anew, as it does after a resize. */
@@ -28,6 +30,7 @@ export class Screen {
       const state = /^Ready \| ./.test(title) ? "ready" : /^(Ready|Starting|$)/.test(title) ? "starting" : "working";
       if (state === "working" && this.state !== "working") this.turnsSeen++;
       this.state = state;
+      this.threadId = /\| ([\da-f-]+)/.exec(title)?.[1];
     }
     this.#unparsed = text.slice(parsedTo).slice(-512);
   }

@@ -1,17 +1,23 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { CodexError } from "@codex-harness/protocol";
 import { type Descendants, deferred, inOrder, type Log, settlesWithin } from "@codex-harness/transport/internal";
 import type { IPty } from "@lydell/node-pty";
 import type { Session } from "../launcher/session.js";
 import type { Activity } from "../reviewer/activity.js";
 import { toUserInput } from "../turn/input.js";
+import type { Rollout } from "./rollout.js";
 import { keystrokesFor, Screen } from "./screen.js";
 
 /** The longest that input waits for a redraw. The UI takes about 75 ms. */
 const REDRAW_MS = 2000;
+/** The longest wait for Codex to record a turn's end, once the UI has shown it. */
+const TURN_END_MS = 5000;
+const TURN_END_POLL_MS = 10;
 
 interface Parts {
   descendants: Descendants;
   log: Log;
+  rollout: Rollout;
   closeGraceMs: number;
   /** How long the UI may take to start, or to take up a prompt. */
   patienceMs: number;
@@ -64,7 +70,7 @@ export class TerminalSession implements Session {
   send(prompt: string): Promise<void> {
     return this.#inOrder(async () => {
       toUserInput(prompt, false);
-      await this.#until(() => this.#screen.state === "ready");
+      await this.#idle();
       const before = this.#screen.turnsSeen;
       this.write(keystrokesFor(prompt));
       await this.#expect(() => this.#screen.turnsSeen > before, "did not take up the prompt");
@@ -72,7 +78,7 @@ export class TerminalSession implements Session {
   }
 
   async waitForIdle(): Promise<undefined> {
-    await this.#inOrder(() => this.#until(() => this.#screen.state === "ready"));
+    await this.#inOrder(() => this.#idle());
   }
 
   onOutput(listener: (data: string) => void): () => void {
@@ -116,6 +122,24 @@ export class TerminalSession implements Session {
     this.#lastActivityAt = Date.now();
     this.#changed.resolve();
     this.#changed = deferred();
+  }
+
+  /** After a failure the UI says "Ready" before the turn has ended, and a prompt would join that turn unanswered. */
+  async #idle(): Promise<void> {
+    const ready = (): boolean => this.#screen.state === "ready";
+    await this.#until(ready);
+    const deadline = performance.now() + TURN_END_MS;
+    while (performance.now() < deadline && (await this.#turnIsOpen())) await sleep(TURN_END_POLL_MS);
+    await this.#until(ready);
+  }
+
+  async #turnIsOpen(): Promise<boolean> {
+    const { threadId, turnsSeen } = this.#screen;
+    if (this.#exited || !threadId || turnsSeen === 0) return false;
+    return this.#parts.rollout.hasOpenTurn(threadId).catch((error) => {
+      this.#parts.log.failure("Reading the thread's rollout", error);
+      return false;
+    });
   }
 
   async #until(holds: () => boolean): Promise<void> {
