@@ -8,6 +8,13 @@ import type { Approve } from "./approvals.js";
 
 type Machine = Pick<TurnMachine<unknown>, "id" | "isStarting" | "run" | "receive" | "lose" | "interrupt">;
 
+/** What the router knows of a thread's descendants. */
+interface SubAgents {
+  /** Each one's id, with its running turn. */
+  list(): Promise<Map<string, string | undefined>>;
+  anyRunsHook(): boolean;
+}
+
 /** One thread on one connection: its line of turns, and what Codex last said of it. */
 export class Lane {
   readonly link: Link;
@@ -22,15 +29,14 @@ export class Lane {
   /** After a resume: the turn from a lost connection that was stopped, if any. */
   orphan: Promise<string | undefined> | undefined;
   lastActivityAt: number = performance.now();
-  readonly #subAgents: () => Promise<Map<string, string | undefined>>;
+  readonly #subAgents: SubAgents;
   readonly #line = new Set<Machine>();
   #current: Machine | undefined;
   #owedAnswers = 0;
   /** A hook may be waiting for a person, and has a time-out of its own. */
   #runningHooks = 0;
 
-  /** `subAgents` gives the thread's descendants, each with its running turn. */
-  constructor(link: Link, threadId: string, subAgents: () => Promise<Map<string, string | undefined>>) {
+  constructor(link: Link, threadId: string, subAgents: SubAgents) {
     this.link = link;
     this.threadId = threadId;
     this.#subAgents = subAgents;
@@ -41,7 +47,9 @@ export class Lane {
   }
 
   readonly silentForMs = (): number =>
-    this.#owedAnswers + this.#runningHooks > 0 ? 0 : performance.now() - this.lastActivityAt;
+    this.#owedAnswers + this.#runningHooks > 0 || this.#subAgents.anyRunsHook()
+      ? 0
+      : performance.now() - this.lastActivityAt;
 
   /** Whether a request of this turn may be meant for us, and not for another client of a shared server. */
   runs(turnId: string): boolean {
@@ -114,7 +122,7 @@ export class Lane {
         .request("thread/backgroundTerminals/clean", { threadId }, { needs: [], timeoutMs })
         .catch((error) => connection.log.write("warn", `Commands may still be running: ${messageOf(error)}`));
     };
-    await Promise.all([stop([this.threadId, undefined]), ...[...(await this.#subAgents())].map(stop)]);
+    await Promise.all([stop([this.threadId, undefined]), ...[...(await this.#subAgents.list())].map(stop)]);
   }
 
   /** A recent turn as Codex has stored it. */

@@ -10,6 +10,7 @@ interface Stranger {
   owner: Promise<Lane | undefined>;
   resolvedOwner?: Lane;
   runningTurnId?: string;
+  runningHooks: number;
 }
 
 const DEEPEST_NESTING = 32;
@@ -39,7 +40,13 @@ export class Router {
 
   /** A thread that is opened twice has one lane, and so one line of turns. */
   open(threadId: string): Lane {
-    const lane: Lane = this.#lanes.get(threadId) ?? new Lane(this.#link, threadId, () => this.#subAgentsOf(lane));
+    const lane: Lane =
+      this.#lanes.get(threadId) ??
+      new Lane(this.#link, threadId, {
+        list: () => this.#subAgentsOf(lane),
+        anyRunsHook: () =>
+          [...this.#strangers.values()].some((one) => one.resolvedOwner === lane && one.runningHooks > 0),
+      });
     this.#lanes.set(threadId, lane);
     this.#strangers.delete(threadId);
     return lane;
@@ -79,7 +86,13 @@ export class Router {
     const stranger = method === "turn/started" ? this.#meet(threadId, 0) : this.#strangers.get(threadId);
     if (!stranger) return;
     if (method === "turn/started") stranger.runningTurnId = (params as ParamsOf<typeof method>).turn.id;
-    if (method === "turn/completed") stranger.runningTurnId = undefined;
+    if (method === "hook/started") stranger.runningHooks++;
+    if (method === "hook/completed") stranger.runningHooks = Math.max(0, stranger.runningHooks - 1);
+    if (method === "turn/completed") {
+      stranger.runningTurnId = undefined;
+      // An interrupt ends a hook without a word.
+      stranger.runningHooks = 0;
+    }
     if (method === "thread/closed") this.#strangers.delete(threadId);
     void stranger.owner.then((lane) => lane?.announce(notification));
     // A parent that waits for a working sub-agent has not stalled.
@@ -96,6 +109,7 @@ export class Router {
     };
     const stranger: Stranger = this.#strangers.get(threadId) ?? {
       owner: findOwner().catch(() => void this.#strangers.delete(threadId)),
+      runningHooks: 0,
     };
     this.#strangers.set(threadId, stranger);
     return stranger;

@@ -1,5 +1,6 @@
 // On the fake server.
 import { methodNames, refusalFor } from "@codex-harness/protocol";
+import { threadReply } from "@codex-harness/testing";
 import { describe, expect, test } from "vitest";
 import { collect, fake, fakeThread, gate, isAlive, logger, node, until } from "../../../../test/support.js";
 
@@ -195,6 +196,35 @@ test("nor is the time that a hook runs", async () => {
     one.finish("OK");
   };
   expect((await play({ turn }, { thread: { stallMs: 1000 } })).outcome.status).toBe("completed");
+});
+
+describe("a sub-agent's hook", () => {
+  function playHook(then) {
+    let parentThreadId;
+    const read = ({ reply }) => reply({ thread: { ...threadReply("child").thread, parentThreadId } });
+    const turn = (one) => {
+      parentThreadId = one.threadId;
+      const child = (method, params) => one.peer.notify(method, { threadId: "child", ...params });
+      one.begin();
+      child("turn/started", { turn: { id: "its-turn", items: [], status: "inProgress" } });
+      child("hook/started");
+      then(one, child);
+    };
+    return play({ turn, handlers: { "thread/read": read } }, { thread: { stallMs: 1000 } });
+  }
+
+  test("is no stall of its parent", async () => {
+    const { outcome } = await playHook((turn) => setTimeout(() => turn.finish("OK"), 2500));
+    expect(outcome.status).toBe("completed");
+  });
+
+  test.each([
+    ["hook/completed", {}],
+    ["turn/completed", { turn: { id: "its-turn", items: [], status: "interrupted" } }],
+  ])("hides no stall after %s", async (method, params) => {
+    const { outcome } = await playHook((_turn, child) => child(method, params));
+    expect(outcome.error.code).toBe("turn_stalled");
+  });
 });
 
 test("unread events cost memory by their text, and none of it is lost", async () => {
