@@ -5,6 +5,7 @@ import type { Link } from "../client/link.js";
 import type { TurnMachine } from "../turn/machine.js";
 import { UsageMeter } from "../turn/usage.js";
 import type { Approve } from "./approvals.js";
+import { RunningHooks } from "./running-hooks.js";
 
 type Machine = Pick<TurnMachine<unknown>, "id" | "isStarting" | "run" | "receive" | "lose" | "interrupt">;
 
@@ -30,11 +31,10 @@ export class Lane {
   orphan: Promise<string | undefined> | undefined;
   lastActivityAt: number = performance.now();
   readonly #subAgents: SubAgents;
+  readonly #hooks = new RunningHooks();
   readonly #line = new Set<Machine>();
   #current: Machine | undefined;
   #owedAnswers = 0;
-  /** A hook may be waiting for a person, and has a time-out of its own. */
-  #runningHooks = 0;
 
   constructor(link: Link, threadId: string, subAgents: SubAgents) {
     this.link = link;
@@ -47,7 +47,7 @@ export class Lane {
   }
 
   readonly silentForMs = (): number =>
-    this.#owedAnswers + this.#runningHooks > 0 || this.#subAgents.anyRunsHook()
+    this.#owedAnswers > 0 || this.#hooks.any || this.#subAgents.anyRunsHook()
       ? 0
       : performance.now() - this.lastActivityAt;
 
@@ -79,11 +79,10 @@ export class Lane {
       if (id === (this.busy?.turnId ?? id)) this.markIdle();
     } else if (method === "thread/status/changed") {
       if ((params as ParamsOf<typeof method>).status.type !== "active") this.markIdle();
-    } else if (method === "hook/started") this.#runningHooks++;
-    else if (method === "hook/completed") this.#runningHooks = Math.max(0, this.#runningHooks - 1);
-    else if (method === "thread/tokenUsage/updated" && !this.#current) {
+    } else if (method === "thread/tokenUsage/updated" && !this.#current) {
       this.meter.advance((params as ParamsOf<typeof method>).tokenUsage);
     }
+    this.#hooks.hear(method);
     this.#current?.receive(notification);
     if (this.listeners.size > 0) this.announce(notification);
   }
@@ -154,8 +153,7 @@ export class Lane {
     const [next] = this.#line;
     if (this.#current || !next) return;
     this.#current = next;
-    // An interrupt ends a hook without a word.
-    this.#runningHooks = 0;
+    this.#hooks.forget();
     this.lastActivityAt = performance.now();
     void next.run();
   }

@@ -4,13 +4,14 @@ import type { AnyRequest } from "@codex-harness/transport/internal";
 import type { Link } from "../client/link.js";
 import { toApproval } from "./approvals.js";
 import { Lane } from "./lane.js";
+import { RunningHooks } from "./running-hooks.js";
 
 /** A thread that we did not open, which may turn out to be a sub-agent of one that we did. */
 interface Stranger {
   owner: Promise<Lane | undefined>;
   resolvedOwner?: Lane;
   runningTurnId?: string;
-  runningHooks: number;
+  hooks: RunningHooks;
 }
 
 const DEEPEST_NESTING = 32;
@@ -44,8 +45,7 @@ export class Router {
       this.#lanes.get(threadId) ??
       new Lane(this.#link, threadId, {
         list: () => this.#subAgentsOf(lane),
-        anyRunsHook: () =>
-          [...this.#strangers.values()].some((one) => one.resolvedOwner === lane && one.runningHooks > 0),
+        anyRunsHook: () => [...this.#strangers.values()].some((one) => one.resolvedOwner === lane && one.hooks.any),
       });
     this.#lanes.set(threadId, lane);
     this.#strangers.delete(threadId);
@@ -86,12 +86,10 @@ export class Router {
     const stranger = method === "turn/started" ? this.#meet(threadId, 0) : this.#strangers.get(threadId);
     if (!stranger) return;
     if (method === "turn/started") stranger.runningTurnId = (params as ParamsOf<typeof method>).turn.id;
-    if (method === "hook/started") stranger.runningHooks++;
-    if (method === "hook/completed") stranger.runningHooks = Math.max(0, stranger.runningHooks - 1);
+    stranger.hooks.hear(method);
     if (method === "turn/completed") {
       stranger.runningTurnId = undefined;
-      // An interrupt ends a hook without a word.
-      stranger.runningHooks = 0;
+      stranger.hooks.forget();
     }
     if (method === "thread/closed") this.#strangers.delete(threadId);
     void stranger.owner.then((lane) => lane?.announce(notification));
@@ -109,7 +107,7 @@ export class Router {
     };
     const stranger: Stranger = this.#strangers.get(threadId) ?? {
       owner: findOwner().catch(() => void this.#strangers.delete(threadId)),
-      runningHooks: 0,
+      hooks: new RunningHooks(),
     };
     this.#strangers.set(threadId, stranger);
     return stranger;
