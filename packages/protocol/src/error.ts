@@ -1,6 +1,7 @@
 /** docs/errors.md says what to do about each. Later releases may add codes. */
 export type ErrorCode =
   | "invalid_option"
+  | "invalid_config"
   | "invalid_params"
   | "invalid_reply"
   | "invalid_schema"
@@ -36,6 +37,7 @@ export type ErrorCode =
   | "store_damaged"
   | "store_failed"
   | "delivery_failed"
+  | "host_failed"
   | "action_refused"
   | "branch_locked"
   | "branch_unavailable"
