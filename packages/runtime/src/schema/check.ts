@@ -1,7 +1,8 @@
-import { type Schema as CheckedSchema, Validator } from "@cfworker/json-schema";
+import { type Schema as CheckedSchema, type OutputUnit, Validator } from "@cfworker/json-schema";
 import { CodexError } from "@codex-harness/protocol";
 import { messageOf } from "@codex-harness/transport/internal";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import { childPath, inlineRoot } from "./references.js";
 
 export type JsonSchema = { readonly [keyword: string]: unknown };
 
@@ -17,8 +18,8 @@ export interface Checker<Value> {
   check(value: unknown): Promise<Checked<Value>>;
 }
 
-const MOST_BYTES = 1024 * 1024;
-const MOST_DEPTH = 100;
+const MAX_BYTES = 1024 * 1024;
+const MAX_DEPTH = 100;
 
 export function schemaError(path: string, why: string): CodexError {
   return new CodexError("invalid_schema", `The schema at ${path} ${why}.`, { details: { path } });
@@ -26,7 +27,9 @@ export function schemaError(path: string, why: string): CodexError {
 
 export function checkerFor<Value>(schema: Schema<Value>): Checker<Value> {
   const standard = schema?.["~standard"];
-  const json = toJsonSchema(schema);
+  const given = toJsonSchema(schema);
+  // Stored fingerprints cover the JSON of a root that has a type, so that must stay as it is.
+  const json = given.type === undefined ? inlineRoot(given) : given;
   if (standard) {
     return {
       json,
@@ -39,11 +42,11 @@ export function checkerFor<Value>(schema: Schema<Value>): Checker<Value> {
       },
     };
   }
-  const validator = validatorFor(json);
+  const errorsIn = validatorFor(given);
   return {
     json,
     async check(value) {
-      const { errors } = validator.validate(value);
+      const errors = errorsIn(value);
       // Errors run from the outside in, and the innermost one names the cause.
       const error = errors.findLast(({ keyword }) => keyword !== "false");
       return error ? { problem: `${error.instanceLocation}: ${error.error}` } : { value: value as Value };
@@ -51,9 +54,35 @@ export function checkerFor<Value>(schema: Schema<Value>): Checker<Value> {
   };
 }
 
-export function validatorFor(json: JsonSchema, firstErrorOnly = true): Validator {
-  // The library annotates the schema that it is given.
-  return new Validator(structuredClone(json) as CheckedSchema, "2020-12", firstErrorOnly);
+type Problem = Pick<OutputUnit, "instanceLocation" | "keyword" | "error">;
+
+export function validatorFor(json: JsonSchema, firstErrorOnly = true): (value: unknown) => Problem[] {
+  checkKeys(json, "#");
+  let validator: Validator;
+  try {
+    // The library annotates the schema that it is given.
+    validator = new Validator(structuredClone(json) as CheckedSchema, "2020-12", firstErrorOnly);
+  } catch (error) {
+    throw schemaError("#", `cannot be read: ${messageOf(error)}`);
+  }
+  return (value) => {
+    try {
+      return validator.validate(value).errors;
+    } catch (error) {
+      if (!(error instanceof URIError)) throw schemaError("#", `cannot be applied: ${messageOf(error)}`);
+      return [{ instanceLocation: "#", keyword: "propertyNames", error: "A key holds half a surrogate pair." }];
+    }
+  };
+}
+
+/** Such a key can neither be sent to Codex nor be named in a JSON pointer. */
+export function checkKeys(value: unknown, path: string): void {
+  if (typeof value !== "object" || value === null) return;
+  for (const [key, inner] of Object.entries(value)) {
+    const whole = key.replace(/\p{Cs}/gu, "\ufffd");
+    if (whole !== key) throw schemaError(childPath(path, whole), "has half a surrogate pair in its name");
+    checkKeys(inner, childPath(path, key));
+  }
 }
 
 function toJsonSchema(schema: Schema): JsonSchema {
@@ -66,13 +95,13 @@ function toJsonSchema(schema: Schema): JsonSchema {
   } catch (error) {
     throw schemaError("#", `cannot be written as JSON Schema: ${messageOf(error)}`);
   }
-  if (Buffer.byteLength(text) > MOST_BYTES) throw schemaError("#", `is larger than ${MOST_BYTES} bytes`);
+  if (Buffer.byteLength(text) > MAX_BYTES) throw schemaError("#", `is larger than ${MAX_BYTES} bytes`);
   const { $schema, ...json } = JSON.parse(text);
   return json;
 }
 
 function checkDepth(value: unknown, depth: number): void {
   if (typeof value !== "object" || value === null) return;
-  if (depth >= MOST_DEPTH) throw new Error(`it nests deeper than ${MOST_DEPTH} levels`);
+  if (depth >= MAX_DEPTH) throw new Error(`it nests deeper than ${MAX_DEPTH} levels`);
   for (const inner of Object.values(value)) checkDepth(inner, depth + 1);
 }

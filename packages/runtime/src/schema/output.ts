@@ -1,6 +1,8 @@
 import { CodexError } from "@codex-harness/protocol";
 import { messageOf } from "@codex-harness/transport/internal";
-import { checkerFor, type JsonSchema, type Schema, validatorFor } from "./check.js";
+import { checkerFor, checkKeys, type JsonSchema, type Schema, validatorFor } from "./check.js";
+import { isValidPattern } from "./keywords.js";
+import { childPath, definitionOf, keyOf } from "./references.js";
 import { toStrict } from "./strict.js";
 
 export interface StructuredOutput<Value> {
@@ -12,7 +14,8 @@ export interface StructuredOutput<Value> {
 
 export function structuredOutput<Value>(given: Schema<Value>): StructuredOutput<Value> {
   const checker = checkerFor(given);
-  const { schema, optionalNames } = toStrict(checker.json);
+  checkKeys(checker.json, "#");
+  const { schema, optionalNames } = toStrict(checker.json, Boolean(given["~standard"]));
   return {
     schema,
     async parse(text) {
@@ -37,11 +40,21 @@ function parseAnswer(text: string): unknown {
 /** In strict mode null stands for "left out". Such a null is one that the user's own schema rejects. */
 function dropStandInNulls(value: unknown, schema: JsonSchema, optionalNames: Set<string>): void {
   type Parent = Record<string, unknown> | undefined;
-  for (const { instanceLocation } of validatorFor(schema, false).validate(value).errors) {
+  for (const { instanceLocation } of validatorFor(readable(schema), false)(value)) {
     const keys = instanceLocation.split("/").slice(1);
-    const path = keys.map((key) => decodeURI(key).replaceAll("~1", "/").replaceAll("~0", "~"));
+    const path = keys.map((key) => keyOf(decodeURIComponent(key)));
     const name = path.pop();
     const parent = path.reduce((inner, key) => inner?.[key] as Parent, value as Parent);
     if (name !== undefined && optionalNames.has(name) && parent?.[name] === null) delete parent[name];
   }
+}
+
+/** Zod may write patterns and references that the validator cannot read. */
+function readable(schema: JsonSchema): JsonSchema {
+  return JSON.parse(JSON.stringify(schema), (keyword, value) => {
+    if (typeof value !== "string") return value;
+    if (keyword === "pattern") return isValidPattern(value) ? value : undefined;
+    const target = keyword === "$ref" && definitionOf(value, schema);
+    return target ? `#${encodeURI(childPath(`/${target.section}`, target.name)).replaceAll("#", "%23")}` : value;
+  });
 }
