@@ -7,6 +7,11 @@ const OVERLOADED = -32001;
 // No schema shows these messages: tests on the real binary keep them true.
 const KNOWN: [pattern: RegExp, code: ErrorCode, advice: string][] = [
   [
+    /failed to (load configuration|read configuration layers|resolve feature override precedence)|invalid configuration/,
+    "invalid_config",
+    "Correct it in the config.toml of the Codex home or of the project, or in the config option.",
+  ],
+  [
     /no rollout found|is not materialized yet|failed to resolve rollout path .*does not exist|thread not (found|loaded)|invalid (thread|session) id/,
     "thread_not_found",
     "Check the id and the Codex home. A thread is saved only once it has had a turn.",
@@ -20,7 +25,7 @@ const KNOWN: [pattern: RegExp, code: ErrorCode, advice: string][] = [
 
 /** Turns the error reply to a request into a `CodexError` with a specific code. */
 export function errorFromReply(method: string, error: RpcError): CodexError {
-  const said = `Codex refused ${method}: ${String(error.message).replace(/\.$/, "")}.`;
+  const said = `Codex refused ${method}: ${String(error.message).trimEnd().replace(/\.$/, "")}.`;
   const details = { method, rpcCode: error.code, data: error.data };
   if (error.code === OVERLOADED) return new CodexError("overloaded", said, { details, retryable: true });
   const known = KNOWN.find(([pattern]) => pattern.test(said));

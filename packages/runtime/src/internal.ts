@@ -1,5 +1,5 @@
 // Shared between the codex-harness packages, which are released together. Not for other programs.
-export { requireLogin } from "./client/login.js";
+export { requireLogin, requireValidConfig } from "./client/login.js";
 export { catalogEntry } from "./client/models.js";
 export { paged } from "./client/pages.js";
 export { listHooks, willRun } from "./reviewer/hook-trust.js";
@@ -11,5 +11,6 @@ export { openingParams } from "./thread/options.js";
 export { newClientId } from "./thread/takeover.js";
 export { asCodexError } from "./turn/failure.js";
 export { toUserInput } from "./turn/input.js";
+export { checkImage } from "./turn/media.js";
 export { isAnswer } from "./turn/record.js";
 export { NO_USAGE } from "./turn/usage.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { cli, home } from "../../../../test/support.js";
+import { cli, configOf, home, writeFiles } from "../../../../test/support.js";
 
 async function doctor(...args) {
   const { code, stdout } = await cli(["doctor", "--json", ...args]);
@@ -35,4 +35,14 @@ test("without a binary the other checks do not pass", async () => {
     drift: expect.stringMatching(/^skipped/),
   };
   expect(await doctor("--codex", "/no/such")).toMatchObject(expected);
+});
+
+test.each([
+  ['sandbox_mode = "readonly"', /^failed.*readonly.*config\.toml/s],
+  ["list = [", /^failed.*config\.toml:2:/],
+])("the mistake %s is not taken for a missing login", async (line, config) => {
+  const { codexHome } = await home();
+  writeFiles(codexHome, { "config.toml": `${line}\n${configOf({ codexHome })}` });
+  const expected = { code: 1, config: expect.stringMatching(config), login: expect.stringMatching(/^skipped/) };
+  expect(await doctor("--codex-home", codexHome)).toMatchObject(expected);
 });

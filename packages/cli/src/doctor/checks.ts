@@ -1,10 +1,10 @@
 import { checkDrift, failsOn } from "@codex-harness/drift";
 import { PINNED_VERSION } from "@codex-harness/protocol";
 import { type Codex, CodexError, type ConnectOptions, connect } from "@codex-harness/runtime";
-import { checkSandbox, listHooks, requireLogin, willRun } from "@codex-harness/runtime/internal";
+import { checkSandbox, listHooks, requireLogin, requireValidConfig, willRun } from "@codex-harness/runtime/internal";
 import { resolveCodex } from "@codex-harness/transport";
 
-const NAMES = ["binary", "version", "login", "sandbox", "hooks", "drift"] as const;
+const NAMES = ["binary", "version", "config", "login", "sandbox", "hooks", "drift"] as const;
 
 export interface Check {
   name: (typeof NAMES)[number];
@@ -38,7 +38,8 @@ export async function runChecks(options: ConnectOptions, cwd: string): Promise<C
     // With plugins on, Codex would contact the network.
     const starting = connect({ ...options, config: { "features.plugins": false } });
     await using codex = await check("version", starting, describeServer);
-    if (codex) {
+    if (codex) await check("config", requireValidConfig(codex, cwd, signal), () => ok("Codex can read it."));
+    if (codex && verdicts.get("config")?.status === "ok") {
       await check("login", requireLogin(codex, signal), () => ok("Logged in, or the provider needs no login."));
       await check("sandbox", checkSandbox(codex, cwd, signal), () => ok("Commands run, and writes are refused."));
       await check("hooks", listHooks(codex, cwd, signal), judgeHooks);
@@ -51,7 +52,9 @@ export async function runChecks(options: ConnectOptions, cwd: string): Promise<C
     });
   }
   const skipped: Verdict = { status: "skipped", message: "Mend the failure above first." };
-  return NAMES.map((name) => ({ name, ...(verdicts.get(name) ?? skipped) }));
+  // The config has a row only when it keeps other checks from running.
+  const shown = NAMES.filter((name) => name !== "config" || verdicts.get(name)?.status === "failed");
+  return shown.map((name) => ({ name, ...(verdicts.get(name) ?? skipped) }));
 }
 
 function describeServer({ version, codexHome }: Codex): Verdict {

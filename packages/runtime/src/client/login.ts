@@ -1,15 +1,30 @@
+import { join } from "node:path";
 import { CodexError } from "@codex-harness/protocol";
 import type { Codex } from "./codex.js";
 
 /** Without this check, a missing login shows only as a 401 after a round of retries. */
-export async function requireLogin({ request, codexHome }: Codex, signal?: AbortSignal): Promise<void> {
+export async function requireLogin(codex: Codex, signal?: AbortSignal): Promise<void> {
+  const { request, codexHome } = codex;
   const status = await request("account/read", {}, { signal, needs: [] }).catch((error: CodexError) => {
     // A server that will not say is no proof of a missing login.
     if (error.code !== "rpc_error") throw error;
   });
   if (!status?.requiresOpenaiAuth || status.account) return;
+  // A Codex that cannot read its settings falls back to defaults, which need a login.
+  await requireValidConfig(codex, undefined, signal);
   const { quote } = await import("shlex");
   const command = `CODEX_HOME=${quote(codexHome)} npx @openai/codex login`;
   const message = `Codex is not logged in. Run: ${command} (add --with-api-key to pipe in an API key).`;
   throw new CodexError("not_logged_in", message, { details: { codexHome } });
+}
+
+/** Fails with `invalid_config` if the home's settings, or those of the project at `cwd`, have a mistake. */
+export async function requireValidConfig(codex: Codex, cwd?: string, signal?: AbortSignal): Promise<void> {
+  await codex.request("config/read", { cwd }, { signal, needs: [] }).catch((error: CodexError) => {
+    if (error.code === "rpc_error") return;
+    // Here Codex names the file of a syntax error, but only the key of a wrong value.
+    if (error.code !== "invalid_config" || /\.toml:\d/.test(error.message)) throw error;
+    const message = `${error.message} The home's file is ${join(codex.codexHome, "config.toml")}.`;
+    throw new CodexError("invalid_config", message, { cause: error, details: error.details });
+  });
 }
