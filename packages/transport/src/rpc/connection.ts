@@ -16,7 +16,7 @@ import { Answers, type AnyRequestHandler, type RequestContext, refusal } from ".
 import { Calls, type RequestOptions } from "./calls.js";
 import { Checks, type Drift } from "./checks.js";
 import { MAX_IN_FLIGHT, Outbox } from "./outbox.js";
-import { decode, encode, envelopeOf, type Message } from "./wire.js";
+import { decode, decodeAfterNoise, encode, envelopeOf, type Message } from "./wire.js";
 
 export interface Traffic {
   direction: "sent" | "received";
@@ -206,7 +206,7 @@ export class Connection implements AsyncDisposable {
 
   #receive(frame: Frame): Promise<void> | undefined {
     if (typeof frame !== "string") return void this.#refuseOversized(frame);
-    const message = decode(frame);
+    const message = decode(frame) ?? this.#recover(frame);
     if (message) this.#tap?.({ direction: "received", message });
     const { id, method, params } = message ?? {};
     const hasId = id !== undefined && id !== null;
@@ -222,6 +222,12 @@ export class Connection implements AsyncDisposable {
     // Its text is not logged, since noise can hold anything.
     this.log.write("warn", `Skipped a line of ${frame.length} characters that is not a JSON-RPC message.`);
     return undefined;
+  }
+
+  #recover(line: string): Message | undefined {
+    const message = decodeAfterNoise(line);
+    if (message) this.log.write("warn", "Skipped noise in front of a JSON-RPC message.");
+    return message;
   }
 
   #deliver(message: Message): void {
