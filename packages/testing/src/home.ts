@@ -21,6 +21,9 @@ export interface ScriptedHome extends AsyncDisposable {
   close(): Promise<void>;
 }
 
+// Codex loads its home's .env over its environment, and would otherwise ask even a loopback model through a proxy.
+const NO_PROXY_FOR_LOOPBACK = `NO_PROXY="127.0.0.1,localhost,\${NO_PROXY},\${no_proxy}"\nno_proxy="\${NO_PROXY}"\n`;
+
 /** Starts a scripted model and makes a Codex home that points at it. */
 export async function scriptedHome(script: Script = [], options: HomeOptions = {}): Promise<ScriptedHome> {
   const root = await realpath(await mkdtemp(join(tmpdir(), "codex-harness-")));
@@ -34,6 +37,7 @@ export async function scriptedHome(script: Script = [], options: HomeOptions = {
     model = await startModel(script, options);
     await Promise.all([mkdir(codexHome), mkdir(cwd)]);
     await writeFile(join(codexHome, "config.toml"), scriptedConfig(model, options));
+    await writeFile(join(codexHome, ".env"), NO_PROXY_FOR_LOOPBACK);
     return { codexHome, cwd, model, close, [Symbol.asyncDispose]: close };
   } catch (error) {
     await close();
