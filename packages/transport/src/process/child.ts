@@ -12,6 +12,8 @@ export interface Launch {
   path: string;
   args: string[];
   env: NodeJS.ProcessEnv;
+  /** Default: the host's folder. */
+  cwd: string | undefined;
   maxFrameBytes: number;
   closeGraceMs: number;
   log: Log;
@@ -30,9 +32,9 @@ const DRAIN_MS = 1000;
 
 /** Starts a server and owns it until it and its descendants are gone. */
 export async function spawnChannel(launch: Launch): Promise<ChildChannel> {
-  const { path, args, env, closeGraceMs, log } = launch;
+  const { path, args, env, cwd, closeGraceMs, log } = launch;
   const descendants = new Descendants(log);
-  const child = await start(path, args, { ...env, [descendants.marker]: "1" });
+  const child = await start(path, args, { ...env, [descendants.marker]: "1" }, cwd);
   const pid = child.pid as number;
   descendants.follow(pid);
   log.write("debug", `Started ${path} as process ${pid}.`);
@@ -79,10 +81,10 @@ export async function spawnChannel(launch: Launch): Promise<ChildChannel> {
   };
 }
 
-async function start(path: string, args: string[], env: NodeJS.ProcessEnv) {
+async function start(path: string, args: string[], env: NodeJS.ProcessEnv, cwd: string | undefined) {
   try {
     // In a session of its own, Ctrl-C reaches only the host, which can then stop the turn properly.
-    const child = spawn(path, args, { env, detached: process.platform !== "win32", windowsHide: true });
+    const child = spawn(path, args, { env, cwd, detached: process.platform !== "win32", windowsHide: true });
     await once(child, "spawn");
     return child;
   } catch (cause) {

@@ -4,9 +4,11 @@ import { CodexError } from "@codex-harness/protocol";
 
 /** The absolute path of a folder that has to exist. `option` names the setting in the error. */
 export function existingFolder(option: string, path: string): string {
-  const absolute = resolve(path);
+  let absolute = path;
   let cause: unknown;
   try {
+    // For a relative path this throws if the host's own folder has been removed.
+    absolute = resolve(path);
     if (statSync(absolute).isDirectory()) return absolute;
   } catch (error) {
     cause = error;

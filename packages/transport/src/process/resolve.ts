@@ -26,10 +26,10 @@ export async function resolveCodex({ codexPath, env: changes }: ResolveOptions =
 }
 
 async function locate(name: string, env: NodeJS.ProcessEnv): Promise<string | undefined> {
-  const path = name === basename(name) ? await onPath(name, env.PATH ?? env.Path) : resolve(name);
+  const path = name === basename(name) ? await onPath(name, env.PATH ?? env.Path) : name;
   // npm's Windows shim cannot be spawned without a shell, so take the binary that it would start.
-  if (path && /\.cmd$/i.test(path)) return nativeBinary(path);
-  return path && isExecutable(path) ? path : undefined;
+  if (path && /\.cmd$/i.test(path)) return nativeBinary(resolve(path));
+  return path && isExecutable(path) ? resolve(path) : undefined;
 }
 
 async function onPath(name: string, path = ""): Promise<string | undefined> {

@@ -7,10 +7,12 @@ import { CONNECTION_OPTIONS, Connection, type ConnectionOptions, type Notificati
 import { type HandshakeOptions, handshake, type ServerInfo } from "../rpc/handshake.js";
 import { redactor } from "../secrets.js";
 import { abortError, backoffMs } from "../waiting.js";
+import { AnchoredConnection } from "./anchored-connection.js";
 import { type Launch, spawnChannel } from "./child.js";
 import { existingFolder } from "./folders.js";
 import { type ConfigOverrides, overrideArguments } from "./overrides.js";
 import { type ResolveOptions, resolveCodex } from "./resolve.js";
+import { serverFolder } from "./server-folder.js";
 
 export interface ServerOptions extends ResolveOptions, ConnectionOptions, HandshakeOptions {
   /** Default: `CODEX_HOME`, else `~/.codex`. */
@@ -53,7 +55,7 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
   for (let attempt = 1; ; attempt++) {
     if (options.signal?.aborted) throw abortError("Starting Codex", options.signal);
     const channel = await spawnChannel(launch);
-    const connection = new Connection(channel, options, launch.log);
+    const connection = new (launch.cwd ? AnchoredConnection : Connection)(channel, options, launch.log);
     connection.onAnyNotification((notification) => startsProcess(notification) && channel.recordDescendants());
     try {
       return { connection, pid: channel.pid, ...(await handshake(connection, options)) };
@@ -80,6 +82,7 @@ async function planLaunch(options: ServerOptions): Promise<Launch> {
     path: await resolveCodex(options),
     args: ["app-server", ...(await overrideArguments(config))],
     env,
+    cwd: serverFolder(env, config),
     maxFrameBytes,
     closeGraceMs,
     log: new Log(options.logger, redactor(env, config)),

@@ -1,8 +1,10 @@
 import { execFile } from "node:child_process";
+import { dirname } from "node:path";
 import { promisify } from "node:util";
 import { CodexError, MINIMUM_VERSION, PINNED_VERSION } from "@codex-harness/protocol";
 import { messageOf } from "../log.js";
 import { type ResolveOptions, resolveCodex } from "./resolve.js";
+import { hostFolder } from "./server-folder.js";
 
 /** A version that cannot be compared is given the benefit of the doubt. */
 export async function isSupported(version: string): Promise<boolean> {
@@ -16,8 +18,15 @@ export async function isSupported(version: string): Promise<boolean> {
 export async function probeVersion(options: ResolveOptions): Promise<string> {
   const path = await resolveCodex(options);
   const env = { ...process.env, ...options.env };
+  // A wrapper, such as npm's launcher, may not start in a folder that has been removed.
+  const cwd = hostFolder() ?? dirname(path);
   try {
-    const { stdout } = await promisify(execFile)(path, ["--version"], { env, timeout: 10_000, killSignal: "SIGKILL" });
+    const { stdout } = await promisify(execFile)(path, ["--version"], {
+      env,
+      cwd,
+      timeout: 10_000,
+      killSignal: "SIGKILL",
+    });
     const version = /^codex\S* (\d\S*)\s*$/m.exec(stdout)?.[1];
     if (!version) throw new Error(`it printed ${JSON.stringify(stdout.slice(0, 100))}`);
     return version;
