@@ -17,7 +17,7 @@ export class Log {
 
   write(level: Level, message: string): void {
     try {
-      this.#logger?.[level]?.(this.redact(message));
+      onRejection(this.#logger?.[level]?.(this.redact(message)), () => {});
     } catch {
       // There is nowhere left to report it.
     }
@@ -30,12 +30,16 @@ export class Log {
   /** Calls the host's code without waiting for it. A throw or a rejection is only logged. */
   guard<Argument>(what: string, callback: (argument: Argument) => unknown, argument: Argument): void {
     try {
-      const result = callback(argument);
-      if (result instanceof Promise) result.catch((error) => this.failure(what, error));
+      onRejection(callback(argument), (error) => this.failure(what, error));
     } catch (error) {
       this.failure(what, error);
     }
   }
+}
+
+/** `instanceof Promise` would miss the promises of libraries and of other realms. */
+function onRejection(result: unknown, handle: (error: unknown) => void): void {
+  if (typeof (result as PromiseLike<unknown> | undefined)?.then === "function") Promise.resolve(result).catch(handle);
 }
 
 export function messageOf(error: unknown): string {
