@@ -10,12 +10,26 @@ function broken(why: string): CodexError {
   return new CodexError("sandbox_broken", `Codex's sandbox does not work here: ${why.trim()}\n${advice}`);
 }
 
+/** Prints "ran", then tries to write the file. */
+function probeCommand(target: string): string[] {
+  if (process.platform !== "win32") return ["/bin/sh", "-c", 'echo ran; echo x > "$0"', target];
+  // PowerShell takes curly quotes for quotes too.
+  const quoted = `'${target.replace(/['\u2018-\u201b]/g, "$&$&")}'`;
+  return [
+    "powershell.exe",
+    "-NoProfile",
+    "-NonInteractive",
+    "-Command",
+    `echo ran; Set-Content -LiteralPath ${quoted} -Value x`,
+  ];
+}
+
 /** Proves that a sandboxed command runs and cannot write. Codex itself completes turns in which none could run. */
 export async function checkSandbox(codex: Codex, cwd: string, signal?: AbortSignal): Promise<void> {
   const folder = await mkdtemp(join(tmpdir(), "codex-harness-probe-"));
   const target = join(folder, "written");
   try {
-    const command = ["/bin/sh", "-c", 'echo ran; echo x > "$0"', target];
+    const command = probeCommand(target);
     const params = { command, cwd, sandboxPolicy: sandboxPolicy("read-only"), timeoutMs: 30_000 };
     const { stdout, stderr } = await codex.request("command/exec", params, { signal }).catch((error: CodexError) => {
       throw error.code === "rpc_error" ? broken(error.message) : error;

@@ -112,7 +112,8 @@ export class TerminalSession implements Session {
     if (!this.#exited) this.#closeReason ??= reason;
     await this.#parts.descendants.record();
     for (const signal of ["SIGTERM", "SIGKILL"]) {
-      if (!this.#exited) this.#pty.kill(signal);
+      // Windows has no signals, and the library throws if it is given one.
+      if (!this.#exited) this.#pty.kill(process.platform === "win32" ? undefined : signal);
       await settlesWithin(this.#parts.closeGraceMs, this.closed);
     }
     await this.closed;
