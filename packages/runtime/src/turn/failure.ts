@@ -1,18 +1,34 @@
-import { CodexError, type Turn } from "@codex-harness/protocol";
+import { CodexError, type Turn, type TurnError } from "@codex-harness/protocol";
 import { type Log, messageOf } from "@codex-harness/transport/internal";
 
-const PASSING = /^(serverOverloaded|internalServerError|httpConnectionFailed|response)/;
+const PASSING_KIND = /^(serverOverloaded|internalServerError|httpConnectionFailed|response)/;
+// Codex gives a cut stream the kind "other", and 0.146.0 does the same with most HTTP statuses.
+const CUT_STREAM = /^stream disconnected before completion/;
+const STATUS_IN_MESSAGE = /^unexpected status (\d{3})/;
 
 /** The error of a turn that Codex ended as anything but completed or interrupted. */
-export function failureOf({ error, status }: Turn, log: Log): CodexError {
+export function failureOf({ error, status }: Turn, log: Log, lastRetry?: TurnError): CodexError {
   const codexErrorInfo = error?.codexErrorInfo ?? undefined;
-  const kind = typeof codexErrorInfo === "object" ? Object.keys(codexErrorInfo)[0] : codexErrorInfo;
-  const said = [error?.message ?? `Codex gave it the status "${status}".`, error?.additionalDetails].filter(Boolean);
+  const message = error?.message ?? `Codex gave it the status "${status}".`;
+  // A retry earlier in the turn may have been of another failure, which Codex got over.
+  const wasRetried = causeOf(lastRetry?.additionalDetails) === causeOf(message);
+  const info = wasRetried && (codexErrorInfo ?? "other") === "other" ? lastRetry?.codexErrorInfo : codexErrorInfo;
+  const [kind = "", facts] = (typeof info === "string" ? [info] : Object.entries(info ?? {})[0]) ?? [];
+  const stated = (facts as { httpStatusCode?: number | null } | undefined)?.httpStatusCode;
+  const httpStatus = stated ?? (Number(STATUS_IN_MESSAGE.exec(message)?.[1]) || undefined);
+  const said = [message, error?.additionalDetails].filter(Boolean);
   return new CodexError("turn_failed", `The turn failed: ${log.redact(said.join(" "))}`, {
-    retryable: PASSING.test(kind ?? ""),
-    details: { codexErrorInfo },
+    retryable:
+      httpStatus && httpStatus >= 400
+        ? isPassingStatus(httpStatus)
+        : PASSING_KIND.test(kind) || CUT_STREAM.test(message),
+    details: { codexErrorInfo, ...(httpStatus && { httpStatus }) },
   });
 }
+
+/** What follows the colon, such as a request id, differs from one attempt to the next. */
+const causeOf = (message?: string | null): string | undefined => message?.split(":", 1)[0];
+const isPassingStatus = (status: number): boolean => status === 408 || status === 429 || status >= 500;
 
 export function asCodexError(error: unknown): CodexError {
   return error instanceof CodexError ? error : new CodexError("invalid_option", messageOf(error), { cause: error });
