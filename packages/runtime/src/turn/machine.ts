@@ -1,4 +1,4 @@
-import { CodexError, type ParamsOf, type Turn as WireTurn } from "@codex-harness/protocol";
+import { CodexError, type ParamsOf, type TurnError, type Turn as WireTurn } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
 import { abortError, after, deferred, onAbort } from "@codex-harness/transport/internal";
 import type { Lane } from "../thread/lane.js";
@@ -50,6 +50,7 @@ export class TurnMachine<Output> implements Turn<Output> {
   #stopReason: CodexError | undefined;
   #interrupting: Promise<boolean> = Promise.resolve(false);
   #cancelReadBack: (() => void) | undefined;
+  #lastRetry: TurnError | undefined;
 
   constructor(lane: Lane, prepare: () => Promise<TurnPlan<Output>>, { signal, ...limits }: TurnControl) {
     this.#lane = lane;
@@ -141,8 +142,11 @@ export class TurnMachine<Output> implements Turn<Output> {
         if (method === "item/started") this.#cancelReadBack?.();
         this.#steering.see((params as ParamsOf<typeof method>).item);
         break;
-      case "error":
+      case "error": {
+        const { error, willRetry } = params as ParamsOf<typeof method>;
+        if (willRetry) this.#lastRetry = error;
         this.#record.discountRepeatedUsage();
+      }
     }
     this.#record.add(notification);
   }
@@ -215,7 +219,7 @@ export class TurnMachine<Output> implements Turn<Output> {
       if (turn.status === "interrupted") {
         return this.#settle({ status: "interrupted", ...result, error: this.#stopReason ?? interruption() });
       }
-      if (!completed) throw failureOf(turn, this.#lane.link.connection.log);
+      if (!completed) throw failureOf(turn, this.#lane.link.connection.log, this.#lastRetry);
       this.#settle({ status: "completed", ...result, output: (await this.#plan?.conclude(result)) as Output });
     } catch (error) {
       this.#settle({ status: "failed", ...result, error: asCodexError(error) });
