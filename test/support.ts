@@ -7,6 +7,7 @@ import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { connect } from "@codex-harness/runtime";
 import { fakeServer, scriptedHome } from "@codex-harness/testing";
+import { resolveCodex } from "@codex-harness/transport";
 import { onTestFinished } from "vitest";
 
 export const ROOT = fileURLToPath(new URL("..", import.meta.url));
@@ -32,7 +33,14 @@ export function writeFiles(path, files) {
   return path;
 }
 
-export const home = async (script, options) => closing(await scriptedHome(script, options));
+/** Whether this run is on Codex's default model, which calls tools from scripts. */
+export const CODE_MODE = process.env.TEST_CODE_MODE === "1";
+
+/** The version of the binary under test. */
+export const codexVersion = async () =>
+  /\d+\.\d+\.\d+/.exec(execFileSync(await resolveCodex(), ["--version"], { encoding: "utf8", stdio: "pipe" }))[0];
+
+export const home = async (script, options) => closing(await scriptedHome(script, { codeMode: CODE_MODE, ...options }));
 export const fake = async (options) => closing(await fakeServer(options));
 export const configOf = ({ codexHome }) => readFileSync(join(codexHome, "config.toml"), "utf8");
 

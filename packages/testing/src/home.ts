@@ -46,7 +46,8 @@ export async function scriptedHome(script: Script = [], options: HomeOptions = {
 }
 
 /** The text of a config.toml that points Codex at a scripted model, for a home that you keep yourself. */
-export function scriptedConfig(model: Pick<ScriptedModel, "url">, { config = {}, provider }: HomeOptions = {}): string {
+export function scriptedConfig(model: Pick<ScriptedModel, "url">, options: HomeOptions = {}): string {
+  const { config = {}, provider, codeMode } = options;
   const scripted = {
     name: "Scripted",
     base_url: model.url,
@@ -56,8 +57,8 @@ export function scriptedConfig(model: Pick<ScriptedModel, "url">, { config = {},
     ...provider,
   };
   return stringify({
-    // Newer models reach their tools only through code mode, which the steps do not speak.
-    model: "gpt-5.5",
+    // The newest model that calls its tools directly.
+    model: codeMode ? undefined : "gpt-5.5",
     model_provider: "scripted",
     check_for_update_on_startup: false,
     feedback: { enabled: false },

@@ -6,5 +6,18 @@ export type { FakeTurn } from "./fake/turn.js";
 export { type HomeOptions, type ScriptedHome, scriptedConfig, scriptedHome } from "./home.js";
 export type { ModelRequest } from "./model/request.js";
 export { type ModelReply, type Responder, type Script, type ScriptedModel, startModel } from "./model/server.js";
-export { callTool, httpError, outputItem, patch, type Step, say, shell, stall, think, usage } from "./model/steps.js";
+export {
+  callTool,
+  code,
+  httpError,
+  outputItem,
+  patch,
+  type Step,
+  say,
+  shell,
+  stall,
+  streamError,
+  think,
+  usage,
+} from "./model/steps.js";
 export { writeThreads } from "./threads.js";

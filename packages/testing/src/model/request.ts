@@ -23,11 +23,20 @@ export interface ModelRequest {
   toolOutput: string | undefined;
 }
 
-export function describeRequest(body: ModelRequest["body"], headers: IncomingHttpHeaders): ModelRequest {
+/** What Codex puts in front of a script's own output. */
+const SCRIPT_HEADER = /^Script completed\n.*\nOutput:\n\n?/;
+
+export function describeRequest(
+  body: ModelRequest["body"],
+  headers: IncomingHttpHeaders,
+  codeMode: boolean,
+): ModelRequest {
   const messages = body.input.flatMap(({ role, content }) =>
     role && content ? [{ role, text: textOf(content) }] : [],
   );
-  const toolOutputs = body.input.flatMap(({ output }) => (output === undefined ? [] : [textOf(output)]));
+  const toolOutputs = body.input
+    .flatMap(({ output }) => (output === undefined ? [] : [textOf(output)]))
+    .map((text) => (codeMode ? text.replace(SCRIPT_HEADER, "") : text));
   return {
     body,
     headers,

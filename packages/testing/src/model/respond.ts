@@ -42,6 +42,9 @@ export async function respond(response: ServerResponse, steps: Step[]): Promise<
         if (response.headersSent) response.end();
         else response.writeHead(step.status, { "content-type": "application/json" }).end(JSON.stringify(step.body));
         return;
+      case "streamError":
+        send("response.failed", { response: { id, error: step.error } });
+        return void response.end();
       case "stall":
         send("response.in_progress", { response: { id } });
         if (!step.until) return;

@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { Recording } from "../recording.js";
+import { inCodeMode } from "./code-mode.js";
 import { describeRequest, type ModelRequest } from "./request.js";
 import { respond } from "./respond.js";
 import { httpError, type Step, say } from "./steps.js";
@@ -27,6 +28,11 @@ export interface ScriptedModel extends AsyncDisposable {
 export interface ModelOptions {
   /** Whether to keep requests. Turn it off for long runs, since each holds the whole history. Default: true. */
   record?: boolean;
+  /**
+   * Plays a model in code mode, as Codex's default models are: a step that calls a tool is sent as a script that
+   * calls it. A scripted home then names no model, so that Codex takes its default. Default: false.
+   */
+  codeMode?: boolean;
 }
 
 /** Every generated image is one pixel. */
@@ -38,7 +44,8 @@ const IMAGE = {
 };
 
 /** Serves the Responses API on loopback. A request past the end of the script fails its turn. */
-export async function startModel(script: Script = [], { record = true }: ModelOptions = {}): Promise<ScriptedModel> {
+export async function startModel(script: Script = [], options: ModelOptions = {}): Promise<ScriptedModel> {
+  const { record = true, codeMode = false } = options;
   const queue = Array.isArray(script) ? [...script] : [];
   const fallback = Array.isArray(script) ? failure("The script has no response left.") : script;
   const requests = new Recording<ModelRequest>();
@@ -48,14 +55,12 @@ export async function startModel(script: Script = [], { record = true }: ModelOp
       return void response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(IMAGE));
     }
     if (!incoming.url?.endsWith("/responses")) return void response.writeHead(404).end();
-    const request = describeRequest((await json(incoming)) as ModelRequest["body"], incoming.headers);
+    const request = describeRequest((await json(incoming)) as ModelRequest["body"], incoming.headers, codeMode);
     const next = queue.shift() ?? fallback;
     if (record) requests.add(request);
     const reply = typeof next === "function" ? await next(request) : next;
-    await respond(
-      response,
-      [reply].flat().map((step) => (typeof step === "string" ? say(step) : step)),
-    );
+    const steps = [reply].flat().map((step) => (typeof step === "string" ? say(step) : step));
+    await respond(response, codeMode ? steps.map((step) => inCodeMode(step, request)) : steps);
   }
 
   const server = createServer({ noDelay: true }, (incoming, response) => {

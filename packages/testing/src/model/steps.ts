@@ -5,6 +5,7 @@ export type Step =
   | { type: "item"; item: Record<string, unknown> }
   | { type: "usage"; inputTokens: number; outputTokens: number }
   | { type: "httpError"; status: number; body: unknown }
+  | { type: "streamError"; error: { code: string; message: string } }
   | { type: "stall"; until?: Promise<unknown> };
 
 /** An assistant message. Give several strings to stream it in those pieces. */
@@ -44,6 +45,11 @@ export function patch(files: Record<string, string> | string): Step {
   return outputItem({ type: "custom_tool_call", name: "apply_patch", input });
 }
 
+/** JavaScript for a model in code mode, as in `text(await tools.host__weather({ city: "Oslo" }))`. */
+export function code(source: string): Step {
+  return outputItem({ type: "custom_tool_call", name: "exec", input: source });
+}
+
 /** The token counts of this response. Without it a response reports 100 in and 10 out. */
 export function usage(inputTokens: number, outputTokens: number): Step {
   return { type: "usage", inputTokens, outputTokens };
@@ -52,6 +58,11 @@ export function usage(inputTokens: number, outputTokens: number): Step {
 /** An HTTP error in place of the response. After other steps, it cuts the stream instead. */
 export function httpError(status: number, body: unknown = { error: { message: "Scripted failure" } }): Step {
   return { type: "httpError", status, body };
+}
+
+/** Ends the stream with an error of the API's, such as "context_length_exceeded". */
+export function streamError(errorCode: string, message = "Scripted failure"): Step {
+  return { type: "streamError", error: { code: errorCode, message } };
 }
 
 /** Holds the stream open until the promise settles, or for good. */
