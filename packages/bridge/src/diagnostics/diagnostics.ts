@@ -1,10 +1,11 @@
+import { realpath } from "node:fs/promises";
 import { CodexError } from "@codex-harness/protocol";
 import type { Codex } from "@codex-harness/runtime";
 import { asCodexError, descendantsOf } from "@codex-harness/runtime/internal";
 import { messageOf } from "@codex-harness/transport/internal";
-import writeFileAtomic from "write-file-atomic";
 import { supervisionPool } from "../branches/branches.js";
 import type { Scope } from "../conversation/scope.js";
+import { replaceFile } from "../store/replace-file.js";
 
 export interface DiagnosticsOptions {
   /** The host's name for where the conversation takes place. The reply shows it. */
@@ -108,9 +109,9 @@ async function writeBundle(
     transcript: entries,
   };
   const line = JSON.stringify(header, (_, value) => (typeof value === "string" ? log.redact(value) : value));
-  await writeFileAtomic(path, `${line}\n${trajectory?.export(about.threadIds) ?? ""}`, { mode: 0o600 }).catch(
-    (cause) => {
-      throw new CodexError("invalid_option", `Cannot write the bundle to ${path}: ${messageOf(cause)}`, { cause });
-    },
-  );
+  // A link stays a link, and the file that it names is replaced.
+  const file = await realpath(path).catch(() => path);
+  await replaceFile(file, `${line}\n${trajectory?.export(about.threadIds) ?? ""}`).catch((cause) => {
+    throw new CodexError("invalid_option", `Cannot write the bundle to ${path}: ${messageOf(cause)}`, { cause });
+  });
 }

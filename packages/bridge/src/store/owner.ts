@@ -45,7 +45,8 @@ async function claimSocket(folder: string): Promise<Release | undefined> {
   let server: Server | undefined;
   const release = async (): Promise<void> => {
     server?.close();
-    await rm(join(folder, name), { force: true });
+    // Closing the socket ended the claim. If its file has to stay, as on a read-only disk, the next owner removes it.
+    await rm(join(folder, name), { force: true }).catch(() => {});
   };
   let owned = false;
   try {

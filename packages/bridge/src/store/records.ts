@@ -1,9 +1,10 @@
 import { CodexError } from "@codex-harness/protocol";
-import { messageOf } from "@codex-harness/transport/internal";
-import { damaged, type Store } from "./store.js";
+import { settlesWithin } from "@codex-harness/transport/internal";
+import { damaged, describeRecord, type Store, storeFailure } from "./store.js";
 
 /** The version of what the bridge stores. A change needs a migration and a fixture of the old version. */
 const FORMAT = 1;
+const STORE_TIMEOUT_MS = 30_000;
 
 export interface Versioned<Value> {
   value: Value;
@@ -30,8 +31,9 @@ export class Records {
   async read<Value>(name: string, isWhole: (value: Partial<Value>) => boolean): Promise<Versioned<Value> | undefined> {
     const stored = await fromStore(() => this.#store.get(this.#id, name));
     if (!stored) return undefined;
-    checkFormat(this.#describe(name), stored.value, FORMAT);
-    if (!isWhole(stored.value as Partial<Value>)) throw damaged(this.#describe(name), "a field is missing or wrong");
+    checkFormat(describeRecord(this.#id, name), stored.value, FORMAT);
+    if (!isWhole(stored.value as Partial<Value>))
+      throw damaged(describeRecord(this.#id, name), "a field is missing or wrong");
     return stored as Versioned<Value>;
   }
 
@@ -39,25 +41,25 @@ export class Records {
     if (await fromStore(() => this.#store.put(this.#id, name, { ...value, format: FORMAT }, revision))) {
       return { value, revision: revision + 1 };
     }
-    const message = `${this.#describe(name)} was changed by another writer. Serve each conversation from one bridge.`;
+    const message = `${describeRecord(this.#id, name)} was changed by another writer. Serve each conversation from one bridge.`;
     throw new CodexError("store_conflict", message, { retryable: true });
   }
 
   remove(): Promise<void> {
     return fromStore(() => this.#store.remove(this.#id));
   }
-
-  #describe(name: string): string {
-    return `The record "${name}" of conversation ${JSON.stringify(this.#id.slice(0, 100))}`;
-  }
 }
 
-/** Gives whatever a store throws a code. */
-export async function fromStore<Value>(work: () => Promise<Value>): Promise<Value> {
+/** Makes a call to a store. Whatever it throws gets a code, and a store that hangs fails. */
+export async function fromStore<Value>(work: () => Promise<Value>, timeoutMs = STORE_TIMEOUT_MS): Promise<Value> {
   try {
-    return await work();
+    const result = Promise.resolve(work());
+    if (await settlesWithin(timeoutMs, result)) return await result;
   } catch (cause) {
-    if (cause instanceof CodexError) throw cause;
-    throw new CodexError("store_failed", `The store failed: ${messageOf(cause)}`, { cause });
+    throw storeFailure(cause);
   }
+  throw new CodexError(
+    "store_failed",
+    `The store did not answer within ${timeoutMs} ms. A change may still take effect.`,
+  );
 }

@@ -1,4 +1,5 @@
 import { CodexError } from "@codex-harness/protocol";
+import { messageOf } from "@codex-harness/transport/internal";
 
 export interface Stored {
   /** Any JSON. */
@@ -10,6 +11,7 @@ export interface Stored {
 /**
  * Named records for each conversation. A conversation id is any string; a name is lowercase letters,
  * digits and hyphens. `@codex-harness/bridge/conformance` tests an implementation.
+ * The bridge gives each call 30 s, and then fails with `store_failed`.
  */
 export interface Store {
   /** Resolves to `undefined` only for a record that does not exist. One that cannot be read is an error. */
@@ -21,11 +23,21 @@ export interface Store {
   put(conversationId: string, name: string, value: unknown, revision: number): Promise<boolean>;
   /** Removes all of a conversation's records at once. */
   remove(conversationId: string): Promise<void>;
-  /** Every conversation that has a record. */
+  /** Every conversation that has a record, even a damaged one. */
   ids(): Promise<string[]>;
   /** The bridge calls these when it starts and when it closes. */
   open?(): Promise<void>;
   close?(): Promise<void>;
+}
+
+export function describeRecord(conversationId: string, name: string): string {
+  return `The record "${name}" of conversation ${JSON.stringify(conversationId.slice(0, 100))}`;
+}
+
+/** Gives whatever a store throws a code. */
+export function storeFailure(cause: unknown): CodexError {
+  if (cause instanceof CodexError) return cause;
+  return new CodexError("store_failed", `The store failed: ${messageOf(cause)}`, { cause });
 }
 
 export function damaged(what: string, why: string, cause?: unknown): CodexError {
