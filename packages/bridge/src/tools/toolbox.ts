@@ -1,7 +1,9 @@
 import { CodexError, type DynamicToolSpec } from "@codex-harness/protocol";
+import type { Codex } from "@codex-harness/runtime";
 import { type Checker, checkerFor } from "@codex-harness/runtime/internal";
 import type { ConfigOverrides } from "@codex-harness/transport";
-import { fingerprint } from "../fingerprint.js";
+import { firstReleaseFingerprint, isFromFirstRelease, toolsFingerprint } from "./identity.js";
+import { toolsInRollout } from "./rollout.js";
 import { type Tool, tool } from "./tool.js";
 
 export interface Registered {
@@ -17,11 +19,13 @@ const RESERVED =
 /** The host's tools, as Codex is told of them. */
 export class Toolbox {
   readonly specs: DynamicToolSpec[];
-  /** Codex fixes a thread's tools when it starts, so a binding records which set that was. */
+  /** Codex fixes a thread's tools when it starts, so a binding records which set that was. Wording does not count. */
   readonly fingerprint: string;
   readonly config: ConfigOverrides;
   readonly all: Registered[];
+  readonly #builtIn: string[];
 
+  /** `tools` has the host's first, and then the bridge's own, which begin with `heartbeat_respond`. */
   constructor(tools: Tool[], prefix: string) {
     if (!/^[\w-]{1,57}$/.test(prefix) || RESERVED.test(prefix)) {
       throw new CodexError(
@@ -34,6 +38,9 @@ export class Toolbox {
     const twice = sorted.find(({ name }, at) => name === sorted[at + 1]?.name);
     if (twice) throw new CodexError("invalid_option", `Two tools are named ${twice.name}. Rename one.`);
     this.all = sorted.map((one) => ({ tool: one, namespace: one.direct ? direct : prefix, checker: checkerOf(one) }));
+    checkCodeModeNames(this.all);
+    const firstBuiltIn = tools.findIndex(({ name }) => name === "heartbeat_respond");
+    this.#builtIn = firstBuiltIn < 0 ? [] : tools.slice(firstBuiltIn).map(({ name }) => name);
 
     this.specs = [prefix, direct].flatMap((name): DynamicToolSpec[] => {
       const members = this.all.filter(({ namespace }) => namespace === name).map(specOf);
@@ -42,12 +49,40 @@ export class Toolbox {
         ? [{ type: "namespace", name, description: description.slice(0, 1024), tools: members }]
         : [];
     });
-    this.fingerprint = fingerprint(this.specs);
+    this.fingerprint = toolsFingerprint(this.specs, this.#builtIn);
     this.config = { "features.code_mode.direct_only_tool_namespaces": [direct] };
+  }
+
+  /** Whether a stored thread has these tools. If it has, store `fingerprint` in place of one that differs. */
+  async matches(thread: { id: string; tools: string }, codex: Codex, signal?: AbortSignal): Promise<boolean> {
+    if (!isFromFirstRelease(thread.tools)) return thread.tools === this.fingerprint;
+    if (thread.tools === firstReleaseFingerprint(this.specs, this.#builtIn)) return true;
+    // That fingerprint covers the wording too, so only the tools themselves show what has changed.
+    const started = await toolsInRollout(codex, thread.id, signal);
+    return started !== undefined && toolsFingerprint(started, this.#builtIn) === this.fingerprint;
   }
 
   find(namespace: string | null | undefined, name: string): Registered | undefined {
     return this.all.find((one) => one.namespace === namespace && one.tool.name === name);
+  }
+}
+
+/** In code mode Codex makes an identifier of each tool that is not direct, and of two alike it silently keeps one. */
+function checkCodeModeNames(all: Registered[]): void {
+  const taken = new Map<string, string>();
+  for (const {
+    namespace,
+    tool: { name, direct },
+  } of all) {
+    if (direct) continue;
+    const joint = namespace.endsWith("_") || name.startsWith("_") ? "" : "__";
+    const identifier = `${namespace}${joint}${name}`.replace(/^\d|-/g, "_");
+    const other = taken.get(identifier);
+    if (other) {
+      const message = `The tools ${other} and ${name} would both be ${identifier} to a model that uses code mode. Rename one.`;
+      throw new CodexError("invalid_option", message);
+    }
+    taken.set(identifier, name);
   }
 }
 
