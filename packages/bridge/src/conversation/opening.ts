@@ -27,9 +27,11 @@ async function resume(
   if (!thread) return undefined;
   const { toolbox, options: bridge } = scope.shared;
   const about = { threadId: thread.id, replaced: !branch && (bridge.replaceThreads ?? true) };
-  if (thread.tools !== toolbox.fingerprint) {
+  if (!(await toolbox.matches(thread, codex, options.signal))) {
     scope.notify({ type: "toolsChanged", ...about });
     if (about.replaced) return undefined;
+  } else if (thread.tools !== toolbox.fingerprint) {
+    await scope.binding.update((now) => ({ thread: now.thread && { ...now.thread, tools: toolbox.fingerprint } }));
   }
   try {
     return await codex.resumeThread(thread.id, options);
