@@ -1,4 +1,4 @@
-import { cpSync } from "node:fs";
+import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { createBridge, fileStore } from "@codex-harness/bridge";
 import { callTool } from "@codex-harness/testing";
@@ -7,6 +7,11 @@ import { closing, folder, home, ROOT } from "../support.js";
 import { options } from "./format-1/host.js";
 
 const FIXTURE = join(ROOT, "test/stores/format-1");
+/** What is stored today for the fixture's tools. The fixture holds the first release's form. */
+const TOOLS = {
+  automatic: "v2:aaf42a08cbeeec48da758ee18f0bee0b1ba36c6daac75f38613289789179a457",
+  message_tool: "v2:724ce9a54123eebe563f80f669e8acd94010bcfa8fc110dc4d32554b7e643cac",
+};
 
 /** A bridge on a copy of the fixture, with the options that wrote it. */
 async function reopened(visibleReplies, script, changes) {
@@ -19,7 +24,7 @@ async function reopened(visibleReplies, script, changes) {
   const all = { ...options, visibleReplies, store, cwd, host, codex: { codexHome }, ...changes };
   const bridge = closing(await createBridge(all));
   const threadOf = async (id) => (await store.get(id, "binding")).value.thread;
-  return { bridge, chat: bridge.conversation(visibleReplies), model, notices, threadOf };
+  return { bridge, chat: bridge.conversation(visibleReplies), codexHome, model, notices, threadOf };
 }
 
 describe.each(["automatic", "message_tool"])("a format 1 conversation with visibleReplies %s", (id) => {
@@ -47,11 +52,42 @@ describe.each(["automatic", "message_tool"])("a format 1 conversation with visib
     expect((await threadOf(id)).told).toEqual(before.told);
   });
 
-  test("has the fingerprints that a new conversation gets", async () => {
-    const { bridge, threadOf } = await reopened(id, ["Hello"]);
+  test("has the fingerprints that a new conversation gets, once it has been opened", async () => {
+    const { bridge, chat, threadOf } = await reopened(id, ["Hello", "Hello"]);
+    const { told } = await threadOf(id);
+    expect(Object.keys(told)).toEqual(["thread", "turn", "attachment"]);
     await bridge.conversation("new").send("Hi");
-    const [{ tools, told }, old] = [await threadOf("new"), await threadOf(id)];
-    expect(Object.keys(old.told)).toEqual(["thread", "turn", "attachment"]);
-    expect({ tools, told }).toEqual({ tools: old.tools, told: old.told });
+    await chat.send("Hi");
+    for (const one of ["new", id]) expect(await threadOf(one), one).toMatchObject({ tools: TOOLS[id], told });
+  });
+
+  test("is known to have the same tools from its fingerprint alone", async () => {
+    const { chat, notices, codexHome } = await reopened(id, ["Hello"]);
+    rmSync(join(codexHome, "sessions"), { recursive: true });
+    await chat.send("Hi");
+    expect(notices).toMatchObject([{ type: "threadGone" }]);
+  });
+
+  test.each([
+    ["keeps its thread when a tool is reworded", { description: "Tells the weather." }, []],
+    ["gets a new thread when a schema has changed", { input: { type: "object" } }, [{ type: "toolsChanged" }]],
+  ])("%s", async (_, change, expected) => {
+    const [weather, clock] = options.tools;
+    const { chat, notices, threadOf } = await reopened(id, ["Hello"], { tools: [clock, { ...weather, ...change }] });
+    const before = await threadOf(id);
+    const { status, threadId } = await chat.send("Hi");
+    expect({ status, kept: threadId === before.id, notices }).toMatchObject({
+      status: "completed",
+      kept: expected.length === 0,
+      notices: expected,
+    });
+  });
+
+  test("with a reworded tool goes on from the transcript when its rollout is gone", async () => {
+    const tools = options.tools.map((one) => ({ ...one, description: "Other" }));
+    const { chat, model, codexHome } = await reopened(id, ["Hello"], { tools });
+    rmSync(join(codexHome, "sessions"), { recursive: true });
+    expect((await chat.send("Hi")).status).toBe("completed");
+    expect(JSON.stringify(model.requests[0].messages)).toContain("What time is it?");
   });
 });
