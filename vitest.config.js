@@ -1,15 +1,29 @@
-import { defineConfig } from "vitest/config";
+import { configDefaults, defineConfig } from "vitest/config";
 
 // Tests wait on events. The time limits only end a hang, so they allow for a busy machine.
 const everyday = {
   include: ["{packages,tools}/*/src/**/*.test.ts", "test/*.test.ts", "test/stores/*.test.ts"],
   testTimeout: 60_000,
 };
+// For a run on another Codex: the everyday tests, less those to which the binary makes no difference.
+const binary = {
+  ...everyday,
+  exclude: [
+    ...configDefaults.exclude,
+    "test/{api,docs,packages}.test.ts",
+    "packages/protocol/**",
+    "packages/transport/src/{framing,rpc}/**",
+    "packages/bridge/src/store/**",
+    "tools/codegen/**",
+    "tools/drift/src/{diff,source}/**",
+    "tools/drift/src/used-methods.test.ts",
+  ],
+};
 const release = { include: ["test/release/*.test.ts"], testTimeout: 600_000, fileParallelism: false };
 
 export default defineConfig(({ mode }) => ({
   test: {
-    ...(mode === "release" ? release : everyday),
+    ...({ release, binary }[mode] ?? everyday),
     hookTimeout: 180_000,
     expect: { requireAssertions: true, poll: { timeout: 30_000 } },
     maxWorkers: 3,

@@ -13,7 +13,7 @@ jobs:
     # Each run also installs the packed packages and runs them under Deno.
     name: Node ${{ matrix.node }} and Deno
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: 30
     strategy:
       fail-fast: false
       matrix:
