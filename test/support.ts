@@ -6,9 +6,9 @@ import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { connect } from "@codex-harness/runtime";
-import { fakeServer, scriptedHome } from "@codex-harness/testing";
+import { callTool, fakeServer, scriptedHome } from "@codex-harness/testing";
 import { resolveCodex } from "@codex-harness/transport";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 
 export const ROOT = fileURLToPath(new URL("..", import.meta.url));
 export const CLI = join(ROOT, "packages/cli/bin/codex-harness.js");
@@ -36,6 +36,14 @@ export function writeFiles(path, files) {
 /** Whether this run is on Codex's default model, which calls tools from scripts. */
 export const CODE_MODE = process.env.TEST_CODE_MODE === "1";
 
+export const MODEL = CODE_MODE ? expect.stringMatching(/^gpt-(5\.6|[6-9])/) : "gpt-5.5";
+
+/** A step that starts a sub-agent, whose requests then have `task` as their prompt. */
+export const spawnAgent = (task, codeMode = CODE_MODE) =>
+  codeMode
+    ? callTool("collaboration.spawn_agent", { task_name: "child", message: task, fork_turns: "none" })
+    : callTool("multi_agent_v1.spawn_agent", { message: task });
+
 /** The version of the binary under test. */
 export const codexVersion = async () =>
   /\d+\.\d+\.\d+/.exec(execFileSync(await resolveCodex(), ["--version"], { encoding: "utf8", stdio: "pipe" }))[0];
@@ -54,7 +62,7 @@ export async function realThread(script, { thread: threadOptions, connect: conne
 /** A thread on the fake server. */
 export async function fakeThread(behaviour, { thread: threadOptions, ...connectOptions } = {}) {
   const server = await fake(behaviour);
-  const codex = closing(await connect({ codexPath: server.codexPath, ...connectOptions }));
+  const codex = closing(await connect({ codexPath: server.codexPath, codexHome: folder(), ...connectOptions }));
   return { server, codex, thread: await codex.startThread(threadOptions) };
 }
 

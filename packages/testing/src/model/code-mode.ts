@@ -33,5 +33,7 @@ const wanted = ${JSON.stringify(identifier)};
 const name = wanted in tools ? wanted : ALL_TOOLS.find((tool) => tool.name.endsWith("__" + wanted))?.name;
 if (!name) throw new Error("There is no tool " + wanted);
 const result = await tools[name](${json ?? JSON.stringify(input)});
-text(result?.output ?? result);`);
+if (result?.output !== undefined) text("Process exited with code " + result.exit_code + "\\nOutput:\\n" + result.output);
+else if (typeof result !== "string") text(result);
+else for (const part of result.split(/\\n?^(data:image\\/.*)$\\n?/m)) part.startsWith("data:") ? image(part) : part && text(part);`);
 }

@@ -3,7 +3,7 @@ import type { IncomingHttpHeaders } from "node:http";
 interface InputItem {
   type?: string;
   role?: string;
-  content?: { text?: string }[];
+  content?: { text?: string; encrypted_content?: string }[];
   output?: string | { text?: string }[];
   [field: string]: unknown;
 }
@@ -15,7 +15,7 @@ export interface ModelRequest {
   headers: IncomingHttpHeaders;
   /** The text of each message in the history, oldest first. Codex adds some of its own. */
   messages: { role: string; text: string }[];
-  /** The text of the last user message. */
+  /** The text of the last user message or, for a sub-agent, of its task. */
   prompt: string;
   /** The text of each tool result in the history, oldest first. */
   toolOutputs: string[];
@@ -34,6 +34,10 @@ export function describeRequest(
   const messages = body.input.flatMap(({ role, content }) =>
     role && content ? [{ role, text: textOf(content) }] : [],
   );
+  // A model in code mode passes a task on as a message of another kind.
+  const last = body.input.findLast(
+    ({ role, content }) => role === "user" || content?.some((part) => part.encrypted_content),
+  );
   const toolOutputs = body.input
     .flatMap(({ output }) => (output === undefined ? [] : [textOf(output)]))
     .map((text) => (codeMode ? text.replace(SCRIPT_HEADER, "") : text));
@@ -41,7 +45,7 @@ export function describeRequest(
     body,
     headers,
     messages,
-    prompt: messages.findLast((message) => message.role === "user")?.text ?? "",
+    prompt: last?.content?.find((part) => part.encrypted_content)?.encrypted_content ?? textOf(last?.content ?? ""),
     toolOutputs,
     toolOutput: body.input.at(-1)?.output === undefined ? undefined : toolOutputs.at(-1),
   };
