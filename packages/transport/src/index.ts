@@ -7,6 +7,7 @@ export { type Server, type ServerOptions, startServer } from "./process/server.j
 export type { RequestContext } from "./rpc/answers.js";
 export type { RequestOptions } from "./rpc/calls.js";
 export type { Drift } from "./rpc/checks.js";
+export type { ConfigWarning } from "./rpc/config-warnings.js";
 export {
   Connection,
   type ConnectionOptions,

@@ -8,7 +8,7 @@ export { SERVER_OPTIONS, serverEnvironment } from "./process/server.js";
 export { isSupported, probeVersion } from "./process/version.js";
 export type { AnyRequest, AnyRequestHandler } from "./rpc/answers.js";
 export { onlyFor } from "./rpc/connection.js";
-export { isSecretName, REDACTED, type Redact, redactor } from "./secrets.js";
+export { hide, REDACTED, type Redact, redactDeep, redactor } from "./secrets.js";
 export { parseAddress } from "./socket/address.js";
 export { SOCKET_OPTIONS } from "./socket/attach.js";
 export { printable, readText } from "./text.js";

@@ -8,6 +8,10 @@ const KINDS = {
   function: ["a function", (value) => typeof value === "function"],
   array: ["a list", Array.isArray],
   object: ["an object", (value) => typeof value === "object" && value !== null && !Array.isArray(value)],
+  signal: [
+    "an AbortSignal, such as a controller's signal",
+    (value) => typeof (value as AbortSignal | null)?.aborted === "boolean",
+  ],
   /** Checked where it is used. */
   other: ["", () => true],
 } satisfies Record<string, [string, (value: unknown) => boolean]>;

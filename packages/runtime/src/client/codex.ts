@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type {
   CodexError,
   ThreadForkParams,
@@ -5,23 +6,26 @@ import type {
   ThreadStartParams,
   ThreadStartResponse,
 } from "@codex-harness/protocol";
-import type { Connection, RequestOptions, Server } from "@codex-harness/transport";
-import { deferred, existingFolder } from "@codex-harness/transport/internal";
+import type { ConfigWarning, Connection, Server } from "@codex-harness/transport";
+import { abortError, existingFolder, settlesWithin, unlessAborted } from "@codex-harness/transport/internal";
 import { openingParams, type ThreadOptions } from "../thread/options.js";
+import { type Opening, reopen, resumable } from "../thread/reopen.js";
 import { Router } from "../thread/router.js";
-import { takeOver } from "../thread/takeover.js";
 import { Thread } from "../thread/thread.js";
 import type { Link } from "./link.js";
 import { requireLogin } from "./login.js";
 
-type Opening = ThreadOptions<{ modelProvider?: string | null }>;
-type Send = (params: ReturnType<typeof openingParams>, options: RequestOptions) => Promise<ThreadStartResponse>;
+type Options = ThreadOptions<{ modelProvider?: string | null }>;
+
+const NEEDS_ID = { needs: ["thread.id"] };
 
 /** A connection to one Codex app-server, from `connect`. */
 export class Codex implements AsyncDisposable {
   /** Absent when the handshake names none. */
   readonly version: string | undefined;
   readonly codexHome: string;
+  /** What Codex has found wrong with its config and rules so far, and runs on without. */
+  readonly configWarnings: readonly ConfigWarning[];
   /** Absent for a server that we did not start. */
   readonly pid: number | undefined;
   /** Resolves to the first cause of the end, once the server is gone. It never rejects. */
@@ -44,6 +48,7 @@ export class Codex implements AsyncDisposable {
     const { connection } = server;
     this.version = server.version;
     this.codexHome = server.codexHome;
+    this.configWarnings = server.configWarnings;
     this.pid = server.pid;
     this.closed = connection.closed;
     this.signal = connection.signal;
@@ -56,49 +61,61 @@ export class Codex implements AsyncDisposable {
     this.#router = new Router(link);
   }
 
-  startThread(options: ThreadOptions<ThreadStartParams> = {}): Promise<Thread> {
-    const cwd = options.cwd ?? (this.#link.local ? process.cwd() : undefined);
-    return this.#open({ ...options, cwd }, (params, how) => this.request("thread/start", params, how));
+  async startThread(options: ThreadOptions<ThreadStartParams> = {}): Promise<Thread> {
+    const cwd = options.cwd ?? (this.#link.local ? "." : undefined);
+    const params = await this.#paramsFor({ ...options, cwd });
+    return this.#adopt(this.request("thread/start", params, NEEDS_ID), params, options, true);
   }
 
   /** Fails with `thread_not_found` or `thread_held`, and never starts a new thread in its place. */
   async resumeThread(threadId: string, options: ThreadOptions<ThreadResumeParams> = {}): Promise<Thread> {
+    const params = await this.#paramsFor(options);
     const wasOpen = this.#router.has(threadId);
     // Opened ahead of the reply, since usage and waiting requests follow right behind it.
     const lane = this.#router.open(threadId);
-    const stopped = deferred<string | undefined>();
-    if (!wasOpen) lane.orphan = stopped.promise;
+    const asksNothing = [options.cwd, options.config, options.instructions, options.params].every((one) => !one);
+    const kept = asksNothing || isDeepStrictEqual(params, lane.loadedWith) ? lane.loadedWith : undefined;
+    const opening = kept ?? params;
+    // A turn of ours is left to finish. The new handle loads the thread anew before its own first turn.
+    const resuming =
+      kept || lane.turns.length > 0
+        ? this.request("thread/resume", { excludeTurns: true, threadId }, NEEDS_ID).then((old) => ({
+            ...old,
+            cwd: opening.cwd ?? old.cwd,
+          }))
+        : reopen(lane, opening);
     try {
-      return await this.#open(options, async (params, how) => {
-        const opened = await this.request("thread/resume", { excludeTurns: true, ...params, threadId }, how);
-        if (!wasOpen && opened.thread.status?.type === "active") stopped.resolve(await takeOver(lane));
-        return opened;
-      });
+      const opened = await unlessAborted("Resuming the thread", options.signal, resuming);
+      return new Thread(this.#router, { opened, opening, isNew: false }, options);
     } catch (error) {
-      if (!wasOpen) this.#router.close(lane);
+      if (!wasOpen) {
+        this.#router.close(lane);
+        const leave = (): Promise<unknown> => this.request("thread/unsubscribe", { threadId }, { needs: [] });
+        this.#link.changeThread(threadId, leave).catch(() => {});
+      }
       throw error;
-    } finally {
-      stopped.resolve(undefined);
     }
   }
 
   /** Opens a new thread that starts with a copy of another's history. */
-  forkThread(threadId: string, options: ThreadOptions<ThreadForkParams> = {}): Promise<Thread> {
-    return this.#open(options, (params, how) =>
-      this.request("thread/fork", { excludeTurns: true, ...params, threadId }, how),
-    );
+  async forkThread(threadId: string, options: ThreadOptions<ThreadForkParams> = {}): Promise<Thread> {
+    const params = await this.#paramsFor(options);
+    const forking = this.request("thread/fork", { excludeTurns: true, ...params, threadId }, NEEDS_ID);
+    return this.#adopt(forking, params, options, false);
   }
 
   /** Ends a server that we started, with every process of its own. Turns that still run end as `lost`. */
-  close(): Promise<void> {
-    return this.#link.connection.close();
+  async close(): Promise<void> {
+    // An unload that is cut in half would leave its thread archived.
+    if (this.#link.isChanging) await settlesWithin(this.#link.interruptGraceMs, this.#link.settled());
+    await this.#link.connection.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
 
-  async #open(options: Opening, send: Send): Promise<Thread> {
+  async #paramsFor(options: Options): Promise<Opening> {
     const { signal, cwd } = options;
     const params = {
       ...openingParams(options),
@@ -109,6 +126,25 @@ export class Codex implements AsyncDisposable {
       await requireLogin(this, signal);
       this.#loggedIn = true;
     }
-    return new Thread(this.#router, await send(params, { signal, needs: ["thread.id"] }), options);
+    if (signal?.aborted) throw abortError("Opening the thread", signal);
+    return params;
+  }
+
+  /** Makes a handle of a new thread. One that comes after an abort is closed, so that it keeps nothing running. */
+  async #adopt(
+    reply: Promise<ThreadStartResponse>,
+    params: Opening,
+    options: Options,
+    isNew: boolean,
+  ): Promise<Thread> {
+    const adopting = reply.then((opened) => {
+      const opening = resumable(params);
+      this.#router.open(opened.thread.id).loadedWith = opening;
+      return new Thread(this.#router, { opened, opening, isNew }, options);
+    });
+    return unlessAborted("Opening the thread", options.signal, adopting).catch((error) => {
+      adopting.then((thread) => thread.close()).catch(() => {});
+      throw error;
+    });
   }
 }

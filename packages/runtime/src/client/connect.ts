@@ -2,6 +2,7 @@ import { CodexError } from "@codex-harness/protocol";
 import { attachServer, type ServerOptions, type SocketOptions, startServer } from "@codex-harness/transport";
 import { checkOptions, SERVER_OPTIONS, type Shape, SOCKET_OPTIONS } from "@codex-harness/transport/internal";
 import { Codex } from "./codex.js";
+import { Link } from "./link.js";
 import { preloadValidators } from "./preload.js";
 
 export interface ConnectOptions extends ServerOptions, Partial<SocketOptions> {
@@ -28,5 +29,5 @@ export async function connect(options: ConnectOptions = {}): Promise<Codex> {
   const starting = url === undefined ? startServer(options) : attachServer({ ...options, url });
   setImmediate(() => void preloadValidators(options.onDrift !== undefined));
   const server = await starting;
-  return new Codex(server, { connection: server.connection, local: url === undefined, interruptGraceMs });
+  return new Codex(server, new Link(server, { local: url === undefined, interruptGraceMs }));
 }

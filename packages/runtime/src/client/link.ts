@@ -1,9 +1,40 @@
-import type { Connection } from "@codex-harness/transport";
+import type { ConfigWarning, Connection, Server } from "@codex-harness/transport";
+import { StoppedTurns } from "./stopped-turns.js";
 
 /** What the threads of one connection share. */
-export interface Link {
-  connection: Connection;
+export class Link {
+  readonly connection: Connection;
   /** Whether we started the server. It then shares our file system, and has no other clients. */
-  local: boolean;
-  interruptGraceMs: number;
+  readonly local: boolean;
+  readonly interruptGraceMs: number;
+  readonly configWarnings: readonly ConfigWarning[];
+  readonly stoppedTurns: StoppedTurns;
+  readonly #changes = new Map<string, Promise<unknown>>();
+
+  constructor(server: Server, { local, interruptGraceMs }: Pick<Link, "local" | "interruptGraceMs">) {
+    this.connection = server.connection;
+    this.configWarnings = server.configWarnings;
+    this.stoppedTurns = new StoppedTurns(server.connection);
+    this.local = local;
+    this.interruptGraceMs = interruptGraceMs;
+  }
+
+  /** Loads or unloads a thread after any earlier such change, even one whose caller has stopped waiting. */
+  changeThread<Value>(threadId: string, change: () => Promise<Value>): Promise<Value> {
+    const result = (this.#changes.get(threadId) ?? Promise.resolve()).then(change);
+    const done: Promise<unknown> = result
+      .catch(() => {})
+      .then(() => this.#changes.get(threadId) === done && this.#changes.delete(threadId));
+    this.#changes.set(threadId, done);
+    return result;
+  }
+
+  get isChanging(): boolean {
+    return this.#changes.size > 0;
+  }
+
+  /** Resolves when no thread is being loaded or unloaded. */
+  settled(): Promise<unknown> {
+    return Promise.all(this.#changes.values());
+  }
 }

@@ -1,6 +1,8 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { CodexError } from "@codex-harness/protocol";
 import { abortError, after, checkOptions, deferred, unlessAborted } from "@codex-harness/transport/internal";
 import type { Codex } from "./codex.js";
+import { isResponsive } from "./liveness.js";
 import { warmUp } from "./preload.js";
 
 export interface PoolOptions {
@@ -21,15 +23,21 @@ export interface Lease extends Disposable {
 
 interface Member {
   started: Promise<Codex>;
+  /** Set once it has started. */
+  codex?: Codex;
   warm?: Promise<void>;
+  probe?: Promise<void>;
   /** Resolves once its process is gone, or failed to start. */
   gone: Promise<void>;
   ending: boolean;
   leases: number;
+  releasedAt: number;
   keys: Set<string>;
   threads: Set<string>;
   cancelIdle?: () => void;
 }
+
+const RECENT_MS = 30_000;
 
 /** App-servers shared through leases. From `createPool`. */
 export class Pool implements AsyncDisposable {
@@ -38,6 +46,8 @@ export class Pool implements AsyncDisposable {
   /** By key: the release of the last lease asked for. */
   readonly #lines = new Map<string | symbol, Promise<unknown>>();
   readonly #closing = new AbortController();
+  /** A server serves everybody, so it must not keep the async context of whoever needed it first. */
+  readonly #inOwnContext = AsyncLocalStorage.snapshot();
 
   /** @internal */
   constructor(options: PoolOptions) {
@@ -72,6 +82,7 @@ export class Pool implements AsyncDisposable {
 
     let member: Member | undefined;
     const release = (): void => {
+      if (member) member.releasedAt = performance.now();
       if (member && --member.leases === 0) this.#rest(member);
       member = undefined;
       released.resolve();
@@ -79,12 +90,19 @@ export class Pool implements AsyncDisposable {
     try {
       if (signal?.aborted) throw abortError("The lease", signal);
       if (earlier) await wait(earlier);
-      while (this.#holderOf(key)?.ending) await wait(this.#holderOf(key)?.gone as Promise<void>);
-      member = this.#holderOf(key) ?? this.#withRoom();
-      member.cancelIdle?.();
-      if (key !== undefined) member.keys.add(key);
-      member.leases++;
-      return { codex: await wait(member.started), release, [Symbol.dispose]: release };
+      for (;;) {
+        while (this.#holderOf(key)?.ending) await wait(this.#holderOf(key)?.gone as Promise<void>);
+        member = this.#holderOf(key) ?? this.#withRoom();
+        member.cancelIdle?.();
+        if (key !== undefined) member.keys.add(key);
+        member.leases++;
+        // Work without a key only reads, so a server that was in use just now is good enough for it.
+        const codex = key !== undefined || performance.now() - member.releasedAt > RECENT_MS ? member.codex : undefined;
+        if (codex) await wait(this.#retireIfFrozen(member, codex));
+        if (!codex || !member.ending) return { codex: await wait(member.started), release, [Symbol.dispose]: release };
+        member.leases--;
+        member = undefined;
+      }
     } catch (error) {
       release();
       throw error;
@@ -115,8 +133,9 @@ export class Pool implements AsyncDisposable {
   }
 
   #start(): Member {
-    const started = this.#options.connect(this.#closing.signal);
+    const started = this.#inOwnContext(this.#options.connect, this.#closing.signal);
     const follow = async (codex: Codex): Promise<void> => {
+      member.codex = codex;
       codex.signal.addEventListener("abort", () => {
         member.ending = true;
       });
@@ -133,10 +152,27 @@ export class Pool implements AsyncDisposable {
       this.#members.delete(member);
     };
     const gone = started.then(follow).then(forget, forget);
-    const member: Member = { started, gone, ending: false, leases: 0, keys: new Set(), threads: new Set() };
+    const member: Member = {
+      started,
+      gone,
+      ending: false,
+      leases: 0,
+      releasedAt: performance.now(),
+      keys: new Set(),
+      threads: new Set(),
+    };
     this.#members.add(member);
     if (!this.#options.prestart) this.#rest(member);
     return member;
+  }
+
+  /** Finding out before a lease means that no message is lost on a server that has stopped answering. */
+  #retireIfFrozen(member: Member, codex: Codex): Promise<void> {
+    member.probe ??= isResponsive(codex).then((responsive) => {
+      member.probe = undefined;
+      if (!responsive) void this.#retire(member);
+    });
+    return member.probe;
   }
 
   #rest(member: Member): void {

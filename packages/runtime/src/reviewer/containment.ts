@@ -73,3 +73,11 @@ export async function containServers(
     allowed.includes(name) ? { default_tools_approval_mode: "approve" } : { enabled: false };
   return { mcp_servers: Object.fromEntries(names.map((name) => [name, setting(name)])) };
 }
+
+/** One mistake in a rules file makes Codex drop every rule, those that forbid a command included. */
+export function requireRules({ configWarnings }: Codex): void {
+  const broken = configWarnings.find(
+    ({ message, path }) => path?.endsWith(".rules") || /\brules not applied/.test(message),
+  );
+  if (broken) throw new CodexError("containment_failed", `The reviewer did not start. ${broken.message}`);
+}

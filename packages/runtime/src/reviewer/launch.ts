@@ -6,7 +6,15 @@ import { connect } from "../client/connect.js";
 import { mergeConfig } from "../thread/config.js";
 import type { Thread } from "../thread/thread.js";
 import { ActivityClock, type LaunchStage } from "./activity.js";
-import { CAUTIOUS, CONTAINED, containServers, distrust, passedVariables, realFolder } from "./containment.js";
+import {
+  CAUTIOUS,
+  CONTAINED,
+  containServers,
+  distrust,
+  passedVariables,
+  realFolder,
+  requireRules,
+} from "./containment.js";
 import { preflightHooks } from "./hook-trust.js";
 import { REVIEWER_OPTIONS, type ReviewerOptions } from "./options.js";
 import { Reviewer } from "./reviewer.js";
@@ -66,6 +74,7 @@ class Launch {
     try {
       const codex = await this.#connectWithHooks();
       const thread = await this.#startThread(codex);
+      requireRules(codex);
       this.#enter("ready");
       void codex.closed.then(() => this.#enter("closed"));
       return new Reviewer({ codex, thread, clock: this.#clock, log: this.#log }, this.#options);

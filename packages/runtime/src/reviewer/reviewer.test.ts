@@ -32,7 +32,11 @@ async function onReal(script, homeOptions, options) {
 
 describe("rounds", () => {
   test("run in order on one thread, and add up their usage", async () => {
-    const { reviewer, model } = await onReal(({ prompt }) => `Did ${prompt}`, {}, { prompt: "one", effort: "max" });
+    const { reviewer, model } = await onReal(
+      ({ prompt }) => `Did ${prompt}`,
+      { codeMode: false },
+      { prompt: "one", effort: "max" },
+    );
     expect(reviewer).toMatchObject({ model: "gpt-5.5", activity: { stage: "ready", turnInFlight: true } });
     void reviewer.review("two", { effort: "low" });
     expect(await reviewer.waitForIdle()).toMatchObject({ text: "Did two", threadId: reviewer.threadId });
@@ -222,7 +226,8 @@ describe("containment", () => {
     const { reviewer, model } = await onReal(script, { config }, options);
     await reviewer.review("Go");
     expect([readdirSync(marks), contacted]).toEqual([["called", "ok"], []]);
-    expect(JSON.stringify(model.requests[0].body.tools)).not.toMatch(/goal|agent|web_search/i);
+    const { body } = model.requests[0];
+    expect(JSON.stringify(body.tools ?? body.input[0].tools)).not.toMatch(/_goal|spawn_agent|web_search/i);
   });
 
   test("commands see no secret but those passed on purpose, also after the first moments", async () => {

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { CodexError, type ParamsOf, type Turn } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
 import { type AnyRequestHandler, type Deferred, deferred, messageOf } from "@codex-harness/transport/internal";
@@ -5,15 +6,22 @@ import type { Link } from "../client/link.js";
 import type { TurnMachine } from "../turn/machine.js";
 import { UsageMeter } from "../turn/usage.js";
 import type { Approve } from "./approvals.js";
+import type { Opening } from "./reopen.js";
 import { RunningHooks } from "./running-hooks.js";
 
-type Machine = Pick<TurnMachine<unknown>, "id" | "isStarting" | "run" | "receive" | "lose" | "interrupt">;
+type Machine = Pick<
+  TurnMachine<unknown>,
+  "id" | "isStarting" | "run" | "receive" | "lose" | "interrupt" | "inContext" | "tellWarnings"
+>;
 
-/** What the router knows of a thread's descendants. */
-interface SubAgents {
-  /** Each one's id, with its running turn. */
-  list(): Promise<Map<string, string | undefined>>;
-  anyRunsHook(): boolean;
+export type InContext = <Value>(callback: () => Value) => Value;
+
+/** What the router knows about a thread. */
+interface Surroundings {
+  /** Each sub-agent's id, with its running turn. */
+  subAgents(): Promise<Map<string, string | undefined>>;
+  subAgentRunsHook(): boolean;
+  warnings(): string[];
 }
 
 /** One thread on one connection: its line of turns, and what Codex last said of it. */
@@ -30,16 +38,27 @@ export class Lane {
   /** After a resume: the turn from a lost connection that was stopped, if any. */
   orphan: Promise<string | undefined> | undefined;
   lastActivityAt: number = performance.now();
-  readonly #subAgents: SubAgents;
+  /** What Codex has loaded the thread with. Absent when it must be loaded anew before its next turn. */
+  loadedWith: Opening | undefined;
+  /** Set when a stop caught sub-agents. Loading their parent anew does not end their scripts. */
+  stoppedSubAgents = false;
+  /** How often Codex has dropped the thread from memory. */
+  unloads = 0;
+  /** Absent for a thread that is never saved. */
+  rolloutPath: string | undefined;
+  /** The async context of the turn that runs, or of the last one. The host's callbacks run in it. */
+  inContext: InContext = AsyncLocalStorage.snapshot();
+  readonly #surroundings: Surroundings;
+  readonly #toldWarnings = new Set<string>();
   readonly #hooks = new RunningHooks();
   readonly #line = new Set<Machine>();
   #current: Machine | undefined;
   #owedAnswers = 0;
 
-  constructor(link: Link, threadId: string, subAgents: SubAgents) {
+  constructor(link: Link, threadId: string, surroundings: Surroundings) {
     this.link = link;
     this.threadId = threadId;
-    this.#subAgents = subAgents;
+    this.#surroundings = surroundings;
   }
 
   get turns(): Machine[] {
@@ -47,7 +66,7 @@ export class Lane {
   }
 
   readonly silentForMs = (): number =>
-    this.#owedAnswers > 0 || this.#hooks.any || this.#subAgents.anyRunsHook()
+    this.#owedAnswers > 0 || this.#hooks.any || this.#surroundings.subAgentRunsHook()
       ? 0
       : performance.now() - this.lastActivityAt;
 
@@ -78,7 +97,12 @@ export class Lane {
       const { id } = (params as ParamsOf<typeof method>).turn;
       if (id === (this.busy?.turnId ?? id)) this.markIdle();
     } else if (method === "thread/status/changed") {
-      if ((params as ParamsOf<typeof method>).status.type !== "active") this.markIdle();
+      const { type } = (params as ParamsOf<typeof method>).status;
+      if (type !== "active") this.markIdle();
+      if (type === "notLoaded") {
+        this.unloads++;
+        this.loadedWith = undefined;
+      }
     } else if (method === "thread/tokenUsage/updated" && !this.#current) {
       this.meter.advance((params as ParamsOf<typeof method>).tokenUsage);
     }
@@ -88,7 +112,16 @@ export class Lane {
   }
 
   announce(notification: Notification): void {
-    for (const listener of this.listeners) this.link.connection.log.guard("A listener", listener, notification);
+    this.inContext(() => {
+      for (const listener of this.listeners) this.link.connection.log.guard("A listener", listener, notification);
+    });
+  }
+
+  /** The warnings that no turn of this thread has told yet. */
+  takeWarnings(): string[] {
+    const untold = this.#surroundings.warnings().filter((warning) => !this.#toldWarnings.has(warning));
+    for (const warning of untold) this.#toldWarnings.add(warning);
+    return untold;
   }
 
   markBusy(turnId?: string): void {
@@ -106,6 +139,7 @@ export class Lane {
   /** Whether Codex took the interrupt. */
   async interrupt(turnId: string, threadId: string = this.threadId): Promise<boolean> {
     const options = { needs: [], timeoutMs: this.link.interruptGraceMs };
+    this.link.stoppedTurns.add(turnId);
     return this.link.connection.request("turn/interrupt", { threadId, turnId }, options).then(
       () => true,
       () => false,
@@ -121,7 +155,11 @@ export class Lane {
         .request("thread/backgroundTerminals/clean", { threadId }, { needs: [], timeoutMs })
         .catch((error) => connection.log.write("warn", `Commands may still be running: ${messageOf(error)}`));
     };
-    await Promise.all([stop([this.threadId, undefined]), ...[...(await this.#subAgents.list())].map(stop)]);
+    // A script in code mode sleeps through a stop, and would wake in the next turn.
+    this.loadedWith = undefined;
+    const subAgents = [...(await this.#surroundings.subAgents())];
+    this.stoppedSubAgents ||= subAgents.some(([, turnId]) => turnId !== undefined);
+    await Promise.all([stop([this.threadId, undefined]), ...subAgents.map(stop)]);
   }
 
   /** A recent turn as Codex has stored it. */
@@ -155,6 +193,7 @@ export class Lane {
     this.#current = next;
     this.#hooks.forget();
     this.lastActivityAt = performance.now();
-    void next.run();
+    this.inContext = next.inContext;
+    void next.inContext(() => next.run());
   }
 }

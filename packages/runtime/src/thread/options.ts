@@ -68,14 +68,14 @@ const THREAD_OPTIONS: Shape<ThreadOptions> = {
   cwd: "string",
   instructions: "string",
   config: "object",
-  signal: "object",
+  signal: "signal",
   params: "object",
   approve: "function",
 };
 
 export const TURN_OPTIONS: Shape<TurnOptions> = {
   ...SETTINGS,
-  signal: "object",
+  signal: "signal",
   params: "object",
   outputSchema: "other",
 };

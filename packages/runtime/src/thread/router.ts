@@ -5,6 +5,7 @@ import type { Link } from "../client/link.js";
 import { toApproval } from "./approvals.js";
 import { Lane } from "./lane.js";
 import { RunningHooks } from "./running-hooks.js";
+import { Warnings } from "./warnings.js";
 
 /** A thread that we did not open, which may turn out to be a sub-agent of one that we did. */
 interface Stranger {
@@ -18,6 +19,7 @@ const DEEPEST_NESTING = 32;
 
 /** Hands each notification and server request to the thread that it concerns. */
 export class Router {
+  readonly warnings: Warnings;
   readonly #link: Link;
   readonly #lanes = new Map<string, Lane>();
   readonly #strangers = new Map<string, Stranger>();
@@ -28,6 +30,7 @@ export class Router {
 
   constructor(link: Link) {
     this.#link = link;
+    this.warnings = new Warnings(link);
     link.connection.onAnyNotification((notification) => this.#route(notification));
     link.connection.onAnyRequest((request, context) => this.#answer(request, context));
     void link.connection.closed.then((cause) => {
@@ -44,8 +47,10 @@ export class Router {
     const lane: Lane =
       this.#lanes.get(threadId) ??
       new Lane(this.#link, threadId, {
-        list: () => this.#subAgentsOf(lane),
-        anyRunsHook: () => [...this.#strangers.values()].some((one) => one.resolvedOwner === lane && one.hooks.any),
+        warnings: () => this.warnings.about(threadId),
+        subAgents: () => this.#subAgentsOf(lane),
+        subAgentRunsHook: () =>
+          [...this.#strangers.values()].some((one) => one.resolvedOwner === lane && one.hooks.any),
       });
     this.#lanes.set(threadId, lane);
     this.#strangers.delete(threadId);
@@ -63,9 +68,11 @@ export class Router {
   }
 
   #route(notification: Notification): void {
+    if (this.warnings.hear(notification)) for (const lane of this.#lanes.values()) lane.turns[0]?.tellWarnings();
     const threadId = (notification.params as { threadId?: unknown } | undefined)?.threadId;
     if (typeof threadId !== "string") return;
     this.#trackItems(threadId, notification);
+    this.#link.stoppedTurns.hear(notification);
     if (this.#lastLane?.threadId !== threadId) this.#lastLane = this.#lanes.get(threadId);
     if (this.#lastLane) this.#lastLane.receive(notification);
     else if (this.#lanes.size > 0) this.#trackStranger(threadId, notification);
@@ -131,16 +138,21 @@ export class Router {
     const lane = typeof asker === "string" ? await this.ownerOf(asker) : undefined;
     if (!lane || context.signal.aborted) return undefined;
     const { turnId } = request.params as { turnId?: string | null };
+    if (turnId && this.#link.stoppedTurns.has(turnId)) return refusal(request);
     if (!this.#link.local && turnId && asker === lane.threadId && !lane.runs(turnId)) {
       // No handler may see it: it is a repeat, or it belongs to another client's turn.
       return (await lane.orphan) === turnId ? refusal(request) : request.abstain();
     }
     void lane.waitForHost(request.settled);
+    return lane.inContext(() => this.#askHost(lane, asker as string, request, context));
+  }
+
+  async #askHost(lane: Lane, asker: string, request: AnyRequest, context: RequestContext): Promise<unknown> {
     for (const handler of [...lane.handlers]) {
       const result = await handler(request, context);
       if (result !== undefined) return result;
     }
-    const approval = toApproval(request, [...(this.#openItems.get(asker as string)?.values() ?? [])]);
+    const approval = toApproval(request, [...(this.#openItems.get(asker)?.values() ?? [])]);
     if (!approval || !lane.approve) return undefined;
     // A "no" is final: it must not pass on to a handler of the whole connection.
     const allowed: unknown = await lane.approve(approval.request, context);

@@ -11,10 +11,12 @@ import {
   configOf,
   gate,
   home,
+  MODEL,
   mcpServer,
   PIXEL,
   realThread,
   runningWith,
+  spawnAgent,
   uniqueSleep,
   until,
   writeFiles,
@@ -78,7 +80,7 @@ describe("a turn", () => {
       .filter(({ prompt }) => prompt === "Hi")
       .map(({ body }) => [body.model, body.reasoning?.effort]);
     expect(asked[1][0]).toBe("other-model");
-    expect(asked.slice(2)).toEqual([["gpt-5.5", "low"], asked[0]]);
+    expect(asked.slice(2)).toEqual([[MODEL, "low"], asked[0]]);
   });
 
   test("fails with the model, and the next one works", async () => {
@@ -264,7 +266,7 @@ describe("policy", () => {
 });
 
 describe("sub-agents", () => {
-  const spawn = callTool("multi_agent_v1.spawn_agent", { message: "Child task" });
+  const spawn = spawnAgent("Child task");
 
   test("meet the parent's policy and leave its result alone", async () => {
     const [asked, childDone] = [[], gate()];

@@ -1,6 +1,6 @@
 import { CodexError, type ServerMethod, type ThreadStartResponse } from "@codex-harness/protocol";
 import type { Notification, RequestHandler } from "@codex-harness/transport";
-import { checkOptions, onlyFor } from "@codex-harness/transport/internal";
+import { checkOptions, existingFolder, onlyFor } from "@codex-harness/transport/internal";
 import { catalogEntry } from "../client/models.js";
 import { compaction } from "../turn/compaction.js";
 import { type Input, toUserInput } from "../turn/input.js";
@@ -15,8 +15,22 @@ import {
   type TurnSettings,
   turnPolicy,
 } from "./options.js";
+import { type Opening, reopen } from "./reopen.js";
 import type { Router } from "./router.js";
 import { newClientId } from "./takeover.js";
+import { unload } from "./unload.js";
+
+/** How a thread came to be open. */
+export interface Origin {
+  opened: Pick<ThreadStartResponse, "thread" | "model" | "modelProvider" | "cwd" | "reasoningEffort">;
+  /** What to load it with again. */
+  opening: Opening;
+  /** Whether it was started empty, and so is not saved before its first turn. */
+  isNew: boolean;
+}
+
+/** Closes a thread that its host will not come back to, and ends its MCP servers on a shared server too. */
+export const discardThread = (thread: Thread): Promise<void> => thread.discard();
 
 /** An open Codex thread. Its turns run one at a time, in the order they were sent. */
 export class Thread implements AsyncDisposable {
@@ -31,10 +45,12 @@ export class Thread implements AsyncDisposable {
   readonly #options: ThreadOptions;
   /** Codex keeps a turn's model and effort for later turns, so once changed they have to be set back. */
   readonly #changed = { model: false, effort: false };
+  readonly #opening: Opening;
+  #unsaved: boolean;
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(router: Router, opened: ThreadStartResponse, options: ThreadOptions) {
+  constructor(router: Router, { opened, opening, isNew }: Origin, options: ThreadOptions) {
     this.id = opened.thread.id;
     this.model = opened.model;
     this.modelProvider = opened.modelProvider;
@@ -44,6 +60,9 @@ export class Thread implements AsyncDisposable {
     this.#options = options;
     this.#lane = router.open(this.id);
     this.#lane.approve = options.approve;
+    this.#lane.rolloutPath = opened.thread.path ?? undefined;
+    this.#opening = opening;
+    this.#unsaved = isNew;
   }
 
   /** Starts a turn, or queues it behind the one that runs. It never throws: a failure is the outcome. */
@@ -59,7 +78,7 @@ export class Thread implements AsyncDisposable {
     const prepare = async (): Promise<TurnPlan<undefined>> => {
       this.#requireOpen();
       checkOptions(limits, TURN_OPTIONS);
-      return compaction(this.#lane);
+      return { ...compaction(this.#lane), ready: () => this.#ready() };
     };
     return new TurnMachine(this.#lane, prepare, { ...settingsFor(this.#options, limits), signal });
   }
@@ -79,7 +98,14 @@ export class Thread implements AsyncDisposable {
 
   /** Stops the thread's turns and what they left running, and lets go of it. It can be resumed later. */
   close(): Promise<void> {
-    this.#closing ??= this.#letGo();
+    // On a shared server, the thread may be another client's too.
+    this.#closing ??= this.#letGo(this.#lane.link.local);
+    return this.#closing;
+  }
+
+  /** @internal */
+  discard(): Promise<void> {
+    this.#closing ??= this.#letGo(true);
     return this.#closing;
   }
 
@@ -87,17 +113,40 @@ export class Thread implements AsyncDisposable {
     return this.close();
   }
 
-  async #letGo(): Promise<void> {
+  async #letGo(isOurs: boolean): Promise<void> {
     const lane = this.#lane;
-    const { connection, interruptGraceMs: timeoutMs } = lane.link;
+    const { link } = lane;
     await Promise.all(lane.turns.map((turn) => turn.interrupt()));
-    if (!this.#router.isOpen(lane) || connection.signal.aborted) return;
-    // On a shared server, what still runs may be another client's.
-    if (lane.link.local) await lane.stopLeftovers();
+    if (!this.#router.isOpen(lane) || link.connection.signal.aborted) return;
+    if (isOurs) await lane.stopLeftovers();
     this.#router.close(lane);
-    await connection
-      .request("thread/unsubscribe", { threadId: this.id }, { needs: [], timeoutMs })
-      .catch((error) => connection.log.failure("Letting go of a thread", error));
+    const release = async (): Promise<void> => {
+      const options = { needs: [], timeoutMs: link.interruptGraceMs };
+      await link.connection.request("thread/unsubscribe", { threadId: this.id }, options);
+      // Codex would keep them running for up to half an hour.
+      const hasLeftovers = this.#router.warnings.hasMcpServers(this.id) || lane.stoppedSubAgents;
+      if (!isOurs || !hasLeftovers || !lane.rolloutPath) return;
+      await unload(link, this.id).catch((error: CodexError) => {
+        if (error.code !== "thread_not_found" || !this.#unsaved) throw error;
+        return link.connection.request("thread/delete", { threadId: this.id }, options);
+      });
+    };
+    await link
+      .changeThread(this.id, release)
+      .catch((error) => link.connection.log.failure("Letting go of a thread", error));
+  }
+
+  /** Sees to it that the next turn runs in this handle's folder and config, and wakes nothing that was stopped. */
+  async #ready(): Promise<void> {
+    const lane = this.#lane;
+    // Codex would complete a turn in which no command and no hook could start.
+    if (lane.link.local) existingFolder("The thread's folder", this.cwd);
+    if (lane.loadedWith === this.#opening || !lane.rolloutPath) return;
+    await reopen(lane, this.#opening).catch((error: CodexError) => {
+      // Its first turn was stopped before the model was asked, so it has no script.
+      if (error.code !== "thread_not_found" || !this.#unsaved) throw error;
+      lane.loadedWith = this.#opening;
+    });
   }
 
   #requireOpen(): void {
@@ -127,13 +176,18 @@ export class Thread implements AsyncDisposable {
       input,
     };
     return {
+      message: { clientId: params.clientUserMessageId, input },
+      ready: () => this.#ready(),
       begin: async () => {
         this.#lane.approve = this.#options.approve;
         this.#changed.model ||= options.model !== undefined;
         this.#changed.effort ||= options.effort !== undefined;
         return (await connection.request("turn/start", params, { needs: ["turn.id"] })).turn.id;
       },
-      conclude: ({ text }) => output?.parse(text) as Promise<Output>,
+      conclude: ({ text }) => {
+        this.#unsaved = false;
+        return output?.parse(text) as Promise<Output>;
+      },
     };
   }
 

@@ -3,7 +3,7 @@ import type { Lane } from "../thread/lane.js";
 import type { TurnPlan } from "./machine.js";
 
 /** Codex acknowledges a compaction at once, and then runs it as a turn whose id only `turn/started` tells. */
-export function compaction({ link, threadId }: Lane): TurnPlan<undefined> {
+export function compaction({ link, threadId }: Lane): Omit<TurnPlan<undefined>, "ready"> {
   return {
     async begin() {
       await link.connection.request("thread/compact/start", { threadId }, { needs: [] });

@@ -1,18 +1,23 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { CodexError, type ParamsOf, type TurnError, type Turn as WireTurn } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
 import { abortError, after, deferred, onAbort } from "@codex-harness/transport/internal";
-import type { Lane } from "../thread/lane.js";
+import type { InContext, Lane } from "../thread/lane.js";
 import { watchDeadlines } from "./deadlines.js";
 import type { TurnEvent } from "./events.js";
 import { asCodexError, failureOf } from "./failure.js";
 import type { Input } from "./input.js";
 import type { Outcome, OutcomeBase, UnfinishedOutcome } from "./outcome.js";
 import { TurnRecord } from "./record.js";
-import { Steering } from "./steering.js";
+import { type SentMessage, Steering } from "./steering.js";
 import type { Steered, Turn, TurnLimits } from "./turn.js";
 
 /** What sets one kind of turn apart from another. */
 export interface TurnPlan<Output> {
+  /** The message that begins the turn. */
+  message?: SentMessage;
+  /** Readies the thread, once no other turn runs on it. */
+  ready(): Promise<void>;
   /** Sends the request. Resolves to the turn's id, or to nothing when only `turn/started` will tell it. */
   begin(): Promise<string | undefined>;
   /** Gives the output of a turn that completed, or throws to fail it. */
@@ -36,6 +41,8 @@ const COMPLETION_GRACE_MS = 2000;
 /** Takes one turn from the queue to its one outcome. It holds the thread until the end is certain. */
 export class TurnMachine<Output> implements Turn<Output> {
   id: string | undefined;
+  /** Runs a callback in the async context of whoever asked for the turn. */
+  readonly inContext: InContext = AsyncLocalStorage.snapshot();
   readonly #lane: Lane;
   readonly #prepare: () => Promise<TurnPlan<Output>>;
   readonly #limits: TurnLimits;
@@ -57,7 +64,11 @@ export class TurnMachine<Output> implements Turn<Output> {
     this.#prepare = prepare;
     this.#limits = limits;
     this.#steering = new Steering(lane);
-    this.#cleanups.push(onAbort(signal, () => this.#stop(abortError("The turn", signal))));
+    try {
+      this.#cleanups.push(onAbort(signal, () => this.#stop(abortError("The turn", signal))));
+    } catch (error) {
+      this.#end("failed", asCodexError(error));
+    }
     if (this.#state.phase === "queued") lane.enter(this);
   }
 
@@ -89,7 +100,10 @@ export class TurnMachine<Output> implements Turn<Output> {
       if (this.#state.phase !== "queued") return;
       this.#plan = plan;
       this.#cleanups.push(watchDeadlines(this.#limits, this.#lane.silentForMs, (reason) => this.#stop(reason)));
-      while (this.#lane.busy && this.#state.phase === "queued") await this.#lane.busy.promise;
+      do {
+        while (this.#lane.busy && this.#state.phase === "queued") await this.#lane.busy.promise;
+        if (this.#state.phase === "queued") await plan.ready();
+      } while (this.#lane.busy && this.#state.phase === "queued");
       if (this.#state.phase === "queued") this.#starting = this.#start(plan);
     } catch (error) {
       this.#fail(asCodexError(error));
@@ -113,6 +127,12 @@ export class TurnMachine<Output> implements Turn<Output> {
     } else if (own) this.#receiveOwn(state, notification);
   }
 
+  /** Tells the reader of what Codex has warned of, once the turn has started. */
+  tellWarnings(): void {
+    if (this.#state.phase !== "running" || !this.#state.started) return;
+    for (const message of this.#lane.takeWarnings()) this.#record.events.push({ type: "warning", message });
+  }
+
   /** The connection has ended and the server is gone. */
   async lose(cause: CodexError): Promise<void> {
     // A reply that came just before the end may still release a held completion.
@@ -131,6 +151,7 @@ export class TurnMachine<Output> implements Turn<Output> {
         this.#cancelReadBack?.();
         this.#steering.open(state.id);
         this.#record.events.push({ type: "started", turnId: state.id });
+        this.tellWarnings();
         return void this.#sendInterrupt(state);
       case "thread/status/changed":
         this.#cancelReadBack?.();
@@ -154,6 +175,7 @@ export class TurnMachine<Output> implements Turn<Output> {
   async #start(plan: TurnPlan<Output>): Promise<void> {
     const state: State = { phase: "starting", held: [], answered: false };
     this.#state = state;
+    if (plan.message) void this.#steering.track(plan.message);
     try {
       const id = await plan.begin();
       state.answered = true;
@@ -214,6 +236,10 @@ export class TurnMachine<Output> implements Turn<Output> {
     else this.#record.discountRepeatedUsage();
     // Commands and sub-agents outlive an interrupt.
     if (this.#stopReason || turn.status === "interrupted") await this.#lane.stopLeftovers();
+    for (const item of turn.status === "interrupted" ? await this.#steering.unannounced(turn.id) : []) {
+      this.#steering.see(item);
+      this.#record.addItem(item);
+    }
     const result = this.#result(completed);
     try {
       if (turn.status === "interrupted") {
@@ -242,7 +268,7 @@ export class TurnMachine<Output> implements Turn<Output> {
     this.#state = { phase: "over" };
     for (const cleanup of this.#cleanups) cleanup();
     this.#cancelReadBack?.();
-    this.#steering.end();
+    this.#steering.close();
     return true;
   }
 
@@ -251,6 +277,7 @@ export class TurnMachine<Output> implements Turn<Output> {
   }
 
   #settle(outcome: Outcome<Output>): void {
+    this.#steering.end();
     this.#record.events.end();
     this.#outcome.resolve(outcome);
     this.#lane.leave(this);

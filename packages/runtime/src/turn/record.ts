@@ -43,7 +43,7 @@ export class TurnRecord {
         return;
       }
       case "item/completed":
-        this.#complete((params as ParamsOf<typeof method>).item);
+        this.addItem((params as ParamsOf<typeof method>).item);
         return;
       case "turn/plan/updated": {
         const { plan, explanation } = params as ParamsOf<typeof method>;
@@ -84,7 +84,7 @@ export class TurnRecord {
   addSummary({ items }: Turn): void {
     const last = Array.isArray(items) ? items.findLast(isAnswer) : undefined;
     // A turn that is read back has new item ids, so the text has to tell.
-    if (last && last.text !== this.#lastAnswer()?.text) this.#complete(last);
+    if (last && last.text !== this.#lastAnswer()?.text) this.addItem(last);
   }
 
   result(completed: boolean): { text: string; usage: Usage; items: ThreadItem[] } {
@@ -98,7 +98,7 @@ export class TurnRecord {
     return [...this.#items.values()].findLast(isAnswer);
   }
 
-  #complete(item: ThreadItem): void {
+  addItem(item: ThreadItem): void {
     this.#modelSpoke ||= item.type !== "userMessage";
     this.#items.set(item.id, item);
     if (item.type === "agentMessage") {
@@ -110,6 +110,13 @@ export class TurnRecord {
   }
 }
 
+/** A model may end with a blank message, which is no answer and takes none back. */
 export function isAnswer(item: ThreadItem): item is Message {
-  return item?.type === "agentMessage" && item.phase !== "commentary" && typeof item.text === "string";
+  if (item?.type !== "agentMessage" || item.phase === "commentary" || isAside(item)) return false;
+  return typeof item.text === "string" && item.text.trim() !== "";
+}
+
+/** A message for the user that the model sends while it works on. Only a newer Codex than the pin has them. */
+export function isAside(item: ThreadItem): boolean {
+  return item.type === "agentMessage" && (item as { delivery?: unknown }).delivery === "async";
 }

@@ -1,33 +1,45 @@
-import { CodexError, type ThreadItem } from "@codex-harness/protocol";
+import { CodexError, type ThreadItem, type UserInput } from "@codex-harness/protocol";
 import { type Deferred, deferred } from "@codex-harness/transport/internal";
 import type { Lane } from "../thread/lane.js";
 import { newClientId } from "../thread/takeover.js";
+import { userTextsOfTurn } from "./history.js";
 import { type Input, toUserInput } from "./input.js";
 import type { Steered } from "./turn.js";
+
+export interface SentMessage {
+  clientId: string;
+  input: UserInput[];
+}
 
 /** Sends messages into one turn, and tells of each whether it arrived. */
 export class Steering {
   readonly #lane: Lane;
   readonly #running = deferred<string | undefined>();
-  readonly #undelivered = new Map<string, Deferred<boolean>>();
+  readonly #sent = new Map<string, { input: UserInput[]; seen: boolean; delivered: Deferred<boolean> }>();
   #ended = false;
 
   constructor(lane: Lane) {
     this.#lane = lane;
   }
 
-  async steer(message: Input, clientUserMessageId: string = newClientId()): Promise<Steered> {
+  async steer(message: Input, clientId: string = newClientId()): Promise<Steered> {
     const { connection, local } = this.#lane.link;
     const input = toUserInput(message, local);
     const expectedTurnId = await this.#running.promise;
     if (!expectedTurnId || this.#ended) {
       throw new CodexError("no_active_turn", "The turn has ended. Send the message as the next turn.");
     }
-    const delivered = deferred<boolean>();
-    this.#undelivered.set(clientUserMessageId, delivered);
-    const params = { threadId: this.#lane.threadId, expectedTurnId, input, clientUserMessageId };
+    const delivered = this.track({ clientId, input });
+    const params = { threadId: this.#lane.threadId, expectedTurnId, input, clientUserMessageId: clientId };
     await connection.request("turn/steer", params, { needs: [] });
-    return { delivered: delivered.promise };
+    return { delivered };
+  }
+
+  /** Resolves to whether the message entered the thread. */
+  track({ clientId, input }: SentMessage): Promise<boolean> {
+    const delivered = deferred<boolean>();
+    this.#sent.set(clientId, { input, seen: false, delivered });
+    return delivered.promise;
   }
 
   /** Codex refuses to steer a turn before `turn/started`. */
@@ -36,12 +48,40 @@ export class Steering {
   }
 
   see(item: ThreadItem): void {
-    if (item.type === "userMessage" && item.clientId) this.#undelivered.get(item.clientId)?.resolve(true);
+    const message = item.type === "userMessage" && item.clientId ? this.#sent.get(item.clientId) : undefined;
+    if (message) message.seen = true;
+    message?.delivered.resolve(true);
+  }
+
+  /** Takes no more messages. */
+  close(): void {
+    this.#ended = true;
+    this.#running.resolve(undefined);
+  }
+
+  /** The items that Codex owes for messages which are in the history though it never said so. */
+  async unannounced(turnId: string): Promise<ThreadItem[]> {
+    const { link, rolloutPath } = this.#lane;
+    const sent = [...this.#sent];
+    if (!rolloutPath || sent.every(([, { seen }]) => seen)) return [];
+    const history = await userTextsOfTurn(link, rolloutPath, turnId).catch((error) =>
+      link.connection.log.failure("Reading the thread's history", error),
+    );
+    return sent.flatMap(([clientId, { input, seen }]) => {
+      // In doubt a message counts as arrived, since sending it again could run it twice.
+      const arrived = !history || takeMatch(history, input);
+      return arrived && !seen ? { type: "userMessage", id: clientId, clientId, content: input } : [];
+    });
   }
 
   end(): void {
-    this.#ended = true;
-    this.#running.resolve(undefined);
-    for (const delivered of this.#undelivered.values()) delivered.resolve(false);
+    for (const { delivered } of this.#sent.values()) delivered.resolve(false);
   }
+}
+
+/** Removes the entry of the history that holds this input, so that an equal message needs one of its own. */
+function takeMatch(history: string[][], input: UserInput[]): boolean {
+  const texts = input.flatMap((part) => (part.type === "text" ? Buffer.from(part.text).toString() : []));
+  const at = history.findIndex((parts) => texts.every((text) => parts.includes(text)));
+  return at >= 0 && history.splice(at, 1).length > 0;
 }

@@ -32,7 +32,7 @@ export const SERVER_OPTIONS: Shape<ServerOptions> = {
   env: "object",
   config: "object",
   clientInfo: "object",
-  signal: "object",
+  signal: "signal",
   optOut: "array",
   maxFrameBytes: "limit",
   closeGraceMs: "limit",

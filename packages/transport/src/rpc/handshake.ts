@@ -1,5 +1,6 @@
 import { CodexError, MINIMUM_VERSION, type NotificationMethod } from "@codex-harness/protocol";
 import { isSupported } from "../process/version.js";
+import { type ConfigWarning, collectConfigWarnings } from "./config-warnings.js";
 import type { Connection } from "./connection.js";
 
 export interface HandshakeOptions {
@@ -15,6 +16,8 @@ export interface ServerInfo {
   /** Absent when the handshake names none. */
   version: string | undefined;
   codexHome: string;
+  /** What Codex has found wrong with its config and rules so far. The list grows. */
+  configWarnings: readonly ConfigWarning[];
 }
 
 const CLIENT = { name: "codex-harness", version: "1" };
@@ -26,6 +29,7 @@ export async function handshake(connection: Connection, options: HandshakeOption
   const { clientInfo = CLIENT, optOut = [], signal } = options;
   const essential = optOut.find((method) => ESSENTIAL.includes(method));
   if (essential) throw new CodexError("invalid_option", `optOut holds ${essential}, which turns depend on. Remove it.`);
+  const configWarnings = collectConfigWarnings(connection);
   const capabilities = { experimentalApi: true, optOutNotificationMethods: optOut };
   const reply = await connection.request("initialize", { clientInfo, capabilities }, { signal, needs: ["userAgent"] });
 
@@ -36,5 +40,5 @@ export async function handshake(connection: Connection, options: HandshakeOption
     throw new CodexError("version_unsupported", message, { details: { version } });
   }
   connection.notify("initialized");
-  return { version, codexHome: reply.codexHome };
+  return { version, codexHome: reply.codexHome, configWarnings };
 }
