@@ -19,11 +19,19 @@ const binary = {
     "tools/drift/src/used-methods.test.ts",
   ],
 };
+// The tests of tools, hooks, approvals, stops and delivery, on Codex's default model in place of the scripted home's.
+// Those left out choose their models themselves.
+const codeMode = {
+  ...everyday,
+  include: ["packages/bridge/src/**/*.test.ts", "packages/runtime/src/{thread,reviewer}/*.test.ts"],
+  exclude: [...configDefaults.exclude, "packages/bridge/src/{store,promises}/**", "**/reopen.test.ts"],
+  env: { TEST_CODE_MODE: "1" },
+};
 const release = { include: ["test/release/*.test.ts"], testTimeout: 600_000, fileParallelism: false };
 
 export default defineConfig(({ mode }) => ({
   test: {
-    ...({ release, binary }[mode] ?? everyday),
+    ...({ release, binary, "code-mode": codeMode }[mode] ?? everyday),
     hookTimeout: 180_000,
     expect: { requireAssertions: true, poll: { timeout: 30_000 } },
     maxWorkers: 3,

@@ -17,4 +17,6 @@ run("npm", ["install", "--prefix", folder, "--ignore-scripts", "--include=option
 // Some tests kill the server by its pid, so they need the native binary and not npm's launcher.
 const vendor = resolve(folder, `node_modules/@openai/codex-${process.platform}-${process.arch}/vendor`);
 const CODEX_PATH = join(vendor, readdirSync(vendor)[0], "bin", process.platform === "win32" ? "codex.exe" : "codex");
-run("npm", ["exec", "--no", "--", "vitest", "run", "--mode", "binary", ...rest], { CODEX_PATH });
+run("npm", ["exec", "--no", "--", "vitest", "run", ...(rest.includes("--mode") ? [] : ["--mode", "binary"]), ...rest], {
+  CODEX_PATH,
+});

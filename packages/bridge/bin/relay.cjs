@@ -1,5 +1,5 @@
-// Codex runs this for each hook. It carries the payload to the host and the answer back, and exits
-// with 1 unless a whole answer came. It is small and CommonJS, since it starts for every tool call.
+// Codex runs this for each hook. It carries the payload to the host, and exits with the code that the host gives.
+// Any other code means that no whole answer came. It is small and CommonJS, since it starts for every tool call.
 const { readFileSync, writeSync } = require("node:fs");
 const { connect } = require("node:net");
 
@@ -14,7 +14,8 @@ socket.on("end", () => process.exit(1));
 socket.on("data", (text) => {
   answer += text;
   if (!answer.endsWith("\n")) return;
-  writeSync(1, answer);
-  process.exit(0);
+  const { exitCode, reason = "" } = JSON.parse(answer);
+  writeSync(2, reason);
+  process.exit(exitCode);
 });
 socket.write(`${credential}\n${readFileSync(0, "utf8").replaceAll("\n", " ")}\n`);

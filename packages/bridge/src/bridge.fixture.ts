@@ -1,4 +1,5 @@
 import { createBridge, memoryStore, tool } from "@codex-harness/bridge";
+import { listening, proxy } from "../../../test/listening.js";
 import { closing, home } from "../../../test/support.js";
 
 export const weather = (changes) =>
@@ -27,6 +28,29 @@ export async function realBridge(script, { home: homeOptions, ...options } = {})
   await made.restart();
   return made;
 }
+
+/** A bridge on a listening server of the real binary. `drop` cuts its socket, and `another` makes a second host. */
+export async function socketBridge(script, { passes, home: homeOptions, ...options } = {}) {
+  const made = await home(script, homeOptions);
+  const { url, drop } = await proxy((await listening(made)).url, passes);
+  const [store, delivered, notices] = [memoryStore(), [], []];
+  const host = { deliver: (_, reply) => delivered.push(reply), onNotice: (notice) => notices.push(notice) };
+  const another = async (changes) => {
+    const all = { store, cwd: made.cwd, host, steerQuietMs: 1, ...options, ...changes };
+    const bridge = closing(await createBridge({ ...all, codex: { url, ...all.codex } }));
+    return { bridge, chat: bridge.conversation("room") };
+  };
+  return { ...made, ...(await another()), another, drop, delivered, notices };
+}
+
+/** The two kinds of model, for `test.each`. */
+export const MODELS = [
+  ["a model that calls tools directly", { codeMode: false }],
+  ["the default model", { codeMode: true }],
+];
+
+/** The servers that a bridge has started, from its log. */
+export const pidsIn = ({ lines }) => lines.flatMap((line) => /as process (\d+)/.exec(line)?.[1] ?? []).map(Number);
 
 export const echo = ({ prompt, toolOutput }) => toolOutput ?? `Re: ${prompt}`;
 

@@ -1,7 +1,7 @@
 import { CodexError } from "@codex-harness/protocol";
 import type { ArchiveGuard, HistoryOptions } from "@codex-harness/supervision";
 import { Supervisor } from "@codex-harness/supervision/internal";
-import { checkOptions, existingFolder, inOrder, Log, redactor } from "@codex-harness/transport/internal";
+import { checkOptions, existingFolder, inOrder, Log, redactor, settlesWithin } from "@codex-harness/transport/internal";
 import { guardArchive, openBranch } from "./branches/owners.js";
 import { Actors } from "./conversation/actors.js";
 import { type Conversation, conversationOf } from "./conversation/conversation.js";
@@ -14,6 +14,7 @@ import { Trajectory } from "./diagnostics/trajectory.js";
 import { HOOKS } from "./hooks/hooks.js";
 import { BRIDGE_OPTIONS, type BridgeOptions } from "./options.js";
 import { type Relay, startRelay } from "./relay/server.js";
+import { SecretAnswers } from "./secret-answers.js";
 import { poolFor, supervisionPoolFor } from "./servers.js";
 import { fromStore } from "./store/records.js";
 import { memoryStore } from "./store/store.js";
@@ -40,6 +41,8 @@ export interface Bridge extends AsyncDisposable {
   close(): Promise<void>;
 }
 
+const STOP_GRACE_MS = 6000;
+
 /** Checks the options and opens the store. Codex starts with the first message, or now with `pool.prestart`. */
 export async function createBridge(options: BridgeOptions = {}): Promise<Bridge> {
   const { store = memoryStore(), tools = [], toolNamespace = "host", visibleReplies = "automatic" } = options;
@@ -59,10 +62,11 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
   );
   const scopeOf = (id: string) => actors.scopeOf(id);
   const own = [heartbeatTool(scopeOf), ...(visibleReplies === "message_tool" ? [messageTool(scopeOf)] : [])];
-  const toolbox = new Toolbox([...tools, ...own], toolNamespace);
+  const toolbox = new Toolbox(tools, own, toolNamespace);
   const questions = new Questions();
+  const secrets = new SecretAnswers();
   const onTrajectory = options.host?.onTrajectory?.bind(options.host);
-  const trajectory = options.trajectory || onTrajectory ? new Trajectory(log, onTrajectory) : undefined;
+  const trajectory = options.trajectory || onTrajectory ? new Trajectory(log, secrets, onTrajectory) : undefined;
   const supervision = supervisionPoolFor(options, trajectory);
   const guard: ArchiveGuard = (...args) => guardArchive(shared, actors, ...args);
   const supervisor = supervision && new Supervisor(supervision, { ...options.supervision, guardArchive: guard });
@@ -71,16 +75,19 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
   const relay = (): Promise<Relay> => (relaying ??= startRelay(log));
   const base = { options, cwd, log, models: new ModelChoices() };
   const approvals = new Approvals(base);
-  const shared = { ...base, store, pool, supervision, toolbox, questions, approvals, trajectory, relay };
+  const shared = { ...base, store, pool, supervision, toolbox, questions, approvals, trajectory, secrets, relay };
   const actors: Actors = new Actors(shared);
   const oneBranchAtATime = inOrder();
 
   let closing: Promise<void> | undefined;
   const shutDown = async (): Promise<void> => {
-    await actors.close();
+    const stopped = actors.close();
+    // A conversation that waits for the store or the host must not keep the servers running.
+    await settlesWithin(STOP_GRACE_MS, stopped);
     await Promise.all([pool.close(), supervisor?.close()]);
     await (await relaying?.catch(() => undefined))?.close();
-    await store.close?.();
+    await stopped;
+    await fromStore(async () => store.close?.());
   };
   const close = (): Promise<void> => (closing ??= shutDown());
   try {

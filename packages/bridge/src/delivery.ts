@@ -14,7 +14,8 @@ export async function deliver(scope: Scope, reply: Reply): Promise<CodexError | 
     });
     return undefined;
   } catch (cause) {
-    const message = `The reply was not delivered, but it is in the transcript. ${messageOf(cause)}`;
+    const kept = scope.hasStoreError ? "and it may be missing from the transcript too" : "but it is in the transcript";
+    const message = `The reply was not delivered, ${kept}. ${messageOf(cause)}`;
     const error = new CodexError("delivery_failed", message, { cause });
     scope.notify({ type: "deliveryFailed", reply, error });
     return error;

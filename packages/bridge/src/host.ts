@@ -6,7 +6,7 @@ import type { TrajectoryEvent } from "./diagnostics/trajectory.js";
 export interface Reply {
   /** Empty when there is only media. */
   text: string;
-  /** Paths of images that Codex generated. */
+  /** Paths of images that Codex generated, and of files that the agent attached. */
   media: string[];
 }
 
@@ -31,7 +31,7 @@ export type ApprovalDecision = "allow-once" | "allow-always" | "deny";
 /** Something that the host should know of. Later releases may add types. */
 export type NoticeBody =
   | {
-      /** The thread has other tools than the bridge has now, Codex no longer has it, or it may still run a lost turn. */
+      /** The thread has other tools than the bridge has now, Codex no longer has it or cannot read it, or it may still run a lost turn. */
       type: "toolsChanged" | "threadGone" | "threadDetached";
       threadId: string;
       /** Whether the conversation goes on in a new thread, seeded from the transcript. */
@@ -39,6 +39,14 @@ export type NoticeBody =
     }
   /** A branch runs on another model than its source last did. */
   | { type: "modelChanged"; from: string; to: string }
+  /** Codex could not run one of the host's hooks. */
+  | { type: "hookFailed"; error: CodexError }
+  /** `beforeFinalize` did not pass this text, and the model could not be made to revise it. */
+  | { type: "replyWithheld"; text: string; error: CodexError }
+  /** `maxRevisions` is used up, so a draft goes out that `beforeFinalize` has not seen. */
+  | { type: "revisionsExhausted"; error: CodexError }
+  /** The model's API refuses the thread's history, or it no longer fits the context window. */
+  | { type: "historyRefused"; threadId: string; replaced: boolean; error: CodexError }
   | { type: "deliveryFailed"; reply: Reply; error: CodexError }
   | { type: "storeFailed"; error: CodexError };
 

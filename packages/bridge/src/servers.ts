@@ -30,12 +30,22 @@ function starter(bridge: BridgeOptions, options: ConnectOptions, trajectory: Tra
   return (signal) =>
     connect({
       logger: bridge.logger,
-      onTraffic: trajectory?.tap(),
       ...options,
+      onTraffic: both(trajectory?.tap(), options.onTraffic),
       config,
       signal,
       answerTimeoutMs: Infinity,
     });
+}
+
+type Tap = ConnectOptions["onTraffic"];
+
+function both(ours: Tap, theirs: Tap): Tap {
+  if (!ours || !theirs) return ours ?? theirs;
+  return (traffic) => {
+    ours(traffic);
+    return theirs(traffic);
+  };
 }
 
 export function poolFor(bridge: BridgeOptions, trajectory: Trajectory | undefined): Pool {

@@ -1,29 +1,13 @@
 import { createBridge } from "@codex-harness/bridge";
 import { callTool, shell, stall } from "@codex-harness/testing";
 import { expect, test } from "vitest";
-import { listening, proxy } from "../../../test/listening.js";
-import { closing, gate, home } from "../../../test/support.js";
-import { echo, weather } from "./bridge.fixture.js";
-
-async function overSocket(script, { passes, codex, home: homeOptions, ...options } = {}) {
-  const made = await home(script, homeOptions);
-  const { url, drop } = await proxy((await listening(made)).url, passes);
-  const notices = [];
-  const bridge = closing(
-    await createBridge({
-      codex: { url, ...codex },
-      cwd: made.cwd,
-      host: { onNotice: (one) => notices.push(one) },
-      ...options,
-    }),
-  );
-  return { ...made, drop, notices, chat: bridge.conversation("room") };
-}
+import { gate } from "../../../test/support.js";
+import { echo, socketBridge, weather } from "./bridge.fixture.js";
 
 test("a dropped socket loses the turn, and its host tool does not run again", async () => {
   const [runs, running] = [[], gate()];
   const run = (input) => new Promise(() => running.open(runs.push(input)));
-  const { chat, drop, model } = await overSocket([callTool("host.weather", { city: "Oslo" }), echo], {
+  const { chat, drop, model } = await socketBridge([callTool("host.weather", { city: "Oslo" }), echo], {
     tools: [weather({ run })],
   });
   const lost = chat.send("Go");
@@ -35,7 +19,7 @@ test("a dropped socket loses the turn, and its host tool does not run again", as
 
 test("a turn whose stop is never confirmed costs the binding", async () => {
   const passes = ({ method }) => method !== "turn/interrupt";
-  const { chat, model, notices } = await overSocket([stall(), echo], { passes, codex: { interruptGraceMs: 100 } });
+  const { chat, model, notices } = await socketBridge([stall(), echo], { passes, codex: { interruptGraceMs: 100 } });
   const lost = chat.send("Go");
   await model.request(0).then(chat.stop);
   const { status, threadId } = await lost;
@@ -45,8 +29,8 @@ test("a turn whose stop is never confirmed costs the binding", async () => {
 
 test("hooks are relayed from a server on this machine that runs them, and from no other", async () => {
   const hooks = { beforeToolCall: () => ({ block: "Blocked here" }) };
-  expect((await (await overSocket([shell("true"), echo], { hooks })).chat.send("Go")).text).toContain("Blocked here");
-  const off = await overSocket([], { hooks, home: { config: { features: { hooks: false } } } });
+  expect((await (await socketBridge([shell("true"), echo], { hooks })).chat.send("Go")).text).toContain("Blocked here");
+  const off = await socketBridge([], { hooks, home: { config: { features: { hooks: false } } } });
   expect((await off.chat.send("Go")).error.code).toBe("hooks_untrusted");
   await expect(createBridge({ codex: { url: "wss://host.invalid" }, hooks })).rejects.toThrow("another machine");
 });

@@ -3,7 +3,18 @@ import { connect } from "@codex-harness/runtime";
 import { callTool, shell, stall, think } from "@codex-harness/testing";
 import { expect, test } from "vitest";
 import { listening } from "../../../../test/listening.js";
-import { closing, collect, configOf, folder, gate, home, isAlive, node, rolloutsOf } from "../../../../test/support.js";
+import {
+  closing,
+  collect,
+  configOf,
+  folder,
+  gate,
+  home,
+  isAlive,
+  MODEL,
+  node,
+  rolloutsOf,
+} from "../../../../test/support.js";
 import { allText, echo, linesOf, realBridge, weather } from "../bridge.fixture.js";
 
 const confirmed = { confirmNoOtherRunner: true };
@@ -45,7 +56,7 @@ test("a branch is pending at first, then gets one thread with the history, and i
   user.model.enqueue(callTool("host.weather", { city: "Oslo" }));
   const { text, threadId } = await chat.send("Go on");
   const first = user.model.requests[2];
-  expect([text, first.body.model, model.requests]).toEqual(["Sunny in Oslo", "gpt-5.5", []]);
+  expect([text, first.body.model, model.requests]).toEqual(["Sunny in Oslo", MODEL, []]);
   expect(allText(first)).toMatch(new RegExp(`${cwd}.*Source question\nSource answer\n.*Go on$`, "s"));
   expect(JSON.stringify(first.body)).not.toMatch(/Private thought|tool output/);
   expect(notices).toMatchObject([{ type: "modelChanged", from: "gpt-5.4", to: "gpt-5.5" }]);

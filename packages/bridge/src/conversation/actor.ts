@@ -1,9 +1,10 @@
-import { CodexError } from "@codex-harness/protocol";
+import { AsyncLocalStorage, AsyncResource } from "node:async_hooks";
+import { CodexError, type UserInput } from "@codex-harness/protocol";
 import type { Input } from "@codex-harness/runtime";
 import { toUserInput } from "@codex-harness/runtime/internal";
-import { deferred, inOrder, onAbort } from "@codex-harness/transport/internal";
+import { abortError, checkOptions, deferred, inOrder, onAbort } from "@codex-harness/transport/internal";
 import { requireUnlocked } from "../branches/branches.js";
-import type { Settings, TurnContext } from "../options.js";
+import type { Settings } from "../options.js";
 import { withThread } from "./binding.js";
 import { chatTurn } from "./chat-turn.js";
 import type { CompactOptions, HeartbeatOptions, SendOptions } from "./conversation.js";
@@ -13,7 +14,7 @@ import { Inbox } from "./inbox.js";
 import { checkMessage, type Message } from "./intake.js";
 import { type ChatOutcome, failedToStart, undelivered } from "./outcome.js";
 import { Scope, type Shared } from "./scope.js";
-import { type Held, Session } from "./session.js";
+import { type Held, Session, type TurnPlan } from "./session.js";
 import { checkQueueMode, checkSettings, type Selected, select } from "./settings.js";
 
 /** The live side of one conversation. It exists while it has work or an open thread. */
@@ -29,7 +30,19 @@ export class Actor {
     this.#session = new Session(this.scope, onRest);
     this.#inbox = new Inbox({
       quietMs: shared.options.steerQuietMs ?? 500,
-      runTurn: (intake, signal) => this.#onThread("chat", signal, (held) => chatTurn(this.scope, held, intake)),
+      runTurn: (intake, signal) => {
+        const { settings, inContext } = intake.first.messages[0] as Required<Message>;
+        return inContext(() =>
+          this.#onThread({ kind: "chat", signal, settings }, (held) => chatTurn(this.scope, held, intake)),
+        );
+      },
+      faultOf: ({ input }) => {
+        try {
+          return void this.#toInput(input);
+        } catch (error) {
+          return failedToStart(error);
+        }
+      },
       onIdle: onRest,
     });
   }
@@ -38,13 +51,26 @@ export class Actor {
     return !this.#inbox.busy && !this.#session.isOpen;
   }
 
-  async send(given: Input, { signal, queueMode }: SendOptions): Promise<ChatOutcome> {
+  async send(given: Input, { signal, queueMode, ...rest }: SendOptions): Promise<ChatOutcome> {
+    checkOptions({ signal }, { signal: "signal" });
+    const inContext = AsyncLocalStorage.snapshot();
+    const { options } = this.scope.shared;
+    const own = Object.entries(rest).filter(([name, value]) => value !== undefined && name in select(options, {}));
+    const settings: Settings | undefined = own.length > 0 ? Object.fromEntries(own) : undefined;
     const outcome = deferred<ChatOutcome>();
     const admit = async (): Promise<(() => void) | undefined> => {
-      const input = toUserInput(given, this.scope.shared.options.codex?.url === undefined);
+      const input = this.#toInput(given);
+      if (settings) await checkSettings(options, settings);
+      if (settings?.model || settings?.effort) await this.#requireUnlocked("Switching the model or the effort");
       await checkMessage(input);
       const mode = checkQueueMode(queueMode ?? (await this.settings()).queueMode);
-      const message: Message = { input, mode, settle: outcome.resolve };
+      const message: Message = {
+        input,
+        mode: settings ? "followup" : mode,
+        settings,
+        inContext,
+        settle: outcome.resolve,
+      };
       if (signal?.aborted) return void outcome.resolve(undelivered());
       if (!this.#answersQuestion(message)) this.#inbox.send(message);
       return onAbort(signal, () => this.#inbox.withdraw(message));
@@ -58,7 +84,7 @@ export class Actor {
       if (!(await this.scope.binding.read()).thread) {
         throw new CodexError("thread_not_found", "There is nothing to compact: the conversation has had no turn.");
       }
-      return this.#onThread("compaction", stop, ({ thread }) =>
+      return this.#onThread({ kind: "compaction", signal: stop }, ({ thread }) =>
         follow(this.scope, thread.id, thread.compact({ signal: stop, timeoutMs })),
       );
     }, signal).catch(failedToStart);
@@ -66,7 +92,7 @@ export class Actor {
 
   heartbeat({ prompt, signal }: HeartbeatOptions): Promise<HeartbeatOutcome> {
     return this.#alone(
-      (stop) => this.#onThread("heartbeat", stop, (held) => heartbeatTurn(this.scope, held, prompt)),
+      (stop) => this.#onThread({ kind: "heartbeat", signal: stop }, (held) => heartbeatTurn(this.scope, held, prompt)),
       signal,
     );
   }
@@ -74,7 +100,8 @@ export class Actor {
   reseed(): Promise<void> {
     return this.#alone(async () => {
       await this.#requireUnlocked("A new thread");
-      await this.#session.letGo();
+      await this.#session.letGo({ forGood: true });
+      await this.scope.endToolCalls();
       await this.scope.binding.update((old) => ({ ...withThread(old, undefined), branch: undefined }));
     });
   }
@@ -96,7 +123,7 @@ export class Actor {
 
   /** Resolves when all that was asked for so far has ended. */
   drain(): Promise<void> {
-    return this.#alone(() => this.scope.recorded());
+    return this.#alone(() => this.scope.endToolCalls());
   }
 
   reset(): Promise<void> {
@@ -132,6 +159,10 @@ export class Actor {
     });
   }
 
+  #toInput(given: Input): UserInput[] {
+    return toUserInput(given, this.scope.shared.options.codex?.url === undefined);
+  }
+
   #answersQuestion(message: Message): boolean {
     const question = this.scope.shared.questions.oldestOf(this.scope.id);
     const { intake } = this.#inbox;
@@ -142,16 +173,14 @@ export class Actor {
   }
 
   /** An outcome is given only once the mirror has it. */
-  async #onThread(
-    kind: TurnContext["kind"],
-    signal: AbortSignal,
-    work: (held: Held) => Promise<ChatOutcome>,
-  ): Promise<ChatOutcome> {
-    const outcome = await this.#session.hold(kind, signal, work).catch(failedToStart);
-    await this.scope.recorded();
+  async #onThread(plan: TurnPlan, work: (held: Held) => Promise<ChatOutcome>): Promise<ChatOutcome> {
+    const outcome = await this.#session.hold(plan, work).catch(failedToStart);
+    await (outcome.status === "interrupted" || outcome.status === "lost"
+      ? this.scope.endToolCalls()
+      : this.scope.recorded());
     const storeError = this.scope.takeStoreError();
     const whole = storeError ? { ...outcome, storeError } : outcome;
-    if (kind !== "compaction") this.scope.observe("agentEnd", { threadId: whole.threadId, outcome: whole });
+    if (plan.kind !== "compaction") this.scope.observe("agentEnd", { threadId: whole.threadId, outcome: whole });
     return whole;
   }
 
@@ -162,9 +191,14 @@ export class Actor {
   /** Puts work in the line now. Its signal aborts on a stop, or with the caller's. */
   #schedule<Value>(work: (signal: AbortSignal) => Promise<Value>, signal?: AbortSignal): Promise<Value> {
     return new Promise((resolve, reject) => {
-      this.#inbox.schedule({
-        run: (stop) => work(signal ? AbortSignal.any([stop, signal]) : stop).then(resolve, reject),
+      checkOptions({ signal }, { signal: "signal" });
+      const withdraw = this.#inbox.schedule({
+        run: AsyncResource.bind((stop: AbortSignal) => {
+          stopListening();
+          return work(signal ? AbortSignal.any([stop, signal]) : stop).then(resolve, reject);
+        }),
       });
+      const stopListening = onAbort(signal, () => withdraw() && reject(abortError("The task", signal)));
     });
   }
 
@@ -178,8 +212,8 @@ export class Actor {
     const work = async (): Promise<void> => {
       // A branch may have got its thread meanwhile.
       await allowed();
-      await this.#session.letGo();
-      await this.scope.recorded();
+      await this.#session.letGo({ forGood: true });
+      await this.scope.endToolCalls();
       this.scope.shared.approvals.forget(this.scope.id);
       await change();
     };

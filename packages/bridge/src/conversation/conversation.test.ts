@@ -5,7 +5,7 @@ import { callTool, httpError, say, shell, stall, think, usage } from "@codex-har
 import { resolveCodex } from "@codex-harness/transport";
 import { describe, expect, test } from "vitest";
 import { closing, fake, folder, gate, home, isAlive, logger, mcpServer, node } from "../../../../test/support.js";
-import { allText, echo, linesOf, realBridge, weather } from "../bridge.fixture.js";
+import { allText, echo, linesOf, pidsIn, realBridge, weather } from "../bridge.fixture.js";
 
 describe("a binding", () => {
   test("outlives the host, and so do its settings and its policy", async () => {
@@ -73,9 +73,7 @@ describe("a binding", () => {
     expect(made.notices).toEqual([{ type, conversationId: "room", threadId, replaced: true }]);
     const seed = allText(made.model.requests[3]);
     expect(seed.match(/How is it\? \[redacted]/g)).toHaveLength(1);
-    expect(seed).toMatch(
-      /"tool":"weather","callId":"call_.*"input":\{"city":"string","days":\["number"]}.*Sunny in.*Fine/s,
-    );
+    expect(seed).toMatch(/"tool":"weather","callId":".*"input":\{"city":"string","days":\["number"]}.*Sunny in.*Fine/s);
     expect(seed).not.toContain("Reykjavik");
   });
 
@@ -123,8 +121,6 @@ describe("the home", () => {
 });
 
 describe("servers", () => {
-  const pidsIn = ({ lines }) => lines.flatMap((line) => /as process (\d+)/.exec(line)?.[1] ?? []).map(Number);
-
   test("are shared by conversations that run at the same time", async () => {
     const [log, both] = [logger(), gate()];
     const { bridge, model } = await realBridge(({ prompt }) => [stall(both.promise), prompt], {

@@ -1,16 +1,15 @@
 import type { Input } from "@codex-harness/runtime";
 import { type Diagnostics, type DiagnosticsOptions, diagnose } from "../diagnostics/diagnostics.js";
 import type { TranscriptPage, TranscriptQuery } from "../mirror/entries.js";
-import type { QueueMode, Settings } from "../options.js";
+import type { Settings } from "../options.js";
 import type { Actors } from "./actors.js";
 import type { HeartbeatOutcome } from "./heartbeat.js";
 import { type ChatOutcome, failedToStart } from "./outcome.js";
 
-export interface SendOptions {
+/** Settings hold for this message only. With any but `queueMode`, it gets a turn of its own. */
+export interface SendOptions extends Settings {
   /** Takes the message back or, once a turn has it, interrupts that turn. */
   signal?: AbortSignal;
-  /** For this message only. */
-  queueMode?: QueueMode;
 }
 
 export interface CompactOptions {

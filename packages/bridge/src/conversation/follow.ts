@@ -1,5 +1,4 @@
-import type { ThreadItem } from "@codex-harness/protocol";
-import type { Outcome, Turn } from "@codex-harness/runtime";
+import type { Outcome, Turn, TurnEvent } from "@codex-harness/runtime";
 import { shorten } from "../mirror/entries.js";
 import type { Scope } from "./scope.js";
 
@@ -8,7 +7,7 @@ const MOST_NOTE_CHARACTERS = 2000;
 export interface Following {
   /** Keeps the assistant's text from the host's stream. */
   quiet?: boolean;
-  onItem?(item: ThreadItem): void;
+  onEvent?(event: TurnEvent): void;
 }
 
 /** Reads a turn of any kind to its end: streams it to the host, and mirrors its reasoning, plans and compactions. */
@@ -16,9 +15,9 @@ export async function follow(
   scope: Scope,
   threadId: string,
   turn: Turn,
-  { quiet, onItem }: Following = {},
+  { quiet, onEvent }: Following = {},
 ): Promise<Outcome> {
-  const { log, options } = scope.shared;
+  const { options } = scope.shared;
   const note = (type: "reasoning" | "plan", text: string | undefined): void => {
     if (text) scope.record({ type, text: shorten(text, MOST_NOTE_CHARACTERS) });
   };
@@ -28,7 +27,7 @@ export async function follow(
 
   for await (const event of turn) {
     const speaks = event.type === "text" || ("item" in event && event.item.type === "agentMessage");
-    if (stream && !(quiet && speaks)) log.guard("host.onEvent", stream, event);
+    if (stream && !(quiet && speaks)) scope.turn.inContext(() => scope.log.guard("host.onEvent", stream, event));
 
     if (event.type === "plan") {
       const text = event.plan?.map(({ status, step }) => `[${status}] ${step}`).join("\n");
@@ -41,8 +40,8 @@ export async function follow(
       const { item } = event;
       if (item.type === "reasoning") note("reasoning", item.summary?.join("\n"));
       if (item.type === "plan") note("plan", item.text);
-      onItem?.(item);
     }
+    onEvent?.(event);
   }
   // Codex completes no item after an interrupt or a failure.
   if (compacting) noteCompaction(scope, threadId, "failed");

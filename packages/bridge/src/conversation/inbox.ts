@@ -11,6 +11,8 @@ export interface InboxOptions {
   quietMs: number;
   /** Runs one turn for `intake.first`. It must not reject. */
   runTurn(intake: Intake, signal: AbortSignal): Promise<ChatOutcome>;
+  /** Says why a message can no longer be sent, as when its image has gone. */
+  faultOf?(message: Message): ChatOutcome | undefined;
   onIdle(): void;
 }
 
@@ -42,9 +44,12 @@ export class Inbox {
     this.#advance();
   }
 
-  schedule(task: Task): void {
-    this.#queue.push({ ...task, stop: new AbortController() });
+  /** Returns what takes the task out of the line, and says whether it was still there. */
+  schedule(task: Task): () => boolean {
+    const queued = { ...task, stop: new AbortController() };
+    this.#queue.push(queued);
     this.#advance();
+    return () => this.#queue.includes(queued) && this.#queue.splice(this.#queue.indexOf(queued), 1).length > 0;
   }
 
   /** Takes back one message, or stops the turn that has it. */
@@ -69,7 +74,7 @@ export class Inbox {
   #steerWhenQuiet(): void {
     this.#cancelQuiet?.();
     this.#cancelQuiet = after(this.#options.quietMs, () => {
-      if (!this.intake || this.#active?.stop.signal.aborted) return;
+      if (!this.intake || this.intake.first.messages[0]?.settings || this.#active?.stop.signal.aborted) return;
       // A message sent after a task, such as a reset, is meant for after it.
       const ahead = leading(this.#queue, isMessage) as Message[];
       const gathered = new Set<Queued>(ahead.filter(({ mode }) => mode === "steer"));
@@ -79,14 +84,16 @@ export class Inbox {
   }
 
   #advance(): void {
-    const [next] = this.#queue;
     if (this.#active) return;
+    const [next] = this.#queue;
     if (!next) {
       this.#cancelQuiet?.();
       return this.#options.onIdle();
     }
     const taken = this.#queue.splice(0, isMessage(next) ? batchFrom(next, this.#queue) : 1);
-    const intake = isMessage(next) ? new Intake(taken as Message[]) : undefined;
+    const sound = isMessage(next) ? (taken as Message[]).filter((message) => this.#isSound(message)) : undefined;
+    if (sound?.length === 0) return this.#advance();
+    const intake = sound && new Intake(sound);
     const stop = isMessage(next) ? new AbortController() : next.stop;
     const work = Promise.resolve().then(() =>
       intake ? this.#runTurn(intake, stop.signal) : (next as Task).run(stop.signal),
@@ -97,6 +104,12 @@ export class Inbox {
     });
     this.#active = { stop, intake, done };
     if (intake && this.#queue.length > 0) this.#steerWhenQuiet();
+  }
+
+  #isSound(message: Message): boolean {
+    const fault = this.#options.faultOf?.(message);
+    if (fault) message.settle(fault);
+    return !fault;
   }
 
   async #runTurn(intake: Intake, signal: AbortSignal): Promise<void> {

@@ -2,12 +2,16 @@ import { CodexError, loadValidator, type UserInput } from "@codex-harness/protoc
 import type { Turn } from "@codex-harness/runtime";
 import { newClientId } from "@codex-harness/runtime/internal";
 import { deferred, inOrder } from "@codex-harness/transport/internal";
-import type { QueueMode } from "../options.js";
+import type { QueueMode, Settings } from "../options.js";
 import { type ChatOutcome, failedToStart, undelivered } from "./outcome.js";
+import type { TurnState } from "./scope.js";
 
 export interface Message {
   input: UserInput[];
   mode: QueueMode;
+  /** Present when it has settings of its own, and so shares its turn with no other message. */
+  settings?: Settings;
+  inContext?: TurnState["inContext"];
   settle(outcome: ChatOutcome): void;
 }
 

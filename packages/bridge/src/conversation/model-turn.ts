@@ -26,10 +26,11 @@ export async function modelTurn(scope: Scope, held: Held, plan: ModelTurn): Prom
   let confirmed = false;
   const outcome = await follow(scope, threadId, turn, {
     quiet: plan.quiet,
-    onItem(item) {
-      if (item.type === "userMessage" && !confirmed) scope.inBackground(conveyed.confirm());
-      confirmed ||= item.type === "userMessage";
-      plan.onItem?.(item);
+    onEvent(event) {
+      const arrived = event.type === "itemCompleted" && event.item.type === "userMessage";
+      if (arrived && !confirmed) scope.inBackground(conveyed.confirm());
+      confirmed ||= arrived;
+      plan.onEvent?.(event);
     },
   });
   const { text, items, usage } = outcome;

@@ -1,4 +1,3 @@
-import { CodexError } from "@codex-harness/protocol";
 import type { Codex, Thread } from "@codex-harness/runtime";
 import { type PendingBranch, startBranch } from "@codex-harness/supervision";
 import { mirrorHistory } from "../branches/branches.js";
@@ -6,6 +5,7 @@ import { project } from "../mirror/projection.js";
 import { toldAtStart } from "../prompt/convey.js";
 import { type Binding, type Branch, withThread } from "./binding.js";
 import type { Scope } from "./scope.js";
+import { isUnusable } from "./thread-faults.js";
 import type { ThreadSetup } from "./thread-setup.js";
 
 type Options = ThreadSetup["options"];
@@ -36,11 +36,20 @@ async function resume(
   try {
     return await codex.resumeThread(thread.id, options);
   } catch (error) {
-    const gone = error instanceof CodexError && (error.code === "thread_not_found" || error.code === "thread_archived");
-    if (gone) scope.notify({ type: "threadGone", ...about });
-    if (gone && about.replaced) return undefined;
+    if (!isUnusable(error)) throw error;
+    // Codex saves a thread with its first turn, so one that had none is missing without any loss.
+    if (!branch && !(await hasHadTurn(scope))) return undefined;
+    scope.notify({ type: "threadGone", ...about });
+    if (about.replaced) return undefined;
     throw error;
   }
+}
+
+async function hasHadTurn({ mirror, binding }: Scope): Promise<boolean> {
+  const { seedFrom } = await binding.read();
+  for await (const { index, type } of mirror.newestFirst())
+    if (index < seedFrom || type !== "user") return index >= seedFrom;
+  return false;
 }
 
 async function start(scope: Scope, codex: Codex, { seedFrom }: Binding, options: Options): Promise<Thread> {

@@ -1,16 +1,19 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import type { CodexError } from "@codex-harness/protocol";
 import type { Pool } from "@codex-harness/runtime";
 import { asCodexError } from "@codex-harness/runtime/internal";
-import { inOrder, type Log, withDeadline } from "@codex-harness/transport/internal";
+import { inOrder, Log, type Redact, redactDeep, settlesWithin, withDeadline } from "@codex-harness/transport/internal";
 import type { Approvals } from "../decisions/approvals.js";
 import type { Questions } from "../decisions/questions.js";
 import type { Trajectory } from "../diagnostics/trajectory.js";
+import type { DraftCheck } from "../hooks/draft-check.js";
 import type { Observed, Observer } from "../hooks/hooks.js";
 import type { NoticeBody } from "../host.js";
 import type { EntryBody } from "../mirror/entries.js";
 import { Mirror } from "../mirror/mirror.js";
 import { type BridgeOptions, HOOK_TIMEOUT_MS, type Settings } from "../options.js";
 import type { Relay } from "../relay/server.js";
+import type { SecretAnswers } from "../secret-answers.js";
 import { Records } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import type { Toolbox } from "../tools/toolbox.js";
@@ -31,6 +34,7 @@ export interface Shared {
   approvals: Approvals;
   questions: Questions;
   trajectory: Trajectory | undefined;
+  secrets: SecretAnswers;
   /** Starts the hook relay on first use. */
   relay(): Promise<Relay>;
 }
@@ -43,11 +47,32 @@ export interface TurnState {
   patchesAreAsked: boolean;
   /** By call id: the reasons for approvals that were left to Codex's own request. */
   deferred: Map<string, string | undefined>;
-  revisions: number;
-  heartbeat?: { notification?: string };
+  /** Absent when no `beforeFinalize` is in force. */
+  drafts?: DraftCheck;
+  heartbeat?: Heartbeat;
+  /** Runs a callback in the async context of the call that caused the turn's present work. */
+  inContext: ReturnType<typeof AsyncLocalStorage.snapshot>;
+  /** Aborts on a stop, and on `fail`. */
+  signal: AbortSignal;
+  /** Stops the turn, which then ends as failed. */
+  fail(error: CodexError): void;
 }
 
-export const newTurnState = (): TurnState => ({ patchesAreAsked: false, deferred: new Map(), revisions: 0 });
+export interface Heartbeat {
+  notification?: string;
+  silent?: boolean;
+}
+
+export const newTurnState = (signal: AbortSignal, fail: TurnState["fail"]): TurnState => ({
+  patchesAreAsked: false,
+  deferred: new Map(),
+  inContext: AsyncLocalStorage.snapshot(),
+  signal,
+  fail,
+});
+
+/** How long a stop waits for the records of the tool calls that it cut short. */
+const LAST_RECORDS_MS = 2000;
 
 /** One conversation's stored state, and its way to the host. */
 export class Scope {
@@ -57,7 +82,11 @@ export class Scope {
   readonly mirror: Mirror;
   /** The model provider of the open thread. */
   provider = "";
-  turn: TurnState = newTurnState();
+  turn: TurnState = newTurnState(AbortSignal.abort(), () => {});
+  /** The bridge's log, which here also hides this conversation's secret answers. */
+  readonly log: Log;
+  readonly #hideAnswers: Redact;
+  readonly #toolCalls = new Map<Promise<unknown>, AbortController>();
   readonly deliverInOrder = inOrder();
   #writing: Promise<void> = Promise.resolve();
   #batch: EntryBody[] | undefined;
@@ -69,10 +98,19 @@ export class Scope {
     this.shared = shared;
     this.binding = new BindingCell(records);
     this.mirror = new Mirror(records);
+    this.#hideAnswers = shared.secrets.inConversation(id);
+    const { logger, codex } = shared.options;
+    this.log = new Log(logger ?? codex?.logger, (text) => shared.log.redact(this.#hideAnswers(text)));
   }
 
   /** Adds to the mirror without holding up the turn. What comes during one write goes into the next together. */
-  record(...entries: EntryBody[]): void {
+  record(...given: EntryBody[]): void {
+    if (given.length === 0) return;
+    const entries = given.map((entry) => ({
+      ...entry,
+      ...("text" in entry && { text: this.#hideAnswers(entry.text) }),
+      ...("input" in entry && { input: redactDeep(entry.input, this.#hideAnswers) }),
+    }));
     if (this.#batch) return void this.#batch.push(...entries);
     this.#batch = entries;
     this.inBackground(
@@ -94,8 +132,23 @@ export class Scope {
 
   /** Keeps an answer to a secret question out of all that we write, should the model repeat it. */
   hide(secret: string): void {
-    this.mirror.hide(secret);
-    this.shared.trajectory?.hide(secret);
+    this.shared.secrets.add(this.id, secret);
+    if (this.turn.threadId) this.shared.secrets.claimThread(this.turn.threadId, this.id);
+  }
+
+  /** Runs a tool call. Its signal aborts when it is too late to record the call. */
+  trackToolCall<Value>(call: (tooLate: AbortSignal) => Promise<Value>): Promise<Value> {
+    const tooLate = new AbortController();
+    const running = call(tooLate.signal).finally(() => this.#toolCalls.delete(running));
+    this.#toolCalls.set(running, tooLate);
+    return running;
+  }
+
+  /** Gives the tool calls of a thread that was stopped a moment to be recorded. After it, none is. */
+  async endToolCalls(): Promise<void> {
+    await settlesWithin(LAST_RECORDS_MS, Promise.allSettled(this.#toolCalls.keys()));
+    for (const tooLate of this.#toolCalls.values()) tooLate.abort();
+    await this.recorded();
   }
 
   runHook<Value>(
@@ -108,15 +161,22 @@ export class Scope {
 
   /** An observer gets a copy and is not waited for, so it can neither change nor break a turn. */
   observe<Name extends Observer>(name: Name, event: Observed<Name>): void {
-    const { log, options } = this.shared;
+    const [{ options }, log] = [this.shared, this.log];
     const observer = options.hooks?.[name] as ((event: object) => unknown) | undefined;
     if (observer)
-      log.guard(name, (one) => observer.call(options.hooks, copyOf(one)), { ...event, conversationId: this.id });
+      log.guard(name, (one) => this.turn.inContext(() => observer.call(options.hooks, copyOf(one))), {
+        ...event,
+        conversationId: this.id,
+      });
   }
 
   /** Resolves when all that was recorded so far has been written, or has failed. */
   recorded(): Promise<void> {
     return this.#writing;
+  }
+
+  get hasStoreError(): boolean {
+    return this.#storeError !== undefined;
   }
 
   /** The failure of a write since the last call. */
@@ -127,7 +187,7 @@ export class Scope {
   }
 
   notify(notice: NoticeBody): void {
-    const { log, options } = this.shared;
+    const [{ options }, log] = [this.shared, this.log];
     if ("error" in notice) log.write("error", notice.error.message);
     log.guard("host.onNotice", (one) => options.host?.onNotice?.(one), { ...notice, conversationId: this.id });
   }

@@ -1,4 +1,5 @@
 import { CodexError, loadValidator, sandboxPolicy } from "@codex-harness/protocol";
+import { checkOptions } from "@codex-harness/transport/internal";
 import type { BridgeOptions, QueueMode, Settings } from "../options.js";
 
 export type Selected = Settings &
@@ -35,6 +36,7 @@ export async function checkSettings(options: BridgeOptions, own: Settings): Prom
     );
   const { sandbox, queueMode, lightweight, ...rest } = selected;
   checkQueueMode(queueMode);
+  checkOptions({ lightweight }, { lightweight: "boolean" });
   const validate = await loadValidator("clientRequest", "turn/start", "params");
   const [issue] = validate?.({ ...rest, sandboxPolicy: sandboxPolicy(sandbox), threadId: "", input: [] }) ?? [];
   if (issue) throw new CodexError("invalid_option", `The setting ${issue.message.slice(1)}.`);

@@ -1,7 +1,9 @@
-import { sandboxMode, type ThreadResumeParams } from "@codex-harness/protocol";
+import { CodexError, sandboxMode, type ThreadResumeParams } from "@codex-harness/protocol";
 import type { Codex, Thread, ThreadOptions } from "@codex-harness/runtime";
 import { mergeConfig } from "@codex-harness/runtime/internal";
 import { onAbort } from "@codex-harness/transport/internal";
+import { DraftCheck } from "../hooks/draft-check.js";
+import { GuardWatch, watchFolder } from "../hooks/guard-watch.js";
 import { NativeCalls } from "../hooks/native-calls.js";
 import type { RelayEvent } from "../options.js";
 import type { Prompt } from "../prompt/compose.js";
@@ -9,7 +11,7 @@ import { relayHandler } from "../relay/events.js";
 import { checkAttachedHooks, checkHooks, relayConfig, relayedEvents, withoutCanary } from "../relay/hook-config.js";
 import type { RelayChannel } from "../relay/server.js";
 import { callTool } from "../tools/call.js";
-import { newTurnState, type Scope } from "./scope.js";
+import type { Scope } from "./scope.js";
 import type { Selected } from "./settings.js";
 
 type Options = ThreadOptions<Pick<ThreadResumeParams, "serviceTier" | "personality">>;
@@ -24,6 +26,7 @@ export class ThreadSetup {
   readonly #codex: Codex;
   readonly #events: RelayEvent[];
   readonly #nativeCalls: NativeCalls;
+  readonly #guards = new GuardWatch();
   readonly #cleanups: (() => void)[] = [];
   options: Options = {};
 
@@ -72,7 +75,9 @@ export class ThreadSetup {
         const { id: conversationId, turn, provider, shared } = scope;
         const reason = turn.deferred.get(request.itemId) ?? request.reason;
         const allowed =
-          (await shared.approvals.decide({ ...request, conversationId, reason }, provider, context.signal)) === true;
+          (await turn.inContext(() =>
+            shared.approvals.decide({ ...request, conversationId, reason }, provider, context.signal),
+          )) === true;
         // Codex does not ask about a patch within granted permissions.
         if (allowed && request.kind === "permissions") turn.patchesAreAsked = false;
         return allowed;
@@ -85,17 +90,48 @@ export class ThreadSetup {
     const scope = this.#scope;
     const { options, questions } = scope.shared;
     scope.provider = thread.modelProvider;
-    thread.onRequest("item/tool/call", (call, { signal }) => callTool(scope, call, signal));
+    scope.shared.secrets.claimThread(thread.id, scope.id);
+    if (this.#events.length > 0) {
+      thread.onAnyNotification((notification) => {
+        const skipped = this.#guards.skippedIn(notification);
+        if (skipped) scope.notify({ type: "hookFailed", error: skipped.error });
+        if (skipped?.guardsCalls) scope.turn.fail(skipped.error);
+      });
+    }
+    thread.onRequest("item/tool/call", (call, { signal }) => scope.turn.inContext(() => callTool(scope, call, signal)));
     // In a heartbeat nobody is waiting to be asked.
     thread.onRequest("item/tool/requestUserInput", (params, { signal }) =>
-      options.host?.ask && !scope.turn.heartbeat ? questions.ask(scope, params, signal) : undefined,
+      options.host?.ask && !scope.turn.heartbeat
+        ? scope.turn.inContext(() => questions.ask(scope, params, signal))
+        : undefined,
     );
     if (options.hooks?.afterToolCall) thread.onAnyNotification((notification) => this.#nativeCalls.hear(notification));
   }
 
-  async beginTurn(thread: Thread, settings: Selected): Promise<void> {
-    this.#scope.turn = { ...newTurnState(), threadId: thread.id, approvalPolicy: settings.approvalPolicy };
-    this.#scope.turn.patchesAreAsked = await this.#patchesAreAsked(settings);
+  /** Resolves to what ends the turn's watch on its folder. */
+  async beginTurn(thread: Thread, settings: Selected): Promise<() => void> {
+    const { turn } = this.#scope;
+    turn.threadId = thread.id;
+    turn.approvalPolicy = settings.approvalPolicy;
+    turn.drafts = this.#events.includes("Stop") ? this.#draftCheck(thread.id) : undefined;
+    turn.patchesAreAsked = await this.#patchesAreAsked(settings);
+    return this.#events.includes("PreToolUse") ? watchFolder(thread.cwd, turn.fail) : () => {};
+  }
+
+  #draftCheck(threadId: string): DraftCheck {
+    const scope = this.#scope;
+    const { hooks, maxRevisions = 3 } = scope.shared.options;
+    return new DraftCheck({
+      maxRevisions,
+      ask: (draft, signal) =>
+        scope.runHook("beforeFinalize", signal, (own) =>
+          hooks?.beforeFinalize?.({ conversationId: scope.id, threadId, ...draft }, { signal: own }),
+        ),
+      onExhausted: () => {
+        const message = `beforeFinalize has had its ${maxRevisions} revisions, so this draft goes out unchecked.`;
+        scope.notify({ type: "revisionsExhausted", error: new CodexError("invalid_output", message) });
+      },
+    });
   }
 
   onServerGone(action: () => void): void {
@@ -114,7 +150,7 @@ export class ThreadSetup {
     await (this.#codex.pid === undefined
       ? checkAttachedHooks(this.#codex, folder, signal)
       : checkHooks(this.#codex, cwd, signal));
-    const channel = open(relayHandler(this.#scope, this.#nativeCalls));
+    const channel = open(relayHandler(this.#scope, this.#nativeCalls, this.#guards));
     this.#cleanups.push(channel.close);
     return channel;
   }
@@ -127,6 +163,6 @@ export class ThreadSetup {
     const onlyUs =
       approvalsReviewer === "user" && this.#codex.pid !== undefined && !this.#events.includes("PermissionRequest");
     if (!options.deferApprovals || !this.#events.includes("PreToolUse") || !asks || !onlyUs) return false;
-    return !(await checkHooks(this.#codex, cwd, this.#codex.signal)).othersApprove;
+    return !(await checkHooks(this.#codex, cwd, this.#scope.turn.signal)).othersApprove;
   }
 }

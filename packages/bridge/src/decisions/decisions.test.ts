@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { createBridge } from "@codex-harness/bridge";
 import { callTool, patch, shell, stall } from "@codex-harness/testing";
 import { describe, expect, test, vi } from "vitest";
-import { closing, configOf, fake, folder, gate, logger, mcpServer } from "../../../../test/support.js";
+import { closing, configOf, fake, folder, gate, logger, mcpServer, spawnAgent } from "../../../../test/support.js";
 import { echo, realBridge } from "../bridge.fixture.js";
 
 function approver(answer) {
@@ -77,9 +77,7 @@ describe("approvals", () => {
     const asked = gate();
     const script = ({ prompt, toolOutput }) => {
       if (prompt === "Child") return toolOutput ? "Done" : shell("true", { escalate: true });
-      return toolOutput || prompt !== "Go"
-        ? [stall(asked.promise), "Done"]
-        : callTool("multi_agent_v1.spawn_agent", { message: "Child" });
+      return toolOutput || prompt !== "Go" ? [stall(asked.promise), "Done"] : spawnAgent("Child");
     };
     const { chat } = await realBridge(script, { host: { approve: (request) => asked.open(request) ?? "deny" } });
     const { threadId } = await chat.send("Go");

@@ -1,6 +1,7 @@
 import type { Traffic } from "@codex-harness/transport";
-import { isSecretName, type Log, REDACTED } from "@codex-harness/transport/internal";
+import { type Log, REDACTED, redactDeep } from "@codex-harness/transport/internal";
 import { shorten } from "../mirror/entries.js";
+import type { SecretAnswers } from "../secret-answers.js";
 
 /** One message between the bridge and Codex, with its secrets removed. */
 export interface TrajectoryEvent {
@@ -24,16 +25,13 @@ export class Trajectory {
   readonly #log: Log;
   readonly #listener: ((event: TrajectoryEvent) => unknown) | undefined;
   readonly #kept = new Set<{ threadId?: string; line: string }>();
-  readonly #secrets = new Set<string>();
+  readonly #secrets: SecretAnswers;
   #size = 0;
 
-  constructor(log: Log, listener: ((event: TrajectoryEvent) => unknown) | undefined) {
+  constructor(log: Log, secrets: SecretAnswers, listener: ((event: TrajectoryEvent) => unknown) | undefined) {
     this.#log = log;
+    this.#secrets = secrets;
     this.#listener = listener;
-  }
-
-  hide(secret: string): void {
-    this.#secrets.add(secret);
   }
 
   /** A listener for one connection, within which ids are unique. */
@@ -64,9 +62,7 @@ export class Trajectory {
   }
 
   #add(event: Omit<TrajectoryEvent, "at">): void {
-    // The config holds MCP servers' environments and headers, under any names.
-    const data = event.method === "config/read" && event.kind === "reply" ? REDACTED : this.#scrub(event.data, false);
-    const line = JSON.stringify({ at: Date.now(), ...event, data });
+    const line = JSON.stringify({ at: Date.now(), ...event, data: this.#redacted(event) });
     this.#kept.add({ threadId: event.threadId, line });
     this.#size += line.length;
     for (const oldest of this.#kept) {
@@ -77,17 +73,19 @@ export class Trajectory {
     if (this.#listener) this.#log.guard("host.onTrajectory", this.#listener, JSON.parse(line));
   }
 
-  #scrub(value: unknown, secret: boolean): unknown {
-    if (typeof value === "string") {
-      const known = [...this.#secrets].reduce((rest, one) => rest.replaceAll(one, REDACTED), value);
-      return secret ? REDACTED : shorten(this.#log.redact(known), MOST_STRING_CHARACTERS);
-    }
-    if (Array.isArray(value)) return value.map((inner) => this.#scrub(inner, secret));
-    if (typeof value !== "object" || value === null) return value;
-    return Object.fromEntries(
-      Object.entries(value).map(([key, inner]) => [key, this.#scrub(inner, secret || isSecretName(key))]),
-    );
+  #redacted({ method, kind, threadId, data }: Omit<TrajectoryEvent, "at">): unknown {
+    // The config holds MCP servers' environments and headers, under any names.
+    if (method === "config/read" && kind === "reply") return REDACTED;
+    const owner = this.#secrets.ownerOf(threadId);
+    if (owner !== undefined) for (const child of subAgentsIn(data)) this.#secrets.claimThread(child, owner);
+    const hideAnswers = this.#secrets.inConversation(owner);
+    return redactDeep(data, (text) => shorten(this.#log.redact(hideAnswers(text)), MOST_STRING_CHARACTERS), true);
   }
+}
+
+function subAgentsIn(payload: unknown): string[] {
+  const { item } = (payload ?? {}) as { item?: { agentThreadId?: string; receiverThreadIds?: string[] } };
+  return [item?.agentThreadId ?? [], item?.receiverThreadIds ?? []].flat();
 }
 
 function threadOf(payload: unknown): string | undefined {

@@ -2,7 +2,7 @@ import { readdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { callTool, outputItem, patch, shell, stall } from "@codex-harness/testing";
 import { describe, expect, test } from "vitest";
-import { configOf, folder, gate, mcpServer, start, writeFiles } from "../../../../test/support.js";
+import { configOf, folder, gate, mcpServer, spawnAgent, start, writeFiles } from "../../../../test/support.js";
 import { echo, realBridge, weather } from "../bridge.fixture.js";
 import { hookConfig } from "../relay/hook-config.js";
 
@@ -101,9 +101,7 @@ describe("beforeToolCall and afterToolCall", () => {
     const [seen, childDone] = [[], gate()];
     const script = ({ prompt, toolOutput }) => {
       if (prompt === "Child") return toolOutput ? (childDone.open() ?? "Done") : shell("touch child");
-      return toolOutput || prompt !== "Go"
-        ? [stall(childDone.promise), "Done"]
-        : callTool("multi_agent_v1.spawn_agent", { message: "Child" });
+      return toolOutput || prompt !== "Go" ? [stall(childDone.promise), "Done"] : spawnAgent("Child");
     };
     const beforeToolCall = (call) => (call.kind === "shell" ? { block: `No ${seen.push(call)}` } : undefined);
     const { chat, cwd, model, bridge } = await realBridge(script, { sandbox, hooks: { beforeToolCall } });

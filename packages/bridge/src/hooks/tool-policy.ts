@@ -1,12 +1,13 @@
 import { messageOf } from "@codex-harness/transport/internal";
 import type { Scope } from "../conversation/scope.js";
 import type { ToolCall, ToolDecision } from "./hooks.js";
+import { isPlainAnswer, reasonOr } from "./verdicts.js";
 
 export type Verdict = { blocked: string } | { blocked?: undefined; input: unknown };
 
 /** Runs `beforeToolCall` and any approval that it requires. Whatever goes wrong blocks the call. */
 export async function judgeCall(scope: Scope, call: ToolCall, signal: AbortSignal): Promise<Verdict> {
-  const { options, approvals, log } = scope.shared;
+  const [{ options, approvals }, log] = [scope.shared, scope.log];
   const { hooks } = options;
   if (!hooks?.beforeToolCall) return { input: call.input };
   let decision: ToolDecision;
@@ -17,13 +18,12 @@ export async function judgeCall(scope: Scope, call: ToolCall, signal: AbortSigna
     decision = checked(answer ?? {}, call);
   } catch (error) {
     if (!signal.aborted) log.failure("beforeToolCall", error);
-    return { blocked: `The host's policy check failed: ${log.redact(messageOf(error))}` };
+    return { blocked: `The host's policy check failed: ${reasonOr(log.redact(messageOf(error)), "no reason given")}` };
   }
 
   const { block, requireApproval, input = call.input } = decision;
-  // Codex lets a call through when its denial has no reason.
-  if (block !== undefined) return { blocked: String(block).trim() || "The host blocked this call." };
-  if (!requireApproval) return { input };
+  if (block !== undefined) return { blocked: reasonOr(block, "The host blocked this call.") };
+  if ((requireApproval ?? false) === false) return { input };
 
   const reason = typeof requireApproval === "string" ? requireApproval : undefined;
   if (options.deferApprovals && codexWillAsk(scope, call)) {
@@ -37,10 +37,9 @@ export async function judgeCall(scope: Scope, call: ToolCall, signal: AbortSigna
     : { blocked: "The call was not approved." };
 }
 
-/** A misspelt `block` must not read as consent. */
 function checked(answer: unknown, call: ToolCall): ToolDecision {
   const known = ["block", "requireApproval", "input"];
-  if (typeof answer !== "object" || Object.keys(answer as object).some((key) => !known.includes(key))) {
+  if (!isPlainAnswer(answer, known)) {
     throw new Error(`it must return nothing, or an object with ${known.join(", ")}`);
   }
   const decision = answer as ToolDecision;

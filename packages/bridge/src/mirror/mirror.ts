@@ -1,4 +1,4 @@
-import { checkOptions, inOrder, REDACTED } from "@codex-harness/transport/internal";
+import { checkOptions, inOrder } from "@codex-harness/transport/internal";
 import type { Records, Versioned } from "../store/records.js";
 import { damaged } from "../store/store.js";
 import type { Entry, EntryBody, TranscriptPage, TranscriptQuery } from "./entries.js";
@@ -15,22 +15,17 @@ const PAGE_CHARACTERS = 16_000;
 export class Mirror {
   readonly #records: Records;
   readonly #inOrder = inOrder();
-  readonly #secrets = new Set<string>();
   #head: Head | undefined;
 
   constructor(records: Records) {
     this.#records = records;
   }
 
-  hide(secret: string): void {
-    if (secret) this.#secrets.add(secret);
-  }
-
   /** Stores entries in one write, after all that were appended before. */
   append(bodies: EntryBody[]): Promise<void> {
     return this.#inOrder(async () => {
       const head = await this.#findHead();
-      const entries = bodies.map((body, at) => ({ ...this.#scrub(body), index: sizeOf(head) + at, at: Date.now() }));
+      const entries = bodies.map((body, at) => ({ ...body, index: sizeOf(head) + at, at: Date.now() }));
       const full = JSON.stringify(head.value).length >= PAGE_CHARACTERS;
       const { number, value, revision } = full ? emptyPage(head.number + 1) : head;
       // After a failure the store is asked again, since the write may have landed.
@@ -78,15 +73,6 @@ export class Mirror {
       this.#head = undefined;
       return remove();
     });
-  }
-
-  #scrub(body: EntryBody): EntryBody {
-    const clean = (text: string): string =>
-      [...this.#secrets].reduce((rest, one) => rest.replaceAll(one, REDACTED), text);
-    const keepsShape = (key: string): boolean => key === "type" || key === "phase";
-    return JSON.parse(JSON.stringify(body), (key, value) =>
-      typeof value === "string" && !keepsShape(key) ? clean(value) : value,
-    );
   }
 
   #read(number: number): Promise<Versioned<Page> | undefined> {

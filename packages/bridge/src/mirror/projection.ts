@@ -1,4 +1,4 @@
-import { REDACTED, type Redact } from "@codex-harness/transport/internal";
+import { hide, type Redact } from "@codex-harness/transport/internal";
 import { type Entry, shorten } from "./entries.js";
 import type { Mirror } from "./mirror.js";
 
@@ -34,15 +34,8 @@ function recordOf(entry: Entry, redact: Redact, most: number): object | undefine
   if (entry.type !== "tool") return undefined;
   const { tool, callId, success, input, text } = entry;
   // A result often repeats its arguments.
-  const values = valuesOf(input).sort((a, b) => b.length - a.length);
-  const result = values.reduce((rest, value) => rest.replaceAll(value, REDACTED), redact(text));
-  return {
-    tool,
-    callId,
-    input: shapeOf(input),
-    success,
-    result: shorten(result, Math.min(most, MOST_RESULT_CHARACTERS)),
-  };
+  const result = hide(redact(text), new Set(valuesOf(input)), { upTo: Math.min(most, MOST_RESULT_CHARACTERS) });
+  return { tool, callId, input: shapeOf(input), success, result };
 }
 
 function shapeOf(value: unknown): unknown {

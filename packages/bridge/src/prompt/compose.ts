@@ -1,4 +1,6 @@
 import { basename } from "node:path";
+import { CodexError } from "@codex-harness/protocol";
+import { messageOf } from "@codex-harness/transport/internal";
 import type { Scope } from "../conversation/scope.js";
 import type { BridgeOptions, TurnContext } from "../options.js";
 import { loadWorkspace, type Workspace, type WorkspaceFile } from "./workspace.js";
@@ -23,14 +25,29 @@ const paragraphs = (...parts: (string | false | undefined)[]): string => parts.f
 const quoted = (file: WorkspaceFile | undefined): string | undefined =>
   file && `# ${basename(file.path)}\n\n${file.text}`;
 
-export async function compose(scope: Scope, context: TurnContext, signal: AbortSignal): Promise<Prompt> {
+export async function compose(
+  scope: Scope,
+  context: TurnContext,
+  model: string | undefined,
+  signal: AbortSignal,
+): Promise<Prompt> {
   const { options, toolbox } = scope.shared;
   const { instructions, workspace: source, skills = [], memoryTool, visibleReplies = "automatic" } = options;
-  const [own, workspace, catalog] = await scope.runHook("Composing the instructions", signal, () =>
+  const ask = async <Value>(name: string, callback?: (context: TurnContext) => Value | Promise<Value>) => {
+    try {
+      return await callback?.(context);
+    } catch (cause) {
+      if (cause instanceof CodexError) throw cause;
+      throw new CodexError("host_failed", scope.log.redact(`The host's ${name} failed: ${messageOf(cause)}`), {
+        cause,
+      });
+    }
+  };
+  const [own, workspace, catalog = []] = await scope.runHook("Composing the instructions", signal, () =>
     Promise.all([
-      typeof instructions === "string" ? { thread: instructions, turn: undefined } : instructions?.(context),
-      typeof source === "string" ? loadWorkspace(source) : source?.(context),
-      typeof skills === "function" ? skills(context) : skills,
+      typeof instructions === "string" ? { thread: instructions, turn: undefined } : ask("instructions", instructions),
+      typeof source === "string" ? loadWorkspace(source) : ask("workspace", source),
+      typeof skills === "function" ? ask("skills", skills) : skills,
     ]),
   );
   const { profile = [], memory, bootstrap } = workspace ?? {};
@@ -43,7 +60,7 @@ export async function compose(scope: Scope, context: TurnContext, signal: AbortS
   return {
     thread: paragraphs(
       DELIVERY[visibleReplies],
-      searchable.length > 0 && `The host has these tools, which tool search can load: ${searchable.join(", ")}.`,
+      searchable.length > 0 && toolGuidance(searchable, options, model),
       own?.thread,
       ...profile.map(quoted),
     ),
@@ -54,16 +71,37 @@ export async function compose(scope: Scope, context: TurnContext, signal: AbortS
         `Your long-term memory is ${memory.path}. Use the \`${memoryTool}\` tool to recall from it.`,
       memoryTool && bootstrap && `This is your first run. Read ${bootstrap.path} and follow it.`,
       own?.turn,
-      context.kind === "heartbeat" && heartbeatGuidance(workspace, options),
+      context.kind === "heartbeat" && heartbeatGuidance(workspace, options, model),
     ),
     attachment: memoryTool ? "" : paragraphs(quoted(bootstrap), quoted(memory)),
   };
 }
 
-function heartbeatGuidance(workspace: Workspace | undefined, { toolNamespace = "host" }: BridgeOptions): string {
+/** Later models have no tool search, and reach tools from scripts. Codex's catalog does not tell a client which do. */
+const hasToolSearch = (model: string | undefined): boolean => /^gpt-5\.[2-5]\b/.test(model ?? "");
+
+const inScripts = (namespace: string, name: string): string => `tools.${`${namespace}__${name}`.replaceAll("-", "_")}`;
+
+function toolGuidance(names: string[], { toolNamespace = "host" }: BridgeOptions, model: string | undefined): string {
+  if (hasToolSearch(model)) return `The host has these tools, which tool search can load: ${names.join(", ")}.`;
+  return [
+    `The host has these tools: ${names.map((name) => inScripts(toolNamespace, name)).join(", ")}.`,
+    "Call them from `exec`, where `ALL_TOOLS` describes them. Each returns text.",
+    "An image comes as a line that holds a data: URL. Pass that line to `image()`, and do not print it.",
+  ].join(" ");
+}
+
+function heartbeatGuidance(
+  workspace: Workspace | undefined,
+  { toolNamespace = "host" }: BridgeOptions,
+  model: string | undefined,
+): string {
+  const where = hasToolSearch(model)
+    ? `namespace ${toolNamespace}; tool search can load it`
+    : `in \`exec\`, ${inScripts(toolNamespace, "heartbeat_respond")}({ notify, text })`;
   return paragraphs(
     "This turn is a heartbeat: nobody has written to you. Take the initiative, and do what is useful and safe to do now.",
     workspace?.heartbeat && `Read ${workspace.heartbeat.path} for what to look at.`,
-    `Then call \`heartbeat_respond\` (namespace ${toolNamespace}; tool search can load it). Notify the user only of what is worth interrupting them for. Nothing else that you say reaches them.`,
+    `Then call \`heartbeat_respond\` (${where}). Notify the user only of what is worth interrupting them for. Nothing else that you say reaches them.`,
   );
 }

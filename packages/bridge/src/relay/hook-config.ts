@@ -4,8 +4,9 @@ import { listHooks, nestConfig, paged, willRun } from "@codex-harness/runtime/in
 import type { ConfigOverrides } from "@codex-harness/transport";
 import { join as shellCommand } from "shlex";
 import { fingerprint } from "../fingerprint.js";
+import { HOOK_LABEL } from "../hooks/guard-watch.js";
 import { ANSWER_TIMEOUT_MS, type BridgeOptions, HOOK_TIMEOUT_MS, type RelayEvent, type Settings } from "../options.js";
-import type { RelayChannel } from "./server.js";
+import { EXIT_CODES, type RelayChannel } from "./server.js";
 
 const SNAKE_CASE: Record<RelayEvent, string> = {
   PreToolUse: "pre_tool_use",
@@ -47,11 +48,12 @@ export function hookConfig(
   commands: Partial<Record<RelayEvent, string>>,
   timeout: number,
   base?: ConfigOverrides,
+  statusMessage?: string,
 ): ConfigOverrides {
   const given = hooksIn(base);
   const state: Record<string, unknown> = { ...(given.state as object) };
   const groups = Object.entries(commands).map(([event, command]) => {
-    const hooks = [{ type: "command", command, timeout, async: false }];
+    const hooks = [{ type: "command", command, timeout, async: false, ...(statusMessage && { statusMessage }) }];
     const name = SNAKE_CASE[event as RelayEvent];
     const earlier = given[event] ?? [];
     const trusted_hash = `sha256:${fingerprint({ event_name: name, hooks })}`;
@@ -69,15 +71,23 @@ export function relayConfig(
 ): ConfigOverrides {
   const { hookTimeoutMs = HOOK_TIMEOUT_MS, answerTimeoutMs = ANSWER_TIMEOUT_MS } = options;
   const deadlineMs = Math.min(hookTimeoutMs + answerTimeoutMs + MARGIN_MS, LONGEST_MS);
-  const command = channel.command(deadlineMs);
-  // Codex takes every failure of this hook for consent, except exit code 2 with a reason.
-  const failClosed = shellCommand([
-    "/bin/sh",
-    "-c",
-    `${command} || { echo "The host could not be asked." >&2; exit 2; }`,
-  ]);
-  const commands = Object.fromEntries(events.map((event) => [event, event === "PreToolUse" ? failClosed : command]));
-  return hookConfig(commands, Math.ceil((deadlineMs + MARGIN_MS) / 1000), base);
+  const commands = Object.fromEntries(events.map((event) => [event, hookCommand(event, channel.command(deadlineMs))]));
+  return hookConfig(commands, Math.ceil((deadlineMs + MARGIN_MS) / 1000), base, HOOK_LABEL);
+}
+
+/** Puts the relay's verdict into Codex's terms. Only exit code 2 with a reason is safe from other output. */
+function hookCommand(event: RelayEvent, relay: string): string {
+  const allow = JSON.stringify({ hookSpecificOutput: { hookEventName: event, decision: { behavior: "allow" } } });
+  const script = [
+    // The host's own preloads have no business here, and may print, fail or exit.
+    "unset NODE_OPTIONS",
+    `${relay} >/dev/null`,
+    `case $? in ${EXIT_CODES.pass}) exit 0;; ${EXIT_CODES.block}) exit 2;; ${EXIT_CODES.allow}) ${shellCommand(["echo", allow])}; exit 0;; esac`,
+    'echo "The host could not be asked." >&2',
+    // Codex takes every other failure for consent. For the other events, 2 would be a decision that nobody made.
+    `exit ${event === "PreToolUse" ? 2 : 1}`,
+  ];
+  return shellCommand(["/bin/sh", "-c", script.join("; ")]);
 }
 
 /**

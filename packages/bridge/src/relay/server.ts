@@ -9,11 +9,17 @@ import { CodexError } from "@codex-harness/protocol";
 import { type Log, messageOf } from "@codex-harness/transport/internal";
 import { join as shellCommand } from "shlex";
 
-/** Resolves to the hook's output, or to nothing for no decision. The signal aborts when Codex ends the hook. */
-export type RelayHandler = (payload: unknown, signal: AbortSignal) => Promise<object | undefined>;
+/** `pass` is no decision, which leaves Codex's own sandbox and approvals in force. */
+export type RelayVerdict = { type: "pass" | "allow" } | { type: "block"; reason: string };
+
+/** A verdict travels as an exit code, which no output can garble and no crash produces. */
+export const EXIT_CODES = { pass: 40, block: 41, allow: 42 } satisfies Record<RelayVerdict["type"], number>;
+
+/** The signal aborts when Codex ends the hook. */
+export type RelayHandler = (payload: unknown, signal: AbortSignal) => Promise<RelayVerdict>;
 
 export interface RelayChannel {
-  /** A shell command that sends its input to the handler. It fails unless the handler answers in time. */
+  /** A shell command that sends its input to the handler. It exits with one of `EXIT_CODES` if that answers in time. */
   command(deadlineMs: number): string;
   close(): void;
 }
@@ -41,8 +47,8 @@ export async function startRelay(log: Log): Promise<Relay> {
     const gone = new AbortController();
     socket.once("close", () => gone.abort());
     try {
-      const output = await handler(JSON.parse(payload), gone.signal);
-      socket.end(`${output ? JSON.stringify(output) : ""}\n`);
+      const { type, ...details } = await handler(JSON.parse(payload), gone.signal);
+      socket.end(`${JSON.stringify({ exitCode: EXIT_CODES[type], ...details })}\n`);
     } catch (error) {
       log.failure("A relayed hook", error);
       socket.destroy();

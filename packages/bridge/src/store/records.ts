@@ -22,6 +22,7 @@ export function checkFormat(what: string, record: unknown, known: number): void 
 export class Records {
   readonly #store: Store;
   readonly #id: string;
+  #hung: { error: CodexError; until: number } | undefined;
 
   constructor(store: Store, conversationId: string) {
     this.#store = store;
@@ -29,7 +30,7 @@ export class Records {
   }
 
   async read<Value>(name: string, isWhole: (value: Partial<Value>) => boolean): Promise<Versioned<Value> | undefined> {
-    const stored = await fromStore(() => this.#store.get(this.#id, name));
+    const stored = await this.#call(() => this.#store.get(this.#id, name));
     if (!stored) return undefined;
     checkFormat(describeRecord(this.#id, name), stored.value, FORMAT);
     if (!isWhole(stored.value as Partial<Value>))
@@ -38,7 +39,7 @@ export class Records {
   }
 
   async write<Value extends object>(name: string, value: Value, revision: number): Promise<Versioned<Value>> {
-    if (await fromStore(() => this.#store.put(this.#id, name, { ...value, format: FORMAT }, revision))) {
+    if (await this.#call(() => this.#store.put(this.#id, name, { ...value, format: FORMAT }, revision))) {
       return { value, revision: revision + 1 };
     }
     const message = `${describeRecord(this.#id, name)} was changed by another writer. Serve each conversation from one bridge.`;
@@ -46,7 +47,16 @@ export class Records {
   }
 
   remove(): Promise<void> {
-    return fromStore(() => this.#store.remove(this.#id));
+    return this.#call(() => this.#store.remove(this.#id));
+  }
+
+  /** The calls that waited behind one that hung fail with it, so that their time limits do not add up. */
+  async #call<Value>(work: () => Promise<Value>): Promise<Value> {
+    if (this.#hung && performance.now() < this.#hung.until) throw this.#hung.error;
+    return fromStore(work).catch((error: CodexError) => {
+      if (error.details.timeoutMs) this.#hung = { error, until: performance.now() + 100 };
+      throw error;
+    });
   }
 }
 
@@ -61,5 +71,6 @@ export async function fromStore<Value>(work: () => Promise<Value>, timeoutMs = S
   throw new CodexError(
     "store_failed",
     `The store did not answer within ${timeoutMs} ms. A change may still take effect.`,
+    { details: { timeoutMs } },
   );
 }

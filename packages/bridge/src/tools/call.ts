@@ -3,6 +3,7 @@ import type {
   DynamicToolCallParams,
   DynamicToolCallResponse,
 } from "@codex-harness/protocol";
+import { checkImage } from "@codex-harness/runtime/internal";
 import { messageOf, withDeadline } from "@codex-harness/transport/internal";
 import type { Scope } from "../conversation/scope.js";
 import type { HostCall } from "../hooks/hooks.js";
@@ -13,12 +14,30 @@ import type { Registered } from "./toolbox.js";
 
 // Codex shows the model about this much of a result.
 const MOST_MIRRORED_CHARACTERS = 48_000;
+const FAILED = "The tool call failed:";
 
 /** Runs one call to a host tool, and records it. Whatever goes wrong is a failed result that the model can read. */
 export async function callTool(
   scope: Scope,
   params: DynamicToolCallParams,
   signal: AbortSignal,
+): Promise<DynamicToolCallResponse> {
+  const response = await scope.trackToolCall((tooLate) => runAndRecord(scope, params, signal, tooLate));
+  if (response.success) return response;
+  // Codex shows the model the text alone, and a script in code mode gets it as an ordinary result.
+  const [first, ...rest] = response.contentItems;
+  const said = first?.type === "inputText" ? [`${FAILED} ${first.text}`] : [FAILED];
+  return {
+    success: false,
+    contentItems: [...contentOf(said), ...(first?.type === "inputText" ? rest : response.contentItems)],
+  };
+}
+
+async function runAndRecord(
+  scope: Scope,
+  params: DynamicToolCallParams,
+  signal: AbortSignal,
+  tooLate: AbortSignal,
 ): Promise<DynamicToolCallResponse> {
   const { threadId, callId, tool: name } = params;
   const found = scope.shared.toolbox.find(params.namespace, name);
@@ -32,7 +51,7 @@ export async function callTool(
   const { success } = response;
   const text = response.contentItems.map((item) => (item.type === "inputText" ? item.text : "[image]")).join("\n");
   if (verdict.blocked === undefined) scope.observe("afterToolCall", { ...call, output: text, success });
-  await persist(scope, call, success, text);
+  await persist(scope, call, { success, text }, tooLate);
   return response;
 }
 
@@ -42,7 +61,7 @@ async function respond(
   call: HostCall,
   turnSignal: AbortSignal,
 ): Promise<DynamicToolCallResponse> {
-  const { options, log } = scope.shared;
+  const [{ options }, log] = [scope.shared, scope.log];
   const { conversationId, callId } = call;
   const explain = (error: unknown): string => log.redact(messageOf(error));
   let success = true;
@@ -69,11 +88,16 @@ async function respond(
   }
 }
 
-async function persist(scope: Scope, call: HostCall, success: boolean, text: string): Promise<void> {
-  const { options, log } = scope.shared;
+async function persist(
+  scope: Scope,
+  call: HostCall,
+  { success, text }: { success: boolean; text: string },
+  tooLate: AbortSignal,
+): Promise<void> {
+  const [{ options }, log] = [scope.shared, scope.log];
   const whole = { input: call.input, text };
   try {
-    const changes = await scope.runHook("toolResultPersist", undefined, () =>
+    const changes = await scope.runHook("toolResultPersist", tooLate, () =>
       options.hooks?.toolResultPersist?.(structuredClone(whole), call),
     );
     if (changes === null) return;
@@ -98,6 +122,9 @@ function contentOf(result: ToolResult): DynamicToolCallOutputContentItem[] {
   return parts.map((part) => {
     if (typeof part === "string") return { type: "inputText", text: part };
     const base64 = typeof part.data === "string" ? part.data : Buffer.from(part.data).toString("base64");
-    return { type: "inputImage", imageUrl: `data:${part.mimeType};base64,${base64}` };
+    const imageUrl = `data:${part.mimeType};base64,${base64}`;
+    // It would stay in the history, and could fail every later turn.
+    checkImage(imageUrl, "The tool's image");
+    return { type: "inputImage", imageUrl };
   });
 }

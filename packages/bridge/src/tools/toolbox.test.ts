@@ -7,7 +7,7 @@ import { Toolbox } from "./toolbox.js";
 describe("the tools of a thread", () => {
   const text = { type: "string" };
   const object = (properties, more) => ({ type: "object", properties, ...more });
-  const fingerprintOf = (input) => new Toolbox([weather({ input })], "host").fingerprint;
+  const fingerprintOf = (input) => new Toolbox([weather({ input })], [], "host").fingerprint;
 
   test("can be reworded and reordered without losing the thread", async () => {
     const made = await realBridge(echo, { tools: [weather(), weather({ name: "more" })] });
@@ -46,8 +46,8 @@ describe("the tools of a thread", () => {
     const messages = [{ text }, { text, files: text }].map((properties) =>
       weather({ name: "message", direct: true, input: object(properties) }),
     );
-    const distinct = (list) => new Set(messages.map((one) => new Toolbox(list(one), "host").fingerprint)).size;
-    const found = { own: distinct((one) => [heartbeat, one]), host: distinct((one) => [one, heartbeat]) };
+    const distinct = (list) => new Set(messages.map((one) => new Toolbox(...list(one), "host").fingerprint)).size;
+    const found = { own: distinct((one) => [[], [heartbeat, one]]), host: distinct((one) => [[one], [heartbeat]]) };
     expect(found).toEqual({ own: 1, host: 2 });
   });
 });

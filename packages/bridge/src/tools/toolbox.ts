@@ -25,8 +25,7 @@ export class Toolbox {
   readonly all: Registered[];
   readonly #builtIn: string[];
 
-  /** `tools` has the host's first, and then the bridge's own, which begin with `heartbeat_respond`. */
-  constructor(tools: Tool[], prefix: string) {
+  constructor(tools: Tool[], builtIn: Tool[], prefix: string) {
     if (!/^[\w-]{1,57}$/.test(prefix) || RESERVED.test(prefix)) {
       throw new CodexError(
         "invalid_option",
@@ -34,13 +33,12 @@ export class Toolbox {
       );
     }
     const direct = `${prefix}_direct`;
-    const sorted = tools.map(tool).sort((a, b) => (a.name < b.name ? -1 : 1));
+    const sorted = [...tools, ...builtIn].map(tool).sort((a, b) => (a.name < b.name ? -1 : 1));
     const twice = sorted.find(({ name }, at) => name === sorted[at + 1]?.name);
     if (twice) throw new CodexError("invalid_option", `Two tools are named ${twice.name}. Rename one.`);
     this.all = sorted.map((one) => ({ tool: one, namespace: one.direct ? direct : prefix, checker: checkerOf(one) }));
     checkCodeModeNames(this.all);
-    const firstBuiltIn = tools.findIndex(({ name }) => name === "heartbeat_respond");
-    this.#builtIn = firstBuiltIn < 0 ? [] : tools.slice(firstBuiltIn).map(({ name }) => name);
+    this.#builtIn = builtIn.map(({ name }) => name);
 
     this.specs = [prefix, direct].flatMap((name): DynamicToolSpec[] => {
       const members = this.all.filter(({ namespace }) => namespace === name).map(specOf);

@@ -15,6 +15,7 @@ test("a tool is found by search and then runs, and a direct one is always in vie
     run: () => "Noon",
   });
   const { chat, model } = await realBridge([search, callTool("host.weather", { city: "Oslo" }), echo], {
+    home: { codeMode: false },
     tools: [weather(), clock],
   });
   expect((await chat.send("Go")).text).toBe("Sunny in Oslo");
@@ -42,7 +43,10 @@ test("an image reaches the model", async () => {
     tools: [weather({ run })],
   });
   await chat.send("Go");
-  expect(model.requests[1].body.input.at(-1).output.map(({ type }) => type)).toEqual(["input_text", "input_image"]);
+  expect(model.requests[1].body.input.at(-1).output.slice(-2)).toMatchObject([
+    { text: "Look" },
+    { type: "input_image" },
+  ]);
 });
 
 test.each([

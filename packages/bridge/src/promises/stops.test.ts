@@ -1,0 +1,127 @@
+// No work outlives a stop, and no wait ignores one.
+import { readdirSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { memoryStore } from "@codex-harness/bridge";
+import { callTool, code, stall } from "@codex-harness/testing";
+import { expect, test } from "vitest";
+import { gate, isAlive, logger, mcpServer, runningWith } from "../../../../test/support.js";
+import { allText, echo, pidsIn, realBridge, socketBridge, weather } from "../bridge.fixture.js";
+
+test.each([
+  ["its own server", realBridge],
+  ["a shared server", socketBridge],
+])("a stopped script does not wake in the next turn, on %s", async (_, bridgeOn) => {
+  const [looked, paid] = [gate(), []];
+  const tools = [weather({ name: "look", run: () => "Seen" }), weather({ name: "pay", run: () => paid.push("paid") })];
+  const pause = (ms) => `await new Promise((resolve) => setTimeout(resolve, ${ms}));`;
+  const script = `await tools.host__look({ city: "" }); ${pause(1000)}
+    await Promise.all([tools.host__pay({ city: "" }), tools.exec_command({ cmd: "touch paid" })]);`;
+  const { chat, cwd } = await bridgeOn([code(script), code(pause(1500)), "Hello"], {
+    home: { codeMode: true },
+    sandbox: "workspace-write",
+    tools,
+    host: { onEvent: (_, { type, item }) => type === "itemCompleted" && item.tool === "look" && looked.open() },
+  });
+  const stopped = chat.send("Go");
+  await looked.promise.then(chat.stop);
+  const next = await chat.send("Hello");
+  expect({ stopped: (await stopped).status, next: next.text, paid, files: readdirSync(cwd) }).toEqual({
+    stopped: "interrupted",
+    next: "Hello",
+    paid: [],
+    files: [],
+  });
+});
+
+test.each(["forget", "reset", "close"])("nothing is written after %s has resolved", async (call) => {
+  const [store, persisting, release, writes] = [memoryStore(), gate(), gate(), []];
+  const made = await realBridge([callTool("host.weather", { city: "Oslo" }), "Done"], {
+    store: { ...store, put: (...args) => writes.push(args[1]) && store.put(...args) },
+    tools: [weather()],
+    hooks: { toolResultPersist: () => persisting.open() ?? release.promise },
+  });
+  void made.chat.send("Go");
+  await persisting.promise;
+  await (call === "close" ? made.bridge.close() : made.chat[call]());
+  writes.length = 0;
+  release.open();
+  // The store is in memory, so a late write would be made within one turn of the event loop.
+  await new Promise(setImmediate);
+  expect(writes).toEqual([]);
+});
+
+test.each([
+  ["its own server", realBridge],
+  ["a shared server", socketBridge],
+])("a dropped thread's MCP servers are ended, on %s", async (_, bridgeOn) => {
+  const mark = `--mark-${Math.random()}`;
+  const { chat, codexHome } = await bridgeOn(echo, {
+    home: { config: { mcp_servers: { t: { ...mcpServer(mark), required: true } } } },
+  });
+  for (const drop of ["reset", "reseed", "forget"]) {
+    await chat.send("Hi");
+    expect(runningWith(mark)).not.toEqual([]);
+    await chat[drop]();
+    await expect.poll(() => runningWith(mark)).toEqual([]);
+  }
+  expect(readdirSync(`${codexHome}/archived_sessions`)).toEqual([]);
+});
+
+test("a message that a stop races is either in the model's history or undelivered", async () => {
+  let onStarted;
+  const { bridge, model } = await realBridge(({ prompt }) => (prompt === "Check" ? "Checked" : stall()), {
+    host: { onEvent: (_, { type }) => type === "started" && onStarted?.() },
+  });
+  const wrong = [];
+  for (let delayMs = 0; delayMs <= 60; delayMs += 4) {
+    const chat = bridge.conversation(String(delayMs));
+    onStarted = () => sleep(delayMs).then(chat.stop);
+    const { undelivered = false } = await chat.send("Racing");
+    onStarted = undefined;
+    await chat.send("Check");
+    const seen = allText(model.requests.findLast(({ prompt }) => prompt === "Check")).includes("Racing");
+    if (seen === undelivered) wrong.push({ delayMs, seen, undelivered });
+  }
+  expect(wrong).toEqual([]);
+});
+
+test.each(["heartbeat", "compact"])("a %s that is aborted while it waits in line ends at once", async (task) => {
+  const { chat, model } = await realBridge([stall()]);
+  void chat.send("Go");
+  await model.request(0);
+  const withdrawn = new AbortController();
+  const waiting = chat[task]({ signal: withdrawn.signal });
+  await chat.status().then(() => withdrawn.abort());
+  expect((await waiting).status).toBe("interrupted");
+});
+
+test("a frozen server holds up no stop, and is replaced before it is given a message", async () => {
+  const log = logger();
+  const { chat } = await realBridge(echo, { logger: log, codex: { closeGraceMs: 50 } });
+  const { threadId } = await chat.send("One");
+  const [frozen] = pidsIn(log);
+  process.kill(frozen, "SIGSTOP");
+  const stopped = chat.send("Two");
+  await chat.stop();
+  expect({ undelivered: (await stopped).undelivered, stillThere: isAlive(frozen) }).toEqual({
+    undelivered: true,
+    stillThere: true,
+  });
+  expect(await chat.send("Three")).toMatchObject({ text: "Re: Three", threadId });
+  expect(isAlive(frozen)).toBe(false);
+});
+
+test("close ends the servers though the store hangs", async () => {
+  const [store, log, hung, release] = [memoryStore(), logger(), gate(), gate()];
+  const put = (id, name, ...rest) =>
+    (name.startsWith("mirror") ? (hung.open() ?? release.promise) : Promise.resolve()).then(() =>
+      store.put(id, name, ...rest),
+    );
+  const { chat, bridge } = await realBridge(echo, { logger: log, store: { ...store, put } });
+  void chat.send("Hi");
+  await hung.promise;
+  const closed = bridge.close();
+  await expect.poll(() => pidsIn(log).filter(isAlive)).toEqual([]);
+  release.open();
+  await closed;
+});
