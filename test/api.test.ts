@@ -7,10 +7,11 @@ import { PUBLISHED } from "./packed.js";
 import { cli, folder, ROOT } from "./support.js";
 
 const UNPROMISED = ["./internal", "./schema"];
-const ENTRIES = PUBLISHED.flatMap(({ name, path, exports = {} }) =>
-  Object.entries(exports)
-    .filter(([subpath]) => !UNPROMISED.includes(subpath))
-    .map(([subpath, { types }]) => ({ name: name.split("/")[1] + subpath.slice(1).replace("/", "-"), path, types })),
+const ENTRIES = PUBLISHED.filter(({ name }) => name !== "@codex-harness/internal").flatMap(
+  ({ name, path, exports = {} }) =>
+    Object.entries(exports)
+      .filter(([subpath]) => !UNPROMISED.includes(subpath))
+      .map(([subpath, { types }]) => ({ name: name.split("/")[1] + subpath.slice(1).replace("/", "-"), path, types })),
 );
 
 // These follow the pin, and the drift report says how they change.

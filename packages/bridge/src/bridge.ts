@@ -1,7 +1,7 @@
+import { checkOptions, existingFolder, inOrder, Log, redactor, settlesWithin } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { ArchiveGuard, HistoryOptions } from "@codex-harness/supervision";
 import { Supervisor } from "@codex-harness/supervision/internal";
-import { checkOptions, existingFolder, inOrder, Log, redactor, settlesWithin } from "@codex-harness/transport/internal";
 import { guardArchive, openBranch } from "./branches/owners.js";
 import { Actors } from "./conversation/actors.js";
 import { type Conversation, conversationOf } from "./conversation/conversation.js";

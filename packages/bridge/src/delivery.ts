@@ -1,5 +1,5 @@
+import { messageOf, withDeadline } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { messageOf, withDeadline } from "@codex-harness/transport/internal";
 import type { Scope } from "./conversation/scope.js";
 import type { Reply } from "./host.js";
 

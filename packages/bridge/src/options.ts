@@ -1,8 +1,8 @@
+import type { Shape } from "@codex-harness/internal";
 import type { ApprovalsReviewer, AskForApproval, Sandbox } from "@codex-harness/protocol";
 import type { ConnectOptions, PoolOptions } from "@codex-harness/runtime";
 import type { SuperviseOptions } from "@codex-harness/supervision";
 import type { Logger } from "@codex-harness/transport";
-import type { Shape } from "@codex-harness/transport/internal";
 import type { Hooks } from "./hooks/hooks.js";
 import type { Host } from "./host.js";
 import type { Workspace } from "./prompt/workspace.js";

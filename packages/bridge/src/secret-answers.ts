@@ -1,4 +1,4 @@
-import { hide, type Redact } from "@codex-harness/transport/internal";
+import { hide, type Redact } from "@codex-harness/internal";
 
 /** The answers to secret questions, by conversation. They stay hidden for the life of the host, and are stored nowhere. */
 export class SecretAnswers {

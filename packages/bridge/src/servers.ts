@@ -1,9 +1,10 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { checkOptions } from "@codex-harness/internal";
 import { type Codex, CodexError, type ConnectOptions, connect, createPool, type Pool } from "@codex-harness/runtime";
 import { mergeConfig } from "@codex-harness/runtime/internal";
 import { oneServer } from "@codex-harness/supervision/internal";
-import { checkOptions, parseAddress, SERVER_OPTIONS, SOCKET_OPTIONS } from "@codex-harness/transport/internal";
+import { parseAddress, SERVER_OPTIONS, SOCKET_OPTIONS } from "@codex-harness/transport/internal";
 import envPaths from "env-paths";
 import { select } from "./conversation/settings.js";
 import type { Trajectory } from "./diagnostics/trajectory.js";

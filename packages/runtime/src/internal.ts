@@ -1,17 +1,17 @@
 // Shared between the codex-harness packages, which are released together. Not for other programs.
 export { requireLogin, requireValidConfig } from "./client/login.js";
-export { catalogEntry } from "./client/models.js";
-export { paged } from "./client/pages.js";
+export { toUserInput } from "./input/input.js";
+export { checkImage } from "./input/media.js";
+export { catalogEntry } from "./link/models.js";
+export { paged } from "./link/pages.js";
 export { listHooks, willRun } from "./reviewer/hook-trust.js";
 export { checkSandbox } from "./reviewer/sandbox-check.js";
 export { type Checker, checkerFor } from "./schema/check.js";
 export { mergeConfig, nestConfig } from "./thread/config.js";
 export { descendantsOf, isArchived } from "./thread/descendants.js";
 export { openingParams } from "./thread/options.js";
-export { newClientId } from "./thread/takeover.js";
 export { discardThread } from "./thread/thread.js";
+export { newClientId } from "./turn/client-id.js";
 export { asCodexError } from "./turn/failure.js";
-export { toUserInput } from "./turn/input.js";
-export { checkImage } from "./turn/media.js";
 export { isAnswer, isAside } from "./turn/record.js";
 export { NO_USAGE } from "./turn/usage.js";

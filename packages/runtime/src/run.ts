@@ -1,6 +1,6 @@
 import { type ConnectOptions, connect } from "./client/connect.js";
+import type { Input } from "./input/input.js";
 import type { ThreadOptions, TurnOptions } from "./thread/options.js";
-import type { Input } from "./turn/input.js";
 import type { CompletedOutcome } from "./turn/outcome.js";
 
 export type RunOptions<Output = unknown> = ConnectOptions &

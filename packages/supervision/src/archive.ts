@@ -1,7 +1,7 @@
+import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Codex } from "@codex-harness/runtime";
 import { descendantsOf } from "@codex-harness/runtime/internal";
-import { messageOf } from "@codex-harness/transport/internal";
 import { readThread } from "./catalog.js";
 import { activityOf, obstacle } from "./session.js";
 

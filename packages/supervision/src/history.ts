@@ -1,7 +1,7 @@
+import { checkOptions } from "@codex-harness/internal";
 import type { ThreadItem } from "@codex-harness/protocol";
 import type { Codex } from "@codex-harness/runtime";
 import { paged } from "@codex-harness/runtime/internal";
-import { checkOptions } from "@codex-harness/transport/internal";
 
 export interface HistoryMessage {
   role: "user" | "assistant";

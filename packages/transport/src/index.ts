@@ -1,6 +1,6 @@
+export type { Logger } from "@codex-harness/internal";
 export type { Channel } from "./framing/channel.js";
 export { type StreamOptions, streamChannel } from "./framing/streams.js";
-export type { Logger } from "./log.js";
 export type { ConfigOverrides } from "./process/overrides.js";
 export { resolveCodex } from "./process/resolve.js";
 export { type Server, type ServerOptions, startServer } from "./process/server.js";

@@ -1,5 +1,5 @@
+import { abortError, checkOptions } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { abortError, checkOptions } from "@codex-harness/transport/internal";
 import { diffProtocols } from "./diff/changes.js";
 import { runLive } from "./live/run.js";
 import type { DriftReport } from "./report/report.js";

@@ -1,8 +1,8 @@
 import { AsyncLocalStorage, AsyncResource } from "node:async_hooks";
+import { abortError, checkOptions, deferred, inOrder, onAbort } from "@codex-harness/internal";
 import { CodexError, type UserInput } from "@codex-harness/protocol";
 import type { Input } from "@codex-harness/runtime";
 import { toUserInput } from "@codex-harness/runtime/internal";
-import { abortError, checkOptions, deferred, inOrder, onAbort } from "@codex-harness/transport/internal";
 import { requireUnlocked } from "../branches/branches.js";
 import type { Settings } from "../options.js";
 import { withThread } from "./binding.js";

@@ -1,5 +1,5 @@
+import { inOrder } from "@codex-harness/internal";
 import type { PendingBranch } from "@codex-harness/supervision";
-import { inOrder } from "@codex-harness/transport/internal";
 import type { Settings } from "../options.js";
 import type { Records, Versioned } from "../store/records.js";
 

@@ -1,6 +1,6 @@
+import { inOrder } from "@codex-harness/internal";
 import { CodexError, type ThreadItem, type UserInput } from "@codex-harness/protocol";
 import { isAnswer, isAside } from "@codex-harness/runtime/internal";
-import { inOrder } from "@codex-harness/transport/internal";
 import { deliver } from "../delivery.js";
 import { Answers } from "./answers.js";
 import { type Intake, inputOf, type Message } from "./intake.js";

@@ -1,4 +1,4 @@
-import { after } from "@codex-harness/transport/internal";
+import { after } from "@codex-harness/internal";
 import { Intake, type Message, MOST_CHARACTERS, sizeOf } from "./intake.js";
 import { type ChatOutcome, undelivered } from "./outcome.js";
 

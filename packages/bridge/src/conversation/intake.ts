@@ -1,7 +1,7 @@
+import { deferred, inOrder } from "@codex-harness/internal";
 import { CodexError, loadValidator, type UserInput } from "@codex-harness/protocol";
 import type { Turn } from "@codex-harness/runtime";
 import { newClientId } from "@codex-harness/runtime/internal";
-import { deferred, inOrder } from "@codex-harness/transport/internal";
 import type { QueueMode, Settings } from "../options.js";
 import { type ChatOutcome, failedToStart, undelivered } from "./outcome.js";
 import type { TurnState } from "./scope.js";

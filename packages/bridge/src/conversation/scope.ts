@@ -1,8 +1,8 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { inOrder, Log, type Redact, redactDeep, settlesWithin, withDeadline } from "@codex-harness/internal";
 import type { CodexError } from "@codex-harness/protocol";
 import type { Pool } from "@codex-harness/runtime";
 import { asCodexError } from "@codex-harness/runtime/internal";
-import { inOrder, Log, type Redact, redactDeep, settlesWithin, withDeadline } from "@codex-harness/transport/internal";
 import type { Approvals } from "../decisions/approvals.js";
 import type { Questions } from "../decisions/questions.js";
 import type { Trajectory } from "../diagnostics/trajectory.js";

@@ -1,7 +1,7 @@
+import { existingFolder, unlessAborted } from "@codex-harness/internal";
 import type { ParamsOf } from "@codex-harness/protocol";
 import type { Codex, Thread, TurnOptions } from "@codex-harness/runtime";
 import { discardThread } from "@codex-harness/runtime/internal";
-import { existingFolder, unlessAborted } from "@codex-harness/transport/internal";
 import { checkConnection, supervisionPool } from "../branches/branches.js";
 import type { Settings, TurnContext } from "../options.js";
 import { compose, type Prompt } from "../prompt/compose.js";

@@ -1,5 +1,5 @@
+import { checkOptions } from "@codex-harness/internal";
 import { CodexError, loadValidator, sandboxPolicy } from "@codex-harness/protocol";
-import { checkOptions } from "@codex-harness/transport/internal";
 import type { BridgeOptions, QueueMode, Settings } from "../options.js";
 
 export type Selected = Settings &

@@ -1,7 +1,7 @@
+import { onAbort } from "@codex-harness/internal";
 import { CodexError, sandboxMode, type ThreadResumeParams } from "@codex-harness/protocol";
 import type { Codex, Thread, ThreadOptions } from "@codex-harness/runtime";
 import { mergeConfig } from "@codex-harness/runtime/internal";
-import { onAbort } from "@codex-harness/transport/internal";
 import { DraftCheck } from "../hooks/draft-check.js";
 import { GuardWatch, watchFolder } from "../hooks/guard-watch.js";
 import { NativeCalls } from "../hooks/native-calls.js";

@@ -1,4 +1,4 @@
-import { withDeadline } from "@codex-harness/transport/internal";
+import { withDeadline } from "@codex-harness/internal";
 import type { Shared } from "../conversation/scope.js";
 import { fingerprint } from "../fingerprint.js";
 import type { Approval, ApprovalDecision } from "../host.js";

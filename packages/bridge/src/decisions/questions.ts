@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
+import { after, deferred, onAbort } from "@codex-harness/internal";
 import type { ToolRequestUserInputParams, ToolRequestUserInputResponse } from "@codex-harness/protocol";
-import { after, deferred, onAbort } from "@codex-harness/transport/internal";
 import type { Scope } from "../conversation/scope.js";
 import { ANSWER_TIMEOUT_MS } from "../options.js";
 

@@ -1,8 +1,8 @@
 import { realpath } from "node:fs/promises";
+import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Codex } from "@codex-harness/runtime";
 import { asCodexError, descendantsOf } from "@codex-harness/runtime/internal";
-import { messageOf } from "@codex-harness/transport/internal";
 import { supervisionPool } from "../branches/branches.js";
 import type { Scope } from "../conversation/scope.js";
 import { replaceFile } from "../store/replace-file.js";

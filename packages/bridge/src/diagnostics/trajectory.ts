@@ -1,5 +1,5 @@
+import { type Log, REDACTED, redactDeep } from "@codex-harness/internal";
 import type { Traffic } from "@codex-harness/transport";
-import { type Log, REDACTED, redactDeep } from "@codex-harness/transport/internal";
 import { shorten } from "../mirror/entries.js";
 import type { SecretAnswers } from "../secret-answers.js";
 

@@ -1,5 +1,5 @@
+import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { messageOf } from "@codex-harness/transport/internal";
 import { isPlainAnswer, reasonOr } from "./verdicts.js";
 
 /** Why a draft may not go out. Nothing means that it may. */

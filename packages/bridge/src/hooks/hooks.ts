@@ -1,6 +1,6 @@
+import type { Shape } from "@codex-harness/internal";
 import type { ThreadItem, UserInput } from "@codex-harness/protocol";
 import type { Usage } from "@codex-harness/runtime";
-import type { Shape } from "@codex-harness/transport/internal";
 import type { ChatOutcome } from "../conversation/outcome.js";
 import type { ToolResult } from "../tools/tool.js";
 

@@ -1,4 +1,4 @@
-import { messageOf } from "@codex-harness/transport/internal";
+import { messageOf } from "@codex-harness/internal";
 import type { Scope } from "../conversation/scope.js";
 import type { ToolCall, ToolDecision } from "./hooks.js";
 import { isPlainAnswer, reasonOr } from "./verdicts.js";

@@ -1,4 +1,4 @@
-import { checkOptions, inOrder } from "@codex-harness/transport/internal";
+import { checkOptions, inOrder } from "@codex-harness/internal";
 import type { Records, Versioned } from "../store/records.js";
 import { damaged } from "../store/store.js";
 import type { Entry, EntryBody, TranscriptPage, TranscriptQuery } from "./entries.js";

@@ -1,4 +1,4 @@
-import { hide, type Redact } from "@codex-harness/transport/internal";
+import { hide, type Redact } from "@codex-harness/internal";
 import { type Entry, shorten } from "./entries.js";
 import type { Mirror } from "./mirror.js";
 

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
+import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { messageOf } from "@codex-harness/transport/internal";
 import type { Scope } from "../conversation/scope.js";
 import type { BridgeOptions, TurnContext } from "../options.js";
 import { loadWorkspace, type Workspace, type WorkspaceFile } from "./workspace.js";

@@ -1,7 +1,7 @@
 import { lstat } from "node:fs/promises";
 import { resolve } from "node:path";
+import { existingFolder, readText } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { existingFolder, readText } from "@codex-harness/transport/internal";
 
 export interface WorkspaceFile {
   path: string;

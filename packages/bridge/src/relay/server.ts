@@ -5,8 +5,8 @@ import { createServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { type Log, messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { type Log, messageOf } from "@codex-harness/transport/internal";
 import { join as shellCommand } from "shlex";
 
 /** `pass` is no decision, which leaves Codex's own sandbox and approvals in force. */

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { messageOf } from "@codex-harness/transport/internal";
 import { type Folder, folderOf, idsIn } from "./folders.js";
 import { own } from "./owner.js";
 import { checkFormat } from "./records.js";

@@ -5,8 +5,8 @@ import { connect, createServer, type Server } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { backoffMs } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { backoffMs } from "@codex-harness/transport/internal";
 
 type Release = () => Promise<void>;
 const ATTEMPTS = 4;

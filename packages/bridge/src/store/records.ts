@@ -1,5 +1,5 @@
+import { settlesWithin } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { settlesWithin } from "@codex-harness/transport/internal";
 import { damaged, describeRecord, type Store, storeFailure } from "./store.js";
 
 /** The version of what the bridge stores. A change needs a migration and a fixture of the old version. */

@@ -1,5 +1,5 @@
+import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { messageOf } from "@codex-harness/transport/internal";
 
 export interface Stored {
   /** Any JSON. */

@@ -1,10 +1,10 @@
+import { messageOf, withDeadline } from "@codex-harness/internal";
 import type {
   DynamicToolCallOutputContentItem,
   DynamicToolCallParams,
   DynamicToolCallResponse,
 } from "@codex-harness/protocol";
 import { checkImage } from "@codex-harness/runtime/internal";
-import { messageOf, withDeadline } from "@codex-harness/transport/internal";
 import type { Scope } from "../conversation/scope.js";
 import type { HostCall } from "../hooks/hooks.js";
 import { judgeCall } from "../hooks/tool-policy.js";

@@ -1,6 +1,6 @@
+import { checkOptions } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Schema } from "@codex-harness/runtime";
-import { checkOptions } from "@codex-harness/transport/internal";
 
 export interface ToolImage {
   type: "image";

@@ -1,5 +1,5 @@
 import { clearScreenDown, createInterface, cursorTo, type Interface, moveCursor } from "node:readline";
-import { printable } from "@codex-harness/transport/internal";
+import { printable } from "@codex-harness/internal";
 import { dim } from "../terminal/output.js";
 
 const PROMPT = "> ";

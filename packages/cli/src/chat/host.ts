@@ -1,5 +1,5 @@
 import type { Approval, ApprovalDecision, Host, Notice, Question } from "@codex-harness/bridge";
-import { inOrder, onAbort } from "@codex-harness/transport/internal";
+import { inOrder, onAbort } from "@codex-harness/internal";
 import { turnViewer } from "../terminal/turn-view.js";
 import type { ChatConsole } from "./console.js";
 

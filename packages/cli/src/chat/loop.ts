@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { ChatOutcome, Conversation, QueueMode } from "@codex-harness/bridge";
-import { messageOf, onAbort } from "@codex-harness/transport/internal";
+import { messageOf, onAbort } from "@codex-harness/internal";
 import { EXIT } from "../command.js";
 import type { ChatConsole } from "./console.js";
 import type { TerminalHost } from "./host.js";

@@ -1,4 +1,4 @@
-import { existingFolder } from "@codex-harness/transport/internal";
+import { existingFolder } from "@codex-harness/internal";
 import { type CommonFlags, command, connectOptions, cwdOption, EXIT, type Subcommand } from "../command.js";
 import { type Check, runChecks } from "../doctor/checks.js";
 import { print, printJson } from "../terminal/output.js";

@@ -1,5 +1,5 @@
+import { existingFolder, readText } from "@codex-harness/internal";
 import { startReviewer } from "@codex-harness/runtime";
-import { existingFolder, readText } from "@codex-harness/transport/internal";
 import { InvalidArgumentError, Option } from "commander";
 import {
   type CommonFlags,

@@ -1,7 +1,7 @@
 import { addAbortSignal } from "node:stream";
+import { messageOf, readText } from "@codex-harness/internal";
 import type { SandboxMode } from "@codex-harness/protocol";
 import { CodexError, connect, type Schema } from "@codex-harness/runtime";
-import { messageOf, readText } from "@codex-harness/transport/internal";
 import {
   type CommonFlags,
   command,

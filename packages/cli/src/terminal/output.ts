@@ -1,4 +1,4 @@
-import { printable } from "@codex-harness/transport/internal";
+import { printable } from "@codex-harness/internal";
 
 export function print(text: string): void {
   process.stdout.write(printable(text));

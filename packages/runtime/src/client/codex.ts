@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { abortError, existingFolder, settlesWithin, unlessAborted } from "@codex-harness/internal";
 import type {
   CodexError,
   ThreadForkParams,
@@ -7,12 +8,12 @@ import type {
   ThreadStartResponse,
 } from "@codex-harness/protocol";
 import type { ConfigWarning, Connection, Server } from "@codex-harness/transport";
-import { abortError, existingFolder, settlesWithin, unlessAborted } from "@codex-harness/transport/internal";
+import type { Link } from "../link/link.js";
+import { type Opening, resumable } from "../thread/opening.js";
 import { openingParams, type ThreadOptions } from "../thread/options.js";
-import { type Opening, reopen, resumable } from "../thread/reopen.js";
+import { reopen } from "../thread/reopen.js";
 import { Router } from "../thread/router.js";
 import { Thread } from "../thread/thread.js";
-import type { Link } from "./link.js";
 import { requireLogin } from "./login.js";
 
 type Options = ThreadOptions<{ modelProvider?: string | null }>;

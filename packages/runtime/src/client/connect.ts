@@ -1,8 +1,9 @@
+import { checkOptions, type Shape } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import { attachServer, type ServerOptions, type SocketOptions, startServer } from "@codex-harness/transport";
-import { checkOptions, SERVER_OPTIONS, type Shape, SOCKET_OPTIONS } from "@codex-harness/transport/internal";
+import { SERVER_OPTIONS, SOCKET_OPTIONS } from "@codex-harness/transport/internal";
+import { Link } from "../link/link.js";
 import { Codex } from "./codex.js";
-import { Link } from "./link.js";
 import { preloadValidators } from "./preload.js";
 
 export interface ConnectOptions extends ServerOptions, Partial<SocketOptions> {

@@ -1,5 +1,5 @@
+import { settlesWithin } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { settlesWithin } from "@codex-harness/transport/internal";
 import type { Codex } from "./codex.js";
 
 const SILENCE_MS = 4000;

@@ -1,9 +1,11 @@
 import { join } from "node:path";
 import { CodexError } from "@codex-harness/protocol";
-import type { Codex } from "./codex.js";
+import type { Connection } from "@codex-harness/transport";
+
+type Server = Pick<Connection, "request"> & { codexHome: string };
 
 /** Without this check, a missing login shows only as a 401 after a round of retries. */
-export async function requireLogin(codex: Codex, signal?: AbortSignal): Promise<void> {
+export async function requireLogin(codex: Server, signal?: AbortSignal): Promise<void> {
   const { request, codexHome } = codex;
   const status = await request("account/read", {}, { signal, needs: [] }).catch((error: CodexError) => {
     // A server that will not say is no proof of a missing login.
@@ -19,7 +21,7 @@ export async function requireLogin(codex: Codex, signal?: AbortSignal): Promise<
 }
 
 /** Fails with `invalid_config` if the home's settings, or those of the project at `cwd`, have a mistake. */
-export async function requireValidConfig(codex: Codex, cwd?: string, signal?: AbortSignal): Promise<void> {
+export async function requireValidConfig(codex: Server, cwd?: string, signal?: AbortSignal): Promise<void> {
   await codex.request("config/read", { cwd }, { signal, needs: [] }).catch((error: CodexError) => {
     if (error.code === "rpc_error") return;
     // Here Codex names the file of a syntax error, but only the key of a wrong value.

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { abortError, after, checkOptions, deferred, unlessAborted } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { abortError, after, checkOptions, deferred, unlessAborted } from "@codex-harness/transport/internal";
 import type { Codex } from "./codex.js";
 import { isResponsive } from "./liveness.js";
 import { warmUp } from "./preload.js";

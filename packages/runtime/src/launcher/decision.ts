@@ -1,6 +1,7 @@
+import { messageOf } from "@codex-harness/internal";
 import { MINIMUM_VERSION } from "@codex-harness/protocol";
 import type { ServerOptions } from "@codex-harness/transport";
-import { isSupported, messageOf, probeVersion } from "@codex-harness/transport/internal";
+import { isSupported, probeVersion } from "@codex-harness/transport/internal";
 
 export interface DecisionOptions extends Pick<ServerOptions, "codexPath" | "env"> {
   /** "app-server" or "pty", in any case and with any spaces. Default: `CODEX_HARNESS_TRANSPORT`, else "pty". */

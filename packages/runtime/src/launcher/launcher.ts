@@ -1,8 +1,8 @@
 import { CodexError } from "@codex-harness/protocol";
 import { startReviewer } from "../reviewer/launch.js";
 import type { Reviewer } from "../reviewer/reviewer.js";
+import type { LaunchRequest, PtyLauncher, Session } from "../session.js";
 import { type DecisionOptions, decideTransport, type TransportDecision } from "./decision.js";
-import type { LaunchRequest, PtyLauncher, Session } from "./session.js";
 
 export interface LauncherOptions extends DecisionOptions {
   /** Default: the one in `@codex-harness/runtime/pty`, which needs `@lydell/node-pty`. */

@@ -1,8 +1,8 @@
 import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
+import { existingFolder, messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { ConfigOverrides } from "@codex-harness/transport";
-import { existingFolder, messageOf } from "@codex-harness/transport/internal";
 import type { Codex } from "../client/codex.js";
 
 /** Settings that a host may loosen. */

@@ -1,6 +1,6 @@
+import { abortError, checkOptions, deferred, Log, onAbort, redactor } from "@codex-harness/internal";
 import { CodexError, methodNames, type NotificationMethod, sandboxMode } from "@codex-harness/protocol";
 import type { ConfigOverrides } from "@codex-harness/transport";
-import { abortError, checkOptions, deferred, Log, onAbort, redactor } from "@codex-harness/transport/internal";
 import type { Codex } from "../client/codex.js";
 import { connect } from "../client/connect.js";
 import { mergeConfig } from "../thread/config.js";

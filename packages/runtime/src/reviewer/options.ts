@@ -1,9 +1,10 @@
+import type { Shape } from "@codex-harness/internal";
 import type { Sandbox } from "@codex-harness/protocol";
 import type { ServerOptions } from "@codex-harness/transport";
-import { SERVER_OPTIONS, type Shape } from "@codex-harness/transport/internal";
+import { SERVER_OPTIONS } from "@codex-harness/transport/internal";
 import type { ConnectOptions } from "../client/connect.js";
+import type { Input } from "../input/input.js";
 import type { TurnOptions } from "../thread/options.js";
-import type { Input } from "../turn/input.js";
 import type { TurnLimits } from "../turn/turn.js";
 import type { LaunchStage } from "./activity.js";
 import type { HookPolicy } from "./hook-trust.js";

@@ -1,5 +1,5 @@
+import { after, checkOptions } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { after, checkOptions } from "@codex-harness/transport/internal";
 import type { Activity } from "./activity.js";
 
 export interface ReaperOptions {

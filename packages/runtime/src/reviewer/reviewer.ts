@@ -1,9 +1,9 @@
+import { inOrder, type Log } from "@codex-harness/internal";
 import { CodexError, methodNames, type ServerMethod } from "@codex-harness/protocol";
-import { inOrder, type Log } from "@codex-harness/transport/internal";
 import type { Codex } from "../client/codex.js";
-import { catalogEntry } from "../client/models.js";
+import type { Input } from "../input/input.js";
+import { catalogEntry } from "../link/models.js";
 import type { Thread } from "../thread/thread.js";
-import type { Input } from "../turn/input.js";
 import type { Outcome } from "../turn/outcome.js";
 import { addUsage, NO_USAGE, type Usage } from "../turn/usage.js";
 import type { Activity, ActivityClock } from "./activity.js";

@@ -1,10 +1,9 @@
 import { type Schema as CheckedSchema, type OutputUnit, Validator } from "@cfworker/json-schema";
+import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { messageOf } from "@codex-harness/transport/internal";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import type { JsonSchema } from "./json-schema.js";
 import { childPath, inlineRoot } from "./references.js";
-
-export type JsonSchema = { readonly [keyword: string]: unknown };
 
 /** A JSON Schema, or a Standard Schema that can give one (such as Zod 4), which also types the value. */
 export type Schema<Value = unknown> =

@@ -1,4 +1,4 @@
-import type { JsonSchema } from "./check.js";
+import type { JsonSchema } from "./json-schema.js";
 
 export type StrictNode = Record<string, unknown>;
 

@@ -1,6 +1,7 @@
+import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { messageOf } from "@codex-harness/transport/internal";
-import { checkerFor, checkKeys, type JsonSchema, type Schema, validatorFor } from "./check.js";
+import { checkerFor, checkKeys, type Schema, validatorFor } from "./check.js";
+import type { JsonSchema } from "./json-schema.js";
 import { isValidPattern } from "./keywords.js";
 import { childPath, definitionOf, keyOf } from "./references.js";
 import { toStrict } from "./strict.js";

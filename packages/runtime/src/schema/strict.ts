@@ -1,4 +1,5 @@
-import { type JsonSchema, schemaError } from "./check.js";
+import { schemaError } from "./check.js";
+import type { JsonSchema } from "./json-schema.js";
 import { isValidPattern, type StrictNode, strictKeywords } from "./keywords.js";
 import { fitLimits, MAX_OBJECT_DEPTH } from "./limits.js";
 import { childPath, type Definition, definitionOf, inlineRoot } from "./references.js";

@@ -1,18 +1,11 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { abortError, Log, onAbort, redactor } from "@codex-harness/internal";
 import { CodexError, sandboxMode, sandboxPolicy } from "@codex-harness/protocol";
 import { type ConfigOverrides, resolveCodex } from "@codex-harness/transport";
-import {
-  abortError,
-  Descendants,
-  Log,
-  onAbort,
-  overrideArguments,
-  redactor,
-  serverEnvironment,
-} from "@codex-harness/transport/internal";
-import type { LaunchRequest, Session } from "../launcher/session.js";
+import { Descendants, overrideArguments, serverEnvironment } from "@codex-harness/transport/internal";
 import { distrust, realFolder } from "../reviewer/containment.js";
+import type { LaunchRequest, Session } from "../session.js";
 import { mergeConfig } from "../thread/config.js";
 import { Rollout } from "./rollout.js";
 import { TerminalSession } from "./session.js";

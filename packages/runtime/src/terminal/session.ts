@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { deferred, inOrder, type Log, settlesWithin } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { type Descendants, deferred, inOrder, type Log, settlesWithin } from "@codex-harness/transport/internal";
+import type { Descendants } from "@codex-harness/transport/internal";
 import type { IPty } from "@lydell/node-pty";
-import type { Session } from "../launcher/session.js";
+import { toUserInput } from "../input/input.js";
 import type { Activity } from "../reviewer/activity.js";
-import { toUserInput } from "../turn/input.js";
+import type { Session } from "../session.js";
 import type { Rollout } from "./rollout.js";
 import { keystrokesFor, Screen } from "./screen.js";
 

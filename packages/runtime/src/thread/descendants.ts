@@ -1,6 +1,6 @@
 import { CodexError, type Thread } from "@codex-harness/protocol";
-import type { Codex } from "../client/codex.js";
-import { paged } from "../client/pages.js";
+import type { Connection } from "@codex-harness/transport";
+import { paged } from "../link/pages.js";
 
 const MOST_DESCENDANTS = 1000;
 
@@ -9,7 +9,12 @@ const MOST_DESCENDANTS = 1000;
  * a child that has no first message, so the loaded threads and the parents' turns are searched as well.
  * Rejects unless the list is known to be whole.
  */
-export async function descendantsOf({ request }: Codex, rootId: string, signal?: AbortSignal): Promise<Thread[]> {
+export async function descendantsOf(
+  server: Pick<Connection, "request">,
+  rootId: string,
+  signal?: AbortSignal,
+): Promise<Thread[]> {
+  const request = server.request.bind(server);
   const known = new Map<string, Thread | undefined>();
   const read = async (threadId: string): Promise<Thread | undefined> => {
     if (!known.has(threadId)) {

@@ -1,20 +1,14 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { type Deferred, deferred, messageOf } from "@codex-harness/internal";
 import { CodexError, type ParamsOf, type Turn } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
-import { type AnyRequestHandler, type Deferred, deferred, messageOf } from "@codex-harness/transport/internal";
-import type { Link } from "../client/link.js";
-import type { TurnMachine } from "../turn/machine.js";
+import type { AnyRequestHandler } from "@codex-harness/transport/internal";
+import type { Link } from "../link/link.js";
+import type { InContext, Track, TrackedTurn } from "../turn/track.js";
 import { UsageMeter } from "../turn/usage.js";
 import type { Approve } from "./approvals.js";
-import type { Opening } from "./reopen.js";
+import type { Opening } from "./opening.js";
 import { RunningHooks } from "./running-hooks.js";
-
-type Machine = Pick<
-  TurnMachine<unknown>,
-  "id" | "isStarting" | "run" | "receive" | "lose" | "interrupt" | "inContext" | "tellWarnings"
->;
-
-export type InContext = <Value>(callback: () => Value) => Value;
 
 /** What the router knows about a thread. */
 interface Surroundings {
@@ -25,7 +19,7 @@ interface Surroundings {
 }
 
 /** One thread on one connection: its line of turns, and what Codex last said of it. */
-export class Lane {
+export class Lane implements Track {
   readonly link: Link;
   readonly threadId: string;
   readonly meter: UsageMeter = new UsageMeter();
@@ -51,8 +45,8 @@ export class Lane {
   readonly #surroundings: Surroundings;
   readonly #toldWarnings = new Set<string>();
   readonly #hooks = new RunningHooks();
-  readonly #line = new Set<Machine>();
-  #current: Machine | undefined;
+  readonly #line = new Set<TrackedTurn>();
+  #current: TrackedTurn | undefined;
   #owedAnswers = 0;
 
   constructor(link: Link, threadId: string, surroundings: Surroundings) {
@@ -61,7 +55,7 @@ export class Lane {
     this.#surroundings = surroundings;
   }
 
-  get turns(): Machine[] {
+  get turns(): TrackedTurn[] {
     return [...this.#line];
   }
 
@@ -75,14 +69,14 @@ export class Lane {
     return this.#current?.id === turnId || this.#current?.isStarting === true;
   }
 
-  enter(turn: Machine): void {
+  enter(turn: TrackedTurn): void {
     const { signal, closed } = this.link.connection;
     this.#line.add(turn);
     if (signal.aborted) void closed.then((cause) => turn.lose(cause));
     else this.#advance();
   }
 
-  leave(turn: Machine): void {
+  leave(turn: TrackedTurn): void {
     this.#line.delete(turn);
     if (turn.id && turn.id === this.busy?.turnId) this.markIdle();
     if (this.#current === turn) this.#current = undefined;

@@ -1,3 +1,4 @@
+import { checkOptions, type Shape } from "@codex-harness/internal";
 import {
   type ApprovalsReviewer,
   type AskForApproval,
@@ -7,7 +8,6 @@ import {
   type TurnStartParams,
 } from "@codex-harness/protocol";
 import type { ConfigOverrides } from "@codex-harness/transport";
-import { checkOptions, type Shape } from "@codex-harness/transport/internal";
 import type { Schema } from "../schema/check.js";
 import type { TurnLimits } from "../turn/turn.js";
 import type { Approve } from "./approvals.js";

@@ -1,34 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { backoffMs, deferred } from "@codex-harness/internal";
 import { CodexError, type ThreadResumeParams, type ThreadResumeResponse } from "@codex-harness/protocol";
-import { backoffMs, deferred } from "@codex-harness/transport/internal";
-import { paged } from "../client/pages.js";
+import { paged } from "../link/pages.js";
 import type { Lane } from "./lane.js";
+import type { Opening } from "./opening.js";
 import { takeOver } from "./takeover.js";
 import { unload } from "./unload.js";
-
-/** What a thread is loaded with. Codex reads it only while it loads the thread. */
-export type Opening = Omit<ThreadResumeParams, "threadId">;
-
-const RESUMABLE = [
-  "approvalPolicy",
-  "approvalsReviewer",
-  "baseInstructions",
-  "config",
-  "cwd",
-  "developerInstructions",
-  "model",
-  "modelProvider",
-  "permissions",
-  "personality",
-  "runtimeWorkspaceRoots",
-  "sandbox",
-  "serviceTier",
-] satisfies (keyof Opening)[];
-
-/** The fields of a start or a fork that a resume takes too. */
-export function resumable(params: Opening): Opening {
-  return Object.fromEntries(RESUMABLE.filter((name) => name in params).map((name) => [name, params[name]]));
-}
 
 /** A process that was killed, or a socket that dropped, takes Codex a moment to notice. */
 const PATIENCE_MS = 3000;

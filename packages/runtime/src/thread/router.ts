@@ -1,7 +1,7 @@
 import { type ParamsOf, refusalFor, type ThreadItem } from "@codex-harness/protocol";
 import type { Notification, RequestContext } from "@codex-harness/transport";
 import type { AnyRequest } from "@codex-harness/transport/internal";
-import type { Link } from "../client/link.js";
+import type { Link } from "../link/link.js";
 import { toApproval } from "./approvals.js";
 import { Lane } from "./lane.js";
 import { RunningHooks } from "./running-hooks.js";

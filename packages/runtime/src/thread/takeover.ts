@@ -1,11 +1,7 @@
+import { settlesWithin } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { settlesWithin } from "@codex-harness/transport/internal";
+import { isOurs } from "../turn/client-id.js";
 import type { Lane } from "./lane.js";
-
-const MARK = "codex-harness-";
-
-/** An id for a user message. It marks the turn as one that a host like this one began. It need not be secret. */
-export const newClientId = (): string => `${MARK}${Date.now().toString(36)}${Math.random().toString(36).slice(1)}`;
 
 /**
  * Deals with a turn that runs on a thread that was just resumed. One that a host like this one began has
@@ -20,7 +16,7 @@ export async function takeOver(lane: Lane): Promise<string | undefined> {
   // It may have ended before we listened.
   if (!turn) return void lane.markIdle();
   const first = turn.items.find((item) => item.type === "userMessage");
-  if (!first?.clientId?.startsWith(MARK)) return undefined;
+  if (!isOurs(first?.clientId)) return undefined;
 
   const ended = lane.busy?.promise;
   if (ended) void lane.interrupt(turn.id);

@@ -1,12 +1,15 @@
+import { checkOptions, existingFolder } from "@codex-harness/internal";
 import { CodexError, type ServerMethod, type ThreadStartResponse } from "@codex-harness/protocol";
 import type { Notification, RequestHandler } from "@codex-harness/transport";
-import { checkOptions, existingFolder, onlyFor } from "@codex-harness/transport/internal";
-import { catalogEntry } from "../client/models.js";
+import { onlyFor } from "@codex-harness/transport/internal";
+import { type Input, toUserInput } from "../input/input.js";
+import { catalogEntry } from "../link/models.js";
+import { newClientId } from "../turn/client-id.js";
 import { compaction } from "../turn/compaction.js";
-import { type Input, toUserInput } from "../turn/input.js";
 import { type TurnControl, TurnMachine, type TurnPlan } from "../turn/machine.js";
 import type { Turn } from "../turn/turn.js";
 import type { Lane } from "./lane.js";
+import type { Opening } from "./opening.js";
 import {
   settingsFor,
   type ThreadOptions,
@@ -15,9 +18,8 @@ import {
   type TurnSettings,
   turnPolicy,
 } from "./options.js";
-import { type Opening, reopen } from "./reopen.js";
+import { reopen } from "./reopen.js";
 import type { Router } from "./router.js";
-import { newClientId } from "./takeover.js";
 import { unload } from "./unload.js";
 
 /** How a thread came to be open. */

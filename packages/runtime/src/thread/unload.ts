@@ -1,4 +1,4 @@
-import type { Link } from "../client/link.js";
+import type { Link } from "../link/link.js";
 
 /**
  * Has Codex drop a thread and its sub-agents from memory, with their MCP servers and scripts. Only an archive

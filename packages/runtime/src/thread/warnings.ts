@@ -1,6 +1,6 @@
 import type { ParamsOf } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
-import type { Link } from "../client/link.js";
+import type { Link } from "../link/link.js";
 
 /** What Codex says in passing about its config and about MCP servers, kept until a turn can tell it. */
 export class Warnings {

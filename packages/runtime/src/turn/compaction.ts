@@ -1,9 +1,9 @@
 import { CodexError } from "@codex-harness/protocol";
-import type { Lane } from "../thread/lane.js";
 import type { TurnPlan } from "./machine.js";
+import type { Track } from "./track.js";
 
 /** Codex acknowledges a compaction at once, and then runs it as a turn whose id only `turn/started` tells. */
-export function compaction({ link, threadId }: Lane): Omit<TurnPlan<undefined>, "ready"> {
+export function compaction({ link, threadId }: Track): Omit<TurnPlan<undefined>, "ready"> {
   return {
     async begin() {
       await link.connection.request("thread/compact/start", { threadId }, { needs: [] });

@@ -1,5 +1,5 @@
+import { after } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { after } from "@codex-harness/transport/internal";
 import type { TurnLimits } from "./turn.js";
 
 /** Starts a turn's two deadlines and returns what cancels them. */

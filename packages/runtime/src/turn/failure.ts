@@ -1,5 +1,5 @@
+import { type Log, messageOf } from "@codex-harness/internal";
 import { CodexError, type Turn, type TurnError } from "@codex-harness/protocol";
-import { type Log, messageOf } from "@codex-harness/transport/internal";
 
 const PASSING_KIND = /^(serverOverloaded|internalServerError|httpConnectionFailed|response)/;
 // Codex gives a cut stream the kind "other", and 0.146.0 does the same with most HTTP statuses.

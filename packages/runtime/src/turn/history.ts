@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { text as textOf } from "node:stream/consumers";
-import type { Link } from "../client/link.js";
+import type { Link } from "../link/link.js";
 
 interface Line {
   type?: string;

@@ -3,7 +3,7 @@ import { Connection, streamChannel } from "@codex-harness/transport";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { collect } from "../../../../test/support.js";
-import { Link } from "../client/link.js";
+import { Link } from "../link/link.js";
 import { Router } from "../thread/router.js";
 import { Thread } from "../thread/thread.js";
 

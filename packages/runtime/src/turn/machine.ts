@@ -1,15 +1,15 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { abortError, after, deferred, onAbort } from "@codex-harness/internal";
 import { CodexError, type ParamsOf, type TurnError, type Turn as WireTurn } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
-import { abortError, after, deferred, onAbort } from "@codex-harness/transport/internal";
-import type { InContext, Lane } from "../thread/lane.js";
+import type { Input } from "../input/input.js";
 import { watchDeadlines } from "./deadlines.js";
 import type { TurnEvent } from "./events.js";
 import { asCodexError, failureOf } from "./failure.js";
-import type { Input } from "./input.js";
 import type { Outcome, OutcomeBase, UnfinishedOutcome } from "./outcome.js";
 import { TurnRecord } from "./record.js";
 import { type SentMessage, Steering } from "./steering.js";
+import type { InContext, Track } from "./track.js";
 import type { Steered, Turn, TurnLimits } from "./turn.js";
 
 /** What sets one kind of turn apart from another. */
@@ -43,7 +43,7 @@ export class TurnMachine<Output> implements Turn<Output> {
   id: string | undefined;
   /** Runs a callback in the async context of whoever asked for the turn. */
   readonly inContext: InContext = AsyncLocalStorage.snapshot();
-  readonly #lane: Lane;
+  readonly #track: Track;
   readonly #prepare: () => Promise<TurnPlan<Output>>;
   readonly #limits: TurnLimits;
   readonly #record = new TurnRecord();
@@ -59,17 +59,17 @@ export class TurnMachine<Output> implements Turn<Output> {
   #cancelReadBack: (() => void) | undefined;
   #lastRetry: TurnError | undefined;
 
-  constructor(lane: Lane, prepare: () => Promise<TurnPlan<Output>>, { signal, ...limits }: TurnControl) {
-    this.#lane = lane;
+  constructor(track: Track, prepare: () => Promise<TurnPlan<Output>>, { signal, ...limits }: TurnControl) {
+    this.#track = track;
     this.#prepare = prepare;
     this.#limits = limits;
-    this.#steering = new Steering(lane);
+    this.#steering = new Steering(track);
     try {
       this.#cleanups.push(onAbort(signal, () => this.#stop(abortError("The turn", signal))));
     } catch (error) {
       this.#end("failed", asCodexError(error));
     }
-    if (this.#state.phase === "queued") lane.enter(this);
+    if (this.#state.phase === "queued") track.enter(this);
   }
 
   get outcome(): Promise<Outcome<Output>> {
@@ -93,17 +93,17 @@ export class TurnMachine<Output> implements Turn<Output> {
     return this.outcome;
   }
 
-  /** The lane calls this when the turn is next in line. */
+  /** The track calls this when the turn is next in line. */
   async run(): Promise<void> {
     try {
       const plan = await this.#prepare();
       if (this.#state.phase !== "queued") return;
       this.#plan = plan;
-      this.#cleanups.push(watchDeadlines(this.#limits, this.#lane.silentForMs, (reason) => this.#stop(reason)));
+      this.#cleanups.push(watchDeadlines(this.#limits, this.#track.silentForMs, (reason) => this.#stop(reason)));
       do {
-        while (this.#lane.busy && this.#state.phase === "queued") await this.#lane.busy.promise;
+        while (this.#track.busy && this.#state.phase === "queued") await this.#track.busy.promise;
         if (this.#state.phase === "queued") await plan.ready();
-      } while (this.#lane.busy && this.#state.phase === "queued");
+      } while (this.#track.busy && this.#state.phase === "queued");
       if (this.#state.phase === "queued") this.#starting = this.#start(plan);
     } catch (error) {
       this.#fail(asCodexError(error));
@@ -122,7 +122,7 @@ export class TurnMachine<Output> implements Turn<Output> {
     const { turnId, turn } = params as { turnId?: string | null; turn?: WireTurn };
     const own = state.phase === "running" && (turnId ?? turn?.id ?? state.id) === state.id;
     if (method === "thread/tokenUsage/updated") {
-      const used = this.#lane.meter.advance((params as ParamsOf<typeof method>).tokenUsage);
+      const used = this.#track.meter.advance((params as ParamsOf<typeof method>).tokenUsage);
       if (own) this.#record.addUsage(used);
     } else if (own) this.#receiveOwn(state, notification);
   }
@@ -130,7 +130,7 @@ export class TurnMachine<Output> implements Turn<Output> {
   /** Tells the reader of what Codex has warned of, once the turn has started. */
   tellWarnings(): void {
     if (this.#state.phase !== "running" || !this.#state.started) return;
-    for (const message of this.#lane.takeWarnings()) this.#record.events.push({ type: "warning", message });
+    for (const message of this.#track.takeWarnings()) this.#record.events.push({ type: "warning", message });
   }
 
   /** The connection has ended and the server is gone. */
@@ -184,8 +184,8 @@ export class TurnMachine<Output> implements Turn<Output> {
     } catch (thrown) {
       const error = asCodexError(thrown);
       // Codex may have begun a turn whose id we will never learn. An empty id stops whichever runs.
-      if (error.code === "invalid_reply") void this.#lane.interrupt("");
-      if (error.code === "request_timeout") this.#lane.retire(error);
+      if (error.code === "invalid_reply") void this.#track.interrupt("");
+      if (error.code === "request_timeout") this.#track.retire(error);
       else this.#fail(error);
     }
   }
@@ -200,7 +200,7 @@ export class TurnMachine<Output> implements Turn<Output> {
     const state: State = { phase: "running", id, started: false };
     this.id = id;
     this.#state = state;
-    for (const early of held) this.#lane.link.connection.log.guard("A turn", (one) => this.receive(one), early);
+    for (const early of held) this.#track.link.connection.log.guard("A turn", (one) => this.receive(one), early);
     this.#sendInterrupt(state);
   }
 
@@ -209,7 +209,7 @@ export class TurnMachine<Output> implements Turn<Output> {
     if (state.phase === "queued") this.#end("interrupted", reason);
     if (state.phase === "queued" || state.phase === "over" || this.#stopReason) return;
     this.#stopReason = reason;
-    this.#cleanups.push(after(this.#lane.link.interruptGraceMs, () => this.#lane.retire(reason)));
+    this.#cleanups.push(after(this.#track.link.interruptGraceMs, () => this.#track.retire(reason)));
     if (state.phase === "running") this.#sendInterrupt(state);
   }
 
@@ -217,12 +217,12 @@ export class TurnMachine<Output> implements Turn<Output> {
   #sendInterrupt(state: State & { phase: "running" }): void {
     if (!this.#stopReason) return;
     this.#interrupting = this.#interrupting.then(
-      (taken) => taken || this.#state !== state || this.#lane.interrupt(state.id),
+      (taken) => taken || this.#state !== state || this.#track.interrupt(state.id),
     );
   }
 
   async #readBack(id: string): Promise<void> {
-    const turn = await this.#lane.readTurn(id);
+    const turn = await this.#track.readTurn(id);
     if (turn?.status === "inProgress") return;
     if (turn) return this.#complete(turn);
     const message = "The thread went idle, but Codex has no result for this turn. Read the thread before you resend.";
@@ -235,7 +235,7 @@ export class TurnMachine<Output> implements Turn<Output> {
     if (completed) this.#record.addSummary(turn);
     else this.#record.discountRepeatedUsage();
     // Commands and sub-agents outlive an interrupt.
-    if (this.#stopReason || turn.status === "interrupted") await this.#lane.stopLeftovers();
+    if (this.#stopReason || turn.status === "interrupted") await this.#track.stopLeftovers();
     for (const item of turn.status === "interrupted" ? await this.#steering.unannounced(turn.id) : []) {
       this.#steering.see(item);
       this.#record.addItem(item);
@@ -245,7 +245,7 @@ export class TurnMachine<Output> implements Turn<Output> {
       if (turn.status === "interrupted") {
         return this.#settle({ status: "interrupted", ...result, error: this.#stopReason ?? interruption() });
       }
-      if (!completed) throw failureOf(turn, this.#lane.link.connection.log, this.#lastRetry);
+      if (!completed) throw failureOf(turn, this.#track.link.connection.log, this.#lastRetry);
       this.#settle({ status: "completed", ...result, output: (await this.#plan?.conclude(result)) as Output });
     } catch (error) {
       this.#settle({ status: "failed", ...result, error: asCodexError(error) });
@@ -253,7 +253,7 @@ export class TurnMachine<Output> implements Turn<Output> {
   }
 
   #fail(error: CodexError): void {
-    const { signal, closed } = this.#lane.link.connection;
+    const { signal, closed } = this.#track.link.connection;
     if (signal.aborted) void closed.then((cause) => this.#end("lost", cause));
     else this.#end("failed", error);
   }
@@ -273,14 +273,14 @@ export class TurnMachine<Output> implements Turn<Output> {
   }
 
   #result(completed: boolean): OutcomeBase {
-    return { threadId: this.#lane.threadId, turnId: this.id, ...this.#record.result(completed) };
+    return { threadId: this.#track.threadId, turnId: this.id, ...this.#record.result(completed) };
   }
 
   #settle(outcome: Outcome<Output>): void {
     this.#steering.end();
     this.#record.events.end();
     this.#outcome.resolve(outcome);
-    this.#lane.leave(this);
+    this.#track.leave(this);
   }
 }
 

@@ -1,9 +1,9 @@
+import { type Deferred, deferred } from "@codex-harness/internal";
 import { CodexError, type ThreadItem, type UserInput } from "@codex-harness/protocol";
-import { type Deferred, deferred } from "@codex-harness/transport/internal";
-import type { Lane } from "../thread/lane.js";
-import { newClientId } from "../thread/takeover.js";
+import { type Input, toUserInput } from "../input/input.js";
+import { newClientId } from "./client-id.js";
 import { userTextsOfTurn } from "./history.js";
-import { type Input, toUserInput } from "./input.js";
+import type { Track } from "./track.js";
 import type { Steered } from "./turn.js";
 
 export interface SentMessage {
@@ -13,24 +13,24 @@ export interface SentMessage {
 
 /** Sends messages into one turn, and tells of each whether it arrived. */
 export class Steering {
-  readonly #lane: Lane;
+  readonly #track: Track;
   readonly #running = deferred<string | undefined>();
   readonly #sent = new Map<string, { input: UserInput[]; seen: boolean; delivered: Deferred<boolean> }>();
   #ended = false;
 
-  constructor(lane: Lane) {
-    this.#lane = lane;
+  constructor(track: Track) {
+    this.#track = track;
   }
 
   async steer(message: Input, clientId: string = newClientId()): Promise<Steered> {
-    const { connection, local } = this.#lane.link;
+    const { connection, local } = this.#track.link;
     const input = toUserInput(message, local);
     const expectedTurnId = await this.#running.promise;
     if (!expectedTurnId || this.#ended) {
       throw new CodexError("no_active_turn", "The turn has ended. Send the message as the next turn.");
     }
     const delivered = this.track({ clientId, input });
-    const params = { threadId: this.#lane.threadId, expectedTurnId, input, clientUserMessageId: clientId };
+    const params = { threadId: this.#track.threadId, expectedTurnId, input, clientUserMessageId: clientId };
     await connection.request("turn/steer", params, { needs: [] });
     return { delivered };
   }
@@ -61,7 +61,7 @@ export class Steering {
 
   /** The items that Codex owes for messages which are in the history though it never said so. */
   async unannounced(turnId: string): Promise<ThreadItem[]> {
-    const { link, rolloutPath } = this.#lane;
+    const { link, rolloutPath } = this.#track;
     const sent = [...this.#sent];
     if (!rolloutPath || sent.every(([, { seen }]) => seen)) return [];
     const history = await userTextsOfTurn(link, rolloutPath, turnId).catch((error) =>

@@ -1,5 +1,5 @@
+import type { Input } from "../input/input.js";
 import type { TurnEvent } from "./events.js";
-import type { Input } from "./input.js";
 import type { Outcome } from "./outcome.js";
 
 /** One turn, from `thread.send`. Its events can be read once; leaving the loop early does not stop it. */

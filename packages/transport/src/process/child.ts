@@ -1,11 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { stripVTControlCharacters } from "node:util";
+import { type Log, messageOf, settlesWithin } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Channel } from "../framing/channel.js";
 import { readFrames, writeFrame } from "../framing/streams.js";
-import { type Log, messageOf } from "../log.js";
-import { settlesWithin } from "../waiting.js";
 import { Descendants } from "./descendants.js";
 
 export interface Launch {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Log } from "../log.js";
+import type { Log } from "@codex-harness/internal";
 import { hasVariable, listProcesses, type ProcessEntry, pidsInProc } from "./table.js";
 
 const RECORD_EVERY_MS = 2000;

@@ -1,5 +1,5 @@
+import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { messageOf } from "../log.js";
 
 /** Settings as in config.toml. A top-level key may be a dotted path; nested keys are always literal. */
 export type ConfigOverrides = Record<string, unknown>;

@@ -1,15 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import {
+  abortError,
+  backoffMs,
+  checkOptions,
+  existingFolder,
+  Log,
+  redactor,
+  type Shape,
+} from "@codex-harness/internal";
 import { CodexError, type ParamsOf } from "@codex-harness/protocol";
 import { MAX_FRAME_BYTES } from "../framing/channel.js";
-import { Log } from "../log.js";
-import { checkOptions, type Shape } from "../options.js";
 import { CONNECTION_OPTIONS, Connection, type ConnectionOptions, type Notification } from "../rpc/connection.js";
 import { type HandshakeOptions, handshake, type ServerInfo } from "../rpc/handshake.js";
-import { redactor } from "../secrets.js";
-import { abortError, backoffMs } from "../waiting.js";
 import { AnchoredConnection } from "./anchored-connection.js";
 import { type Launch, spawnChannel } from "./child.js";
-import { existingFolder } from "./folders.js";
 import { type ConfigOverrides, overrideArguments } from "./overrides.js";
 import { type ResolveOptions, resolveCodex } from "./resolve.js";
 import { serverFolder } from "./server-folder.js";

@@ -1,18 +1,10 @@
 import { execFile } from "node:child_process";
 import { dirname } from "node:path";
 import { promisify } from "node:util";
-import { CodexError, MINIMUM_VERSION, PINNED_VERSION } from "@codex-harness/protocol";
-import { messageOf } from "../log.js";
+import { messageOf } from "@codex-harness/internal";
+import { CodexError } from "@codex-harness/protocol";
 import { type ResolveOptions, resolveCodex } from "./resolve.js";
 import { hostFolder } from "./server-folder.js";
-
-/** A version that cannot be compared is given the benefit of the doubt. */
-export async function isSupported(version: string): Promise<boolean> {
-  // The usual case, which then need not load the library.
-  if (version === PINNED_VERSION) return true;
-  const { compare, validate } = await import("compare-versions");
-  return !validate(version) || compare(version, MINIMUM_VERSION, ">=");
-}
 
 /** The version that the binary reports, for when there is no handshake to read it from. */
 export async function probeVersion(options: ResolveOptions): Promise<string> {

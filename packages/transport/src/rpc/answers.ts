@@ -1,6 +1,6 @@
+import type { Log } from "@codex-harness/internal";
+import { after, deferred } from "@codex-harness/internal";
 import { CodexError, type Reply, type RequestId, refusalFor } from "@codex-harness/protocol";
-import type { Log } from "../log.js";
-import { after, deferred } from "../waiting.js";
 import type { Checks } from "./checks.js";
 import type { Outbox } from "./outbox.js";
 import { encode } from "./wire.js";

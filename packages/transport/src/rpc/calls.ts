@@ -1,7 +1,5 @@
+import { abortError, after, backoffMs, checkOptions, type Log, messageOf, onAbort } from "@codex-harness/internal";
 import { CodexError, errorFromReply, type RequestId } from "@codex-harness/protocol";
-import { type Log, messageOf } from "../log.js";
-import { checkOptions } from "../options.js";
-import { abortError, after, backoffMs, onAbort } from "../waiting.js";
 import type { Checks } from "./checks.js";
 import type { Outbox, Slot } from "./outbox.js";
 import { encode, type Message } from "./wire.js";

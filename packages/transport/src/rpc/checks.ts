@@ -1,5 +1,5 @@
+import type { Log } from "@codex-harness/internal";
 import { type Issue, loadValidator, type MethodKind, type Validator } from "@codex-harness/protocol";
-import type { Log } from "../log.js";
 
 /** Something that Codex sent which the pinned schema does not describe. It was passed on all the same. */
 export interface Drift {

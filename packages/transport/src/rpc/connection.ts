@@ -1,3 +1,4 @@
+import { checkOptions, deferred, Log, type Logger, redactor, type Shape } from "@codex-harness/internal";
 import {
   type ClientMethod,
   CodexError,
@@ -8,10 +9,6 @@ import {
   type ServerMethod,
 } from "@codex-harness/protocol";
 import type { Channel, Frame, OversizedFrame } from "../framing/channel.js";
-import { Log, type Logger } from "../log.js";
-import { checkOptions, type Shape } from "../options.js";
-import { redactor } from "../secrets.js";
-import { deferred } from "../waiting.js";
 import { Answers, type AnyRequestHandler, type RequestContext, refusal } from "./answers.js";
 import { Calls, type RequestOptions } from "./calls.js";
 import { Checks, type Drift } from "./checks.js";

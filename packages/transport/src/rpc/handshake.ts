@@ -1,7 +1,7 @@
 import { CodexError, MINIMUM_VERSION, type NotificationMethod } from "@codex-harness/protocol";
-import { isSupported } from "../process/version.js";
 import { type ConfigWarning, collectConfigWarnings } from "./config-warnings.js";
 import type { Connection } from "./connection.js";
+import { isSupported } from "./supported.js";
 
 export interface HandshakeOptions {
   /** How the host names itself to Codex. */

@@ -1,11 +1,8 @@
+import { checkOptions, Log, redactor, type Shape, withDeadline } from "@codex-harness/internal";
 import { MAX_FRAME_BYTES } from "../framing/channel.js";
-import { Log } from "../log.js";
-import { checkOptions, type Shape } from "../options.js";
 import { SERVER_OPTIONS, type Server, type ServerOptions } from "../process/server.js";
 import { Connection, type ConnectionOptions } from "../rpc/connection.js";
 import { type HandshakeOptions, handshake } from "../rpc/handshake.js";
-import { redactor } from "../secrets.js";
-import { withDeadline } from "../waiting.js";
 import { parseAddress } from "./address.js";
 
 export interface SocketOptions {

@@ -1,10 +1,9 @@
 import { once } from "node:events";
 import { connect } from "node:net";
+import { abortError, after, deferred, inOrder, type Log, messageOf, settlesWithin } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import WebSocket from "ws";
 import type { Channel, Frame } from "../framing/channel.js";
-import { type Log, messageOf } from "../log.js";
-import { abortError, after, deferred, inOrder, settlesWithin } from "../waiting.js";
 import type { Address } from "./address.js";
 
 export interface Dial {

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { messageOf } from "@codex-harness/internal";
 import { CodexError, type ErrorCode } from "@codex-harness/protocol";
 import type { Codex, Outcome, Thread, ThreadOptions } from "@codex-harness/runtime";
 import { type ModelReply, type ScriptedHome, say, shell, stall } from "@codex-harness/testing";
-import { messageOf } from "@codex-harness/transport/internal";
 
 /** A connection and a throwaway home that one check has to itself. */
 export interface Stage {

@@ -1,6 +1,6 @@
+import { abortError, after, deferred, messageOf, onAbort } from "@codex-harness/internal";
 import { type Codex, CodexError, connect, type Drift } from "@codex-harness/runtime";
 import { scriptedHome } from "@codex-harness/testing";
-import { abortError, after, deferred, messageOf, onAbort } from "@codex-harness/transport/internal";
 import { DEFAULT_TIMEOUT_MS, type Limits } from "../source/program.js";
 import { CHECKS, type Stage } from "./checks.js";
 

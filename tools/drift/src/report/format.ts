@@ -1,5 +1,5 @@
+import { printable } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { printable } from "@codex-harness/transport/internal";
 import type { Change } from "../diff/changes.js";
 import { SEVERITIES } from "../diff/rules.js";
 import type { Side } from "../source/load.js";

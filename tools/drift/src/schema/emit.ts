@@ -1,7 +1,7 @@
 import { join } from "node:path";
+import { messageOf, readText } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import { scriptedHome } from "@codex-harness/testing";
-import { messageOf, readText } from "@codex-harness/transport/internal";
 import { type Limits, runProgram } from "../source/program.js";
 
 export const BUNDLE_FILE = "codex_app_server_protocol.schemas.json";

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import { resolveCodex } from "@codex-harness/transport";
-import { messageOf } from "@codex-harness/transport/internal";
 import envPaths from "env-paths";
 import { versionOf } from "../schema/emit.js";
 import { type Limits, runProgram } from "./program.js";

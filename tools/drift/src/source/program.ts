@@ -1,7 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import { stripVTControlCharacters } from "node:util";
+import { abortError, after, deferred, messageOf, onAbort, settlesWithin } from "@codex-harness/internal";
 import { CodexError, type ErrorCode } from "@codex-harness/protocol";
-import { abortError, after, deferred, messageOf, onAbort, settlesWithin } from "@codex-harness/transport/internal";
 import spawn from "cross-spawn";
 
 export interface Limits {

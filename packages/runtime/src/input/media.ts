@@ -2,8 +2,8 @@
 // goes into the history, which the model's API then refuses on every later turn.
 import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { resolve } from "node:path";
+import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { messageOf } from "@codex-harness/transport/internal";
 import { formatOf, imageBytesProblem, SIGNATURE_BYTES } from "./image-formats.js";
 
 /** Throws `invalid_option`, with the cause, unless Codex can use these bytes or this data URL as an image. */

@@ -1,7 +1,7 @@
 import type { CodexError } from "@codex-harness/protocol";
-import type { Activity } from "../reviewer/activity.js";
-import type { ReviewerOptions } from "../reviewer/options.js";
-import type { Outcome } from "../turn/outcome.js";
+import type { Activity } from "./reviewer/activity.js";
+import type { ReviewerOptions } from "./reviewer/options.js";
+import type { Outcome } from "./turn/outcome.js";
 
 export interface LaunchRequest extends ReviewerOptions {
   /** An interactive launch always gets a terminal. */

@@ -1,9 +1,9 @@
 import type { Redact } from "./secrets.js";
 
-type Level = "debug" | "info" | "warn" | "error";
+export type LogLevel = "debug" | "info" | "warn" | "error";
 
 /** `console` fits, and so do most logging libraries. Lines hold no payloads, and secrets are removed. */
-export type Logger = Partial<Record<Level, (message: string) => void>>;
+export type Logger = Partial<Record<LogLevel, (message: string) => void>>;
 
 /** Writes to the host's logger, if it has one, and never throws. */
 export class Log {
@@ -15,7 +15,7 @@ export class Log {
     this.redact = redact;
   }
 
-  write(level: Level, message: string): void {
+  write(level: LogLevel, message: string): void {
     try {
       onRejection(this.#logger?.[level]?.(this.redact(message)), () => {});
     } catch {

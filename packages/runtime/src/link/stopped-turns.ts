@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { backoffMs } from "@codex-harness/internal";
 import type { ParamsOf } from "@codex-harness/protocol";
 import type { Connection, Notification } from "@codex-harness/transport";
-import { backoffMs } from "@codex-harness/transport/internal";
 
 const MAX_REMEMBERED = 1000;
 const MAX_ATTEMPTS = 5;

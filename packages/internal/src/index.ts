@@ -1,0 +1,18 @@
+// Shared between the codex-harness packages, which are released together. Not for other programs.
+export { existingFolder } from "./folders.js";
+export { Log, type Logger, type LogLevel, messageOf } from "./log.js";
+export { checkOptions, type Shape } from "./options.js";
+export { hide, REDACTED, type Redact, redactDeep, redactor } from "./secrets.js";
+export { printable, readText } from "./text.js";
+export {
+  abortError,
+  after,
+  backoffMs,
+  type Deferred,
+  deferred,
+  inOrder,
+  onAbort,
+  settlesWithin,
+  unlessAborted,
+  withDeadline,
+} from "./waiting.js";

@@ -1,0 +1,35 @@
+import type { CodexError, Turn } from "@codex-harness/protocol";
+import type { Notification } from "@codex-harness/transport";
+import type { Link } from "../link/link.js";
+import type { UsageMeter } from "./usage.js";
+
+export type InContext = <Value>(callback: () => Value) => Value;
+
+/** What a thread needs of a turn in its line. */
+export interface TrackedTurn {
+  readonly id: string | undefined;
+  readonly isStarting: boolean;
+  readonly inContext: InContext;
+  run(): Promise<void>;
+  receive(notification: Notification): void;
+  tellWarnings(): void;
+  lose(cause: CodexError): Promise<void>;
+  interrupt(): Promise<unknown>;
+}
+
+/** What a turn needs of its thread. */
+export interface Track {
+  readonly link: Link;
+  readonly threadId: string;
+  readonly meter: UsageMeter;
+  readonly rolloutPath: string | undefined;
+  readonly busy: { promise: Promise<void> } | undefined;
+  silentForMs(): number;
+  enter(turn: TrackedTurn): void;
+  leave(turn: TrackedTurn): void;
+  takeWarnings(): string[];
+  interrupt(turnId: string): Promise<boolean>;
+  stopLeftovers(): Promise<void>;
+  readTurn(id: string): Promise<Turn | undefined>;
+  retire(cause: CodexError): void;
+}
