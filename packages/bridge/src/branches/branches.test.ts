@@ -59,7 +59,7 @@ test("a branch is pending at first, then gets one thread with the history, and i
   expect([text, first.body.model, model.requests]).toEqual(["Sunny in Oslo", MODEL, []]);
   expect(allText(first)).toMatch(new RegExp(`${cwd}.*Source question\nSource answer\n.*Go on$`, "s"));
   expect(JSON.stringify(first.body)).not.toMatch(/Private thought|tool output/);
-  expect(notices).toMatchObject([{ type: "modelChanged", from: "gpt-5.4", to: "gpt-5.5" }]);
+  expect(notices).toMatchObject([{ type: "modelChanged", from: "gpt-5.4", to: MODEL }]);
   expect([rolloutsOf(user.codexHome), configOf(user)]).toMatchObject([before, config]);
   expect((await collect(bridge.supervisor.sessions())).map(({ id }) => id).sort()).toEqual(
     [source.id, threadId].sort(),

@@ -10,6 +10,8 @@ export interface Told {
   attachment?: string;
   /** The last turn had heartbeat guidance. */
   heartbeat?: boolean;
+  /** A compaction between turns has dropped the text that was injected. */
+  compacted?: boolean;
 }
 
 /** What makes a conversation the continuation of somebody's thread. */

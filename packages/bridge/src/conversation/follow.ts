@@ -55,7 +55,7 @@ function noteCompaction(scope: Scope, threadId: string, phase: "started" | "comp
   // The summary need not hold the files that went with an earlier message.
   scope.inBackground(
     scope.binding.update(({ thread }) => ({
-      thread: thread && { ...thread, told: { ...thread.told, attachment: undefined } },
+      thread: thread && { ...thread, told: { ...thread.told, attachment: undefined, compacted: true } },
     })),
   );
 }

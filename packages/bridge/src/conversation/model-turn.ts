@@ -30,6 +30,9 @@ export async function modelTurn(scope: Scope, held: Held, plan: ModelTurn): Prom
       const arrived = event.type === "itemCompleted" && event.item.type === "userMessage";
       if (arrived && !confirmed) scope.inBackground(conveyed.confirm());
       confirmed ||= arrived;
+      if (event.type === "itemCompleted" && event.item.type === "contextCompaction") {
+        conveyed.repeat().catch((error) => scope.log.failure("Repeating the instructions", error));
+      }
       plan.onEvent?.(event);
     },
   });

@@ -3,6 +3,7 @@ import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Scope } from "../conversation/scope.js";
 import type { BridgeOptions, TurnContext } from "../options.js";
+import { predatesCodeMode } from "./models.js";
 import { loadWorkspace, type Workspace, type WorkspaceFile } from "./workspace.js";
 
 /** What the model is to know for one turn. */
@@ -77,13 +78,10 @@ export async function compose(
   };
 }
 
-/** Later models have no tool search, and reach tools from scripts. Codex's catalog does not tell a client which do. */
-const hasToolSearch = (model: string | undefined): boolean => /^gpt-5\.[2-5]\b/.test(model ?? "");
-
 const inScripts = (namespace: string, name: string): string => `tools.${`${namespace}__${name}`.replaceAll("-", "_")}`;
 
 function toolGuidance(names: string[], { toolNamespace = "host" }: BridgeOptions, model: string | undefined): string {
-  if (hasToolSearch(model)) return `The host has these tools, which tool search can load: ${names.join(", ")}.`;
+  if (predatesCodeMode(model)) return `The host has these tools, which tool search can load: ${names.join(", ")}.`;
   return [
     `The host has these tools: ${names.map((name) => inScripts(toolNamespace, name)).join(", ")}.`,
     "Call them from `exec`, where `ALL_TOOLS` describes them. Each returns text.",
@@ -96,7 +94,7 @@ function heartbeatGuidance(
   { toolNamespace = "host" }: BridgeOptions,
   model: string | undefined,
 ): string {
-  const where = hasToolSearch(model)
+  const where = predatesCodeMode(model)
     ? `namespace ${toolNamespace}; tool search can load it`
     : `in \`exec\`, ${inScripts(toolNamespace, "heartbeat_respond")}({ notify, text })`;
   return paragraphs(

@@ -4,6 +4,7 @@ import type { Told } from "../conversation/binding.js";
 import type { Scope } from "../conversation/scope.js";
 import type { Held } from "../conversation/session.js";
 import { fingerprint } from "../fingerprint.js";
+import { predatesCodeMode } from "./models.js";
 
 const HEARTBEAT_OVER = "The heartbeat guidance given earlier has ended. This is an ordinary turn with the user.";
 const NO_INSTRUCTIONS = "There are no further instructions for this turn.";
@@ -16,6 +17,8 @@ export interface Conveyed {
   input: UserInput[];
   /** Call once the turn has reached the thread. */
   confirm(): Promise<void>;
+  /** Call after a compaction within the turn. */
+  repeat(): Promise<void>;
 }
 
 /** What a thread has been told when it was started with these standing instructions and has had no turn. */
@@ -40,20 +43,25 @@ export async function convey(scope: Scope, held: Held, heartbeat: boolean): Prom
     .filter(Boolean)
     .join("\n\n");
 
-  // A thread's first collaboration text always gets through.
   const { version = "" } = codex;
-  const codexSendsIt = before.turn === undefined || (validate(version) && compare(version, SENDS_CHANGES, ">="));
-  const updates = [
+  const isNewer = validate(version) && compare(version, SENDS_CHANGES, ">=");
+  const codexIgnoresIt = isNewer && !predatesCodeMode(held.model);
+  // A thread's first collaboration text gets through wherever any does.
+  const codexSendsIt = !codexIgnoresIt && (before.turn === undefined || isNewer);
+  const turnUpdate = `These instructions replace those given for earlier turns.\n\n${text}`;
+  const inject = async (...updates: (string | false)[]): Promise<void> => {
+    const items = updates.flatMap((update) =>
+      update ? { type: "message", role: "developer", content: [{ type: "input_text", text: update }] } : [],
+    );
+    if (items.length > 0)
+      await codex.request("thread/inject_items", { threadId: thread.id, items }, { signal: turnOptions.signal });
+  };
+  await inject(
     told.thread !== before.thread && `These standing instructions replace the host's earlier ones.\n\n${prompt.thread}`,
-    told.turn !== before.turn &&
+    (told.turn !== before.turn || (codexIgnoresIt && told.turn !== undefined && before.compacted === true)) &&
       !codexSendsIt &&
-      `These instructions replace those given for earlier turns.\n\n${text}`,
-  ];
-  const items = updates.flatMap((update) =>
-    update ? { type: "message", role: "developer", content: [{ type: "input_text", text: update }] } : [],
+      turnUpdate,
   );
-  if (items.length > 0)
-    await codex.request("thread/inject_items", { threadId: thread.id, items }, { signal: turnOptions.signal });
 
   // Until the turn is confirmed, the next one must assume nothing.
   const changed = fingerprint(told) !== fingerprint(before);
@@ -67,6 +75,7 @@ export async function convey(scope: Scope, held: Held, heartbeat: boolean): Prom
   return {
     params: told.turn ? { collaborationMode: { mode: "default", settings } } : {},
     input: told.attachment && told.attachment !== before.attachment ? [{ type: "text", text: prompt.attachment }] : [],
+    repeat: () => inject(codexIgnoresIt && Boolean(prompt.turn) && turnUpdate),
     confirm: async () => (changed ? store(told) : undefined),
   };
 }

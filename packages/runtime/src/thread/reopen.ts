@@ -4,6 +4,7 @@ import { CodexError, type ThreadResumeParams, type ThreadResumeResponse } from "
 import { paged } from "../link/pages.js";
 import type { Lane } from "./lane.js";
 import type { Opening } from "./opening.js";
+import { lacksProvider, withHomeProvider } from "./provider.js";
 import { takeOver } from "./takeover.js";
 import { unload } from "./unload.js";
 
@@ -76,17 +77,11 @@ async function resume(lane: Lane, opening: Opening, giveUpAt: number): Promise<T
       if (!(error instanceof CodexError)) throw error;
       if (error.code === "thread_held" && performance.now() < giveUpAt) await sleep(backoffMs(Math.min(attempt, 2)));
       else if (lacksProvider(error) && !params.modelProvider) {
-        const { config } = await connection.request("config/read", {}, { needs: ["config"] });
-        params = { ...params, modelProvider: config.model_provider ?? "openai" };
+        params = await withHomeProvider(connection, params, error);
         connection.log.write("warn", `${error.message} It goes on with the home's provider, ${params.modelProvider}.`);
       } else throw error;
     }
   }
-}
-
-function lacksProvider({ message, details }: CodexError): boolean {
-  const type = (details.data as { type?: string } | undefined)?.type;
-  return type === "modelProviderNotConfigured" || /Model provider `.*` not found/.test(message);
 }
 
 /** Whether running on under the thread's old settings would be unsafe. */
