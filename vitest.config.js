@@ -24,7 +24,7 @@ const binary = {
 const codeMode = {
   ...everyday,
   include: ["packages/bridge/src/**/*.test.ts", "packages/runtime/src/{thread,reviewer}/*.test.ts"],
-  exclude: [...configDefaults.exclude, "packages/bridge/src/{store,promises}/**", "**/reopen.test.ts"],
+  exclude: [...configDefaults.exclude, "packages/bridge/src/{store,promises}/**", "**/{attach,options,reopen}.test.ts"],
   env: { TEST_CODE_MODE: "1" },
 };
 const release = { include: ["test/release/*.test.ts"], testTimeout: 600_000, fileParallelism: false };

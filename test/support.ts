@@ -36,6 +36,12 @@ export function writeFiles(path, files) {
 /** Whether this run is on Codex's default model, which calls tools from scripts. */
 export const CODE_MODE = process.env.TEST_CODE_MODE === "1";
 
+/** The two kinds of model, for `test.each`. */
+export const MODELS = [
+  ["a model that calls tools directly", { codeMode: false }],
+  ["the default model", { codeMode: true }],
+];
+
 export const MODEL = CODE_MODE ? expect.stringMatching(/^gpt-(5\.6|[6-9])/) : "gpt-5.5";
 
 /** A step that starts a sub-agent, whose requests then have `task` as their prompt. */

@@ -43,11 +43,7 @@ export async function socketBridge(script, { passes, home: homeOptions, ...optio
   return { ...made, ...(await another()), another, drop, delivered, notices };
 }
 
-/** The two kinds of model, for `test.each`. */
-export const MODELS = [
-  ["a model that calls tools directly", { codeMode: false }],
-  ["the default model", { codeMode: true }],
-];
+export { MODELS } from "../../../test/support.js";
 
 /** The servers that a bridge has started, from its log. */
 export const pidsIn = ({ lines }) => lines.flatMap((line) => /as process (\d+)/.exec(line)?.[1] ?? []).map(Number);

@@ -1,4 +1,5 @@
 export { CodexError } from "@codex-harness/protocol";
+export { type Tool, type ToolResult, tool } from "@codex-harness/runtime";
 export { type Bridge, createBridge } from "./bridge.js";
 export type { Conversation } from "./conversation/conversation.js";
 export type { ChatOutcome } from "./conversation/outcome.js";
@@ -11,4 +12,3 @@ export type { BridgeOptions, QueueMode, Settings } from "./options.js";
 export { loadWorkspace, type Workspace } from "./prompt/workspace.js";
 export { fileStore } from "./store/file.js";
 export { memoryStore, type Store, type Stored } from "./store/store.js";
-export { type Tool, type ToolResult, tool } from "./tools/tool.js";

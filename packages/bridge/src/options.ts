@@ -1,13 +1,12 @@
 import type { Shape } from "@codex-harness/internal";
 import type { ApprovalsReviewer, AskForApproval, Sandbox } from "@codex-harness/protocol";
-import type { ConnectOptions, PoolOptions } from "@codex-harness/runtime";
+import type { ConnectOptions, PoolOptions, Tool } from "@codex-harness/runtime";
 import type { SuperviseOptions } from "@codex-harness/supervision";
 import type { Logger } from "@codex-harness/transport";
 import type { Hooks } from "./hooks/hooks.js";
 import type { Host } from "./host.js";
 import type { Workspace } from "./prompt/workspace.js";
 import type { Store } from "./store/store.js";
-import type { Tool } from "./tools/tool.js";
 
 /** What becomes of a message that arrives during a turn. */
 export type QueueMode = "steer" | "followup" | "collect";
@@ -49,7 +48,7 @@ export interface Skill {
 
 export interface BridgeOptions extends Settings {
   /** Without `codexHome`, the bridge has a home of its own. `apiKey` logs in without writing the key to it. */
-  codex?: Omit<ConnectOptions, "signal" | "answerTimeoutMs"> & { apiKey?: string };
+  codex?: Omit<ConnectOptions, "signal" | "answerTimeoutMs">;
   /** Turns on `continueAsBranch` and `supervisor`, on a connection of their own. `{}` is the user's Codex home. */
   supervision?: Omit<SuperviseOptions, "signal" | "answerTimeoutMs" | "guardArchive">;
   pool?: Omit<PoolOptions, "connect">;

@@ -1,8 +1,8 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { checkOptions } from "@codex-harness/internal";
+import { checkOptions, pickOptions } from "@codex-harness/internal";
 import { type Codex, CodexError, type ConnectOptions, connect, createPool, type Pool } from "@codex-harness/runtime";
-import { mergeConfig } from "@codex-harness/runtime/internal";
+import { CONNECT_OPTIONS, mergeConfig } from "@codex-harness/runtime/internal";
 import { oneServer } from "@codex-harness/supervision/internal";
 import { parseAddress, SERVER_OPTIONS, SOCKET_OPTIONS } from "@codex-harness/transport/internal";
 import envPaths from "env-paths";
@@ -50,27 +50,14 @@ function both(ours: Tap, theirs: Tap): Tap {
 }
 
 export function poolFor(bridge: BridgeOptions, trajectory: Trajectory | undefined): Pool {
-  const { apiKey, ...options } = bridge.codex ?? {};
+  const options = { ...bridge.codex };
   if (options.url === undefined) options.codexHome ??= ownHome();
-  else if (apiKey)
+  else if (options.apiKey) {
     throw new CodexError("invalid_option", "apiKey would log in a server that others share. Log it in where it runs.");
-  if (apiKey) options.config = { ...options.config, cli_auth_credentials_store: "ephemeral" };
-  const start = starter(bridge, options, trajectory);
-  return createPool({
-    ...bridge.pool,
-    async connect(signal) {
-      const codex = await start(signal);
-      try {
-        if (apiKey) await codex.request("account/login/start", { type: "apiKey", apiKey }, { signal });
-        return codex;
-      } catch (error) {
-        await codex.close();
-        throw error;
-      }
-    },
-  });
+  }
+  return createPool({ ...bridge.pool, connect: starter(bridge, options, trajectory) });
 }
 
 export function supervisionPoolFor(bridge: BridgeOptions, trajectory: Trajectory | undefined): Pool | undefined {
-  return bridge.supervision && oneServer(starter(bridge, bridge.supervision, trajectory));
+  return bridge.supervision && oneServer(starter(bridge, pickOptions(bridge.supervision, CONNECT_OPTIONS), trajectory));
 }

@@ -4,6 +4,7 @@ export { Log, type Logger, type LogLevel, messageOf } from "./log.js";
 export { checkOptions, type Shape } from "./options.js";
 export { hide, REDACTED, type Redact, redactDeep, redactor } from "./secrets.js";
 export { printable, readText } from "./text.js";
+export { pickOptions, warnOfUnknown } from "./unknown-options.js";
 export {
   abortError,
   after,

@@ -45,6 +45,7 @@ export type ErrorCode =
   | "turn_interrupted"
   | "turn_timeout"
   | "turn_stalled"
+  | "budget_exceeded"
   | "turn_unconfirmed";
 
 export interface ErrorOptions {

@@ -11,5 +11,5 @@ export {
 } from "./methods.js";
 export { type Reply, type RpcError, refusalFor } from "./refusals.js";
 export { errorFromReply } from "./rpc-errors.js";
-export { type Sandbox, sandboxMode, sandboxPolicy } from "./sandbox.js";
+export { type ReadLimits, type Sandbox, sandboxMode, sandboxPolicy } from "./sandbox.js";
 export { type Issue, loadValidator, type MethodKind, methodNames, type Validator } from "./validation.js";

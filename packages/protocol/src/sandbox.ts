@@ -1,18 +1,26 @@
 import type { SandboxMode, SandboxPolicy } from "../generated/types.js";
 import { CodexError } from "./error.js";
 
-/** What commands may touch. Every mode can read the whole disk. */
+/** What commands, patches and images may read. Without either, they can read the whole disk. */
+export interface ReadLimits {
+  /** Paths that are hidden. */
+  denyRead?: string[];
+  /** Leaves only the working folder, the system, the writable roots and these. */
+  readableRoots?: string[];
+}
+
+/** What commands may touch. A relative path starts from the working folder. */
 export type Sandbox =
   | SandboxMode
-  | { mode: "read-only"; network?: boolean }
-  | {
+  | ({ mode: "read-only"; network?: boolean } & ReadLimits)
+  | ({
       mode: "workspace-write";
       network?: boolean;
-      /** Absolute paths that are writable besides the working folder. */
+      /** Paths that are writable besides the working folder. */
       writableRoots?: string[];
-      /** Whether the temporary folders are writable. Default: true. */
+      /** Whether the temporary folders are writable, and so readable. Default: true, unless `readableRoots` is given. */
       writableTemp?: boolean;
-    };
+    } & ReadLimits);
 
 const MODES: readonly string[] = ["read-only", "workspace-write", "danger-full-access"] satisfies SandboxMode[];
 

@@ -107,7 +107,8 @@ export class Supervisor implements AsyncDisposable {
 
 /** Connects to the user's Codex home, or to `url`. A connection that ends is made again on the next use. */
 export async function supervise(options: SuperviseOptions = {}): Promise<Supervisor> {
-  const local = oneServer((signal) => connect({ ...options, signal }));
+  const { remotes, guardArchive, ...server } = options;
+  const local = oneServer((signal) => connect({ ...server, signal }));
   const supervisor = new Supervisor(local, options);
   await withServer(local, options.signal, async () => {}).catch(async (error) => {
     await supervisor.close();

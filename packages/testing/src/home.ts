@@ -9,6 +9,8 @@ export interface HomeOptions extends ModelOptions {
   config?: Record<string, unknown>;
   /** Further settings for the scripted provider, such as `stream_max_retries`. */
   provider?: Record<string, unknown>;
+  /** Has the scripted model stand in for Codex's built-in provider, which needs a login such as an `apiKey`. */
+  builtInProvider?: boolean;
 }
 
 export interface ScriptedHome extends AsyncDisposable {
@@ -47,7 +49,7 @@ export async function scriptedHome(script: Script = [], options: HomeOptions = {
 
 /** The text of a config.toml that points Codex at a scripted model, for a home that you keep yourself. */
 export function scriptedConfig(model: Pick<ScriptedModel, "url">, options: HomeOptions = {}): string {
-  const { config = {}, provider, codeMode } = options;
+  const { config = {}, provider, codeMode, builtInProvider } = options;
   const scripted = {
     name: "Scripted",
     base_url: model.url,
@@ -59,7 +61,9 @@ export function scriptedConfig(model: Pick<ScriptedModel, "url">, options: HomeO
   return stringify({
     // The newest model that calls its tools directly.
     model: codeMode ? undefined : "gpt-5.5",
-    model_provider: "scripted",
+    ...(builtInProvider
+      ? { openai_base_url: model.url, analytics: { enabled: false } }
+      : { model_provider: "scripted" }),
     check_for_update_on_startup: false,
     feedback: { enabled: false },
     ...config,

@@ -9,6 +9,7 @@ export { type ModelReply, type Responder, type Script, type ScriptedModel, start
 export {
   callTool,
   code,
+  headers,
   httpError,
   outputItem,
   patch,

@@ -1,6 +1,6 @@
+import { type Tool, tool } from "@codex-harness/runtime";
 import { isAside } from "@codex-harness/runtime/internal";
 import { deliver } from "../delivery.js";
-import { type Tool, tool } from "../tools/tool.js";
 import { modelTurn } from "./model-turn.js";
 import type { ChatOutcome } from "./outcome.js";
 import type { Heartbeat, Scope } from "./scope.js";

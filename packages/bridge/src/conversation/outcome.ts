@@ -12,7 +12,14 @@ export type ChatOutcome = Outcome & {
   storeError?: CodexError;
 };
 
-const notBegun = () => ({ threadId: "", turnId: undefined, text: "", usage: NO_USAGE, items: [] });
+const notBegun = () => ({
+  threadId: "",
+  turnId: undefined,
+  text: "",
+  usage: NO_USAGE,
+  subAgentUsage: NO_USAGE,
+  items: [],
+});
 
 export function undelivered(): ChatOutcome {
   const error = new CodexError("turn_interrupted", "A stop came before the model saw the message.");

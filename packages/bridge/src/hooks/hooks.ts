@@ -1,8 +1,7 @@
 import type { Shape } from "@codex-harness/internal";
 import type { ThreadItem, UserInput } from "@codex-harness/protocol";
-import type { Usage } from "@codex-harness/runtime";
+import type { ToolResult, Usage } from "@codex-harness/runtime";
 import type { ChatOutcome } from "../conversation/outcome.js";
-import type { ToolResult } from "../tools/tool.js";
 
 interface Call<Kind, Input> {
   conversationId: string;

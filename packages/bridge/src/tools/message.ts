@@ -1,8 +1,8 @@
 import { realpath, stat } from "node:fs/promises";
 import { isAbsolute, relative, resolve, sep } from "node:path";
+import { type Tool, tool } from "@codex-harness/runtime";
 import type { Scope } from "../conversation/scope.js";
 import { deliver } from "../delivery.js";
-import { type Tool, tool } from "./tool.js";
 
 /** How the agent speaks when its final text is private. */
 export function messageTool(scopeOf: (conversationId: string) => Scope): Tool {

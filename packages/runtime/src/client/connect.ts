@@ -1,19 +1,30 @@
-import { checkOptions, type Shape } from "@codex-harness/internal";
+import { checkOptions, Log, type Shape, warnOfUnknown } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { attachServer, type ServerOptions, type SocketOptions, startServer } from "@codex-harness/transport";
+import {
+  attachServer,
+  type Server,
+  type ServerOptions,
+  type SocketOptions,
+  startServer,
+} from "@codex-harness/transport";
 import { SERVER_OPTIONS, SOCKET_OPTIONS } from "@codex-harness/transport/internal";
 import { Link } from "../link/link.js";
+import { keepingKey } from "./api-key.js";
 import { Codex } from "./codex.js";
+import { lacksLogin } from "./login.js";
 import { preloadValidators } from "./preload.js";
 
 export interface ConnectOptions extends ServerOptions, Partial<SocketOptions> {
+  /** Logs the server in, in memory only. No command sees it. Default: `CODEX_API_KEY`, if the home has no login. */
+  apiKey?: string;
   /** How long Codex may take to confirm an interrupt before the connection is closed. Default: 5,000. */
   interruptGraceMs?: number;
 }
 
-const CONNECT_OPTIONS: Shape<ConnectOptions> = {
+export const CONNECT_OPTIONS: Shape<ConnectOptions> = {
   ...SERVER_OPTIONS,
   ...SOCKET_OPTIONS,
+  apiKey: "string",
   interruptGraceMs: "limit",
 };
 
@@ -22,13 +33,40 @@ const OF_A_PROCESS = ["codexPath", "codexHome", "config", "env"] as const;
 /** Starts `codex app-server`, or attaches to the one at `url`. Close the result when you are done. */
 export async function connect(options: ConnectOptions = {}): Promise<Codex> {
   checkOptions(options, CONNECT_OPTIONS);
-  const { interruptGraceMs = 5000 } = options;
-  const { url } = options;
-  const stray = url !== undefined && OF_A_PROCESS.find((name) => Object.keys(options[name] ?? {}).length > 0);
+  warnOfUnknown("connect", options, CONNECT_OPTIONS, new Log(options.logger, String));
+  setImmediate(() => void preloadValidators(options.onDrift !== undefined));
+  const { url, interruptGraceMs = 5000 } = options;
+  const server = url === undefined ? await startLoggedIn(options) : await attach({ ...options, url });
+  return new Codex(server, new Link(server, { local: url === undefined, interruptGraceMs }));
+}
+
+function attach(options: ConnectOptions & { url: string }): Promise<Server> {
+  if (options.apiKey) {
+    throw new CodexError("invalid_option", "apiKey would log in a server that others share. Log it in where it runs.");
+  }
+  const stray = OF_A_PROCESS.find((name) => Object.keys(options[name] ?? {}).length > 0);
   if (stray)
     throw new CodexError("invalid_option", `${stray} is for a server that we start, so it cannot go with url.`);
-  const starting = url === undefined ? startServer(options) : attachServer({ ...options, url });
-  setImmediate(() => void preloadValidators(options.onDrift !== undefined));
-  const server = await starting;
-  return new Codex(server, new Link(server, { local: url === undefined, interruptGraceMs }));
+  return attachServer(options);
+}
+
+async function startLoggedIn(options: ConnectOptions): Promise<Server> {
+  const { signal } = options;
+  const apiKey = options.apiKey?.trim();
+  const server = await startServer(apiKey ? keepingKey(options, apiKey) : options);
+  const { connection } = server;
+  const fromEnvironment = { ...process.env, ...options.env }.CODEX_API_KEY?.trim();
+  try {
+    if (apiKey) {
+      connection.log.hide(apiKey);
+      await connection.request("account/login/start", { type: "apiKey", apiKey }, { signal });
+    }
+    if (apiKey || !fromEnvironment || !(await lacksLogin(connection, signal))) return server;
+  } catch (error) {
+    await connection.close();
+    throw error;
+  }
+  // Only a start can say that a login is kept in memory, and such a server would not have read the home's.
+  await connection.close();
+  return startLoggedIn({ ...options, apiKey: fromEnvironment });
 }

@@ -4,19 +4,23 @@ import type { Connection } from "@codex-harness/transport";
 
 type Server = Pick<Connection, "request"> & { codexHome: string };
 
-/** Without this check, a missing login shows only as a 401 after a round of retries. */
-export async function requireLogin(codex: Server, signal?: AbortSignal): Promise<void> {
-  const { request, codexHome } = codex;
-  const status = await request("account/read", {}, { signal, needs: [] }).catch((error: CodexError) => {
+export async function lacksLogin(server: Pick<Server, "request">, signal?: AbortSignal): Promise<boolean> {
+  const status = await server.request("account/read", {}, { signal, needs: [] }).catch((error: CodexError) => {
     // A server that will not say is no proof of a missing login.
     if (error.code !== "rpc_error") throw error;
   });
-  if (!status?.requiresOpenaiAuth || status.account) return;
+  return Boolean(status?.requiresOpenaiAuth && !status.account);
+}
+
+/** Without this check, a missing login shows only as a 401 after a round of retries. */
+export async function requireLogin(codex: Server, signal?: AbortSignal): Promise<void> {
+  const { codexHome } = codex;
+  if (!(await lacksLogin(codex, signal))) return;
   // A Codex that cannot read its settings falls back to defaults, which need a login.
   await requireValidConfig(codex, undefined, signal);
   const { quote } = await import("shlex");
   const command = `CODEX_HOME=${quote(codexHome)} npx @openai/codex login`;
-  const message = `Codex is not logged in. Run: ${command} (add --with-api-key to pipe in an API key).`;
+  const message = `Codex is not logged in. Run: ${command}, or set CODEX_API_KEY.`;
   throw new CodexError("not_logged_in", message, { details: { codexHome } });
 }
 

@@ -1,8 +1,8 @@
-import { abortError, checkOptions, deferred, Log, onAbort, redactor } from "@codex-harness/internal";
+import { abortError, checkOptions, deferred, Log, onAbort, pickOptions, redactor } from "@codex-harness/internal";
 import { CodexError, methodNames, type NotificationMethod, sandboxMode } from "@codex-harness/protocol";
 import type { ConfigOverrides } from "@codex-harness/transport";
 import type { Codex } from "../client/codex.js";
-import { connect } from "../client/connect.js";
+import { CONNECT_OPTIONS, type ConnectOptions, connect } from "../client/connect.js";
 import { mergeConfig } from "../thread/config.js";
 import type { Thread } from "../thread/thread.js";
 import { ActivityClock, type LaunchStage } from "./activity.js";
@@ -94,7 +94,12 @@ class Launch {
   async #connect(): Promise<Codex> {
     const deltas = methodNames("notification").filter((method) => /delta$/i.test(method)) as NotificationMethod[];
     const optOut = [...deltas, ...(this.#options.optOut ?? [])];
-    this.#codex = await connect({ ...this.#options, config: this.#config, optOut, signal: this.#stop.signal });
+    this.#codex = await connect({
+      ...pickOptions<ConnectOptions>(this.#options, CONNECT_OPTIONS),
+      config: this.#config,
+      optOut,
+      signal: this.#stop.signal,
+    });
     return this.#codex;
   }
 
@@ -116,7 +121,7 @@ class Launch {
   }
 
   async #startThread(codex: Codex): Promise<Thread> {
-    const { sandbox = "read-only", model, instructions, timeoutMs, stallMs } = this.#options;
+    const { sandbox = "read-only", model, instructions, timeoutMs, stallMs, maxTokens, maxSteps } = this.#options;
     const { allowMcpServers: allowed = [], passEnv = [], env } = this.#options;
     const [cwd, signal] = [this.#cwd, this.#stop.signal];
     this.#enter("startingThread");
@@ -124,6 +129,17 @@ class Launch {
     const servers = await containServers(codex, { cwd, allowed, signal });
     const config = mergeConfig(this.#config, servers, passedVariables(passEnv, { ...process.env, ...env }));
     const policy = { sandbox, approvalPolicy: "never", approvalsReviewer: "user" } as const;
-    return codex.startThread({ ...policy, cwd, config, model, instructions, timeoutMs, stallMs, signal });
+    return codex.startThread({
+      ...policy,
+      cwd,
+      config,
+      model,
+      instructions,
+      timeoutMs,
+      stallMs,
+      maxTokens,
+      maxSteps,
+      signal,
+    });
   }
 }

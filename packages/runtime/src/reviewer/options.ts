@@ -10,7 +10,10 @@ import type { LaunchStage } from "./activity.js";
 import type { HookPolicy } from "./hook-trust.js";
 import type { Reaper } from "./reaper.js";
 
-export interface ReviewerOptions extends ServerOptions, Pick<ConnectOptions, "interruptGraceMs">, TurnLimits {
+export interface ReviewerOptions
+  extends ServerOptions,
+    Pick<ConnectOptions, "interruptGraceMs" | "apiKey">,
+    TurnLimits {
   /** The code to review. It gains no trust. Default: the host's working folder. */
   cwd?: string;
   /** Default: "read-only". */
@@ -48,9 +51,12 @@ export const REVIEWER_OPTIONS: Shape<ReviewerOptions> = {
   interruptGraceMs: "limit",
   timeoutMs: "limit",
   stallMs: "limit",
+  maxTokens: "limit",
+  maxSteps: "limit",
+  apiKey: "string",
 };
 
 export type RoundOptions<Output = unknown> = Pick<
   TurnOptions<Output>,
-  "model" | "effort" | "outputSchema" | "signal" | "timeoutMs" | "stallMs"
+  "model" | "effort" | "outputSchema" | "signal" | keyof TurnLimits
 >;

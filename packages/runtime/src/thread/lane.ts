@@ -1,11 +1,11 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { type Deferred, deferred, messageOf } from "@codex-harness/internal";
-import { CodexError, type ParamsOf, type Turn } from "@codex-harness/protocol";
+import { CodexError, type ParamsOf, type Sandbox, type Turn } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
-import type { AnyRequestHandler } from "@codex-harness/transport/internal";
+import type { AnyRequest, AnyRequestHandler } from "@codex-harness/transport/internal";
 import type { Link } from "../link/link.js";
 import type { InContext, Track, TrackedTurn } from "../turn/track.js";
-import { UsageMeter } from "../turn/usage.js";
+import { type Usage, UsageMeter } from "../turn/usage.js";
 import type { Approve } from "./approvals.js";
 import type { Opening } from "./opening.js";
 import { RunningHooks } from "./running-hooks.js";
@@ -26,7 +26,15 @@ export class Lane implements Track {
   /** These hear the thread's sub-agents too. */
   readonly handlers: Set<AnyRequestHandler> = new Set();
   readonly listeners: Set<(notification: Notification) => unknown> = new Set();
+  /** Those of the handle that sent the turn that runs, or the last one. */
   approve: Approve | undefined;
+  serveTools: AnyRequestHandler | undefined;
+  /** Set once the host has let go of the thread without stopping it. Its requests are then left to another client. */
+  detached = false;
+  /** Whether the thread is in plan mode. Unknown at first for one with a history. */
+  planning: boolean | undefined;
+  /** That of the handle that opened it last. */
+  sandbox: Sandbox | undefined;
   /** Set while any turn runs, ours or not. A `turn/start` then would join it under an id that never ends. */
   busy: (Deferred<void> & { turnId?: string }) | undefined;
   /** After a resume: the turn from a lost connection that was stopped, if any. */
@@ -34,6 +42,8 @@ export class Lane implements Track {
   lastActivityAt: number = performance.now();
   /** What Codex has loaded the thread with. Absent when it must be loaded anew before its next turn. */
   loadedWith: Opening | undefined;
+  /** The permission profile that it was last loaded with. */
+  profile: Opening["permissions"];
   /** Set when a stop caught sub-agents. Loading their parent anew does not end their scripts. */
   stoppedSubAgents = false;
   /** How often Codex has dropped the thread from memory. */
@@ -47,7 +57,9 @@ export class Lane implements Track {
   readonly #hooks = new RunningHooks();
   readonly #line = new Set<TrackedTurn>();
   #current: TrackedTurn | undefined;
-  #owedAnswers = 0;
+  #last: TrackedTurn | undefined;
+  #held: { notifications: Notification[]; released: Deferred<void> } | undefined;
+  readonly #owedAnswers = new Set<AnyRequest>();
 
   constructor(link: Link, threadId: string, surroundings: Surroundings) {
     this.link = link;
@@ -60,7 +72,7 @@ export class Lane implements Track {
   }
 
   readonly silentForMs = (): number =>
-    this.#owedAnswers > 0 || this.#hooks.any || this.#surroundings.subAgentRunsHook()
+    this.#owedAnswers.size > 0 || this.#hooks.any || this.#surroundings.subAgentRunsHook()
       ? 0
       : performance.now() - this.lastActivityAt;
 
@@ -83,7 +95,36 @@ export class Lane implements Track {
     this.#advance();
   }
 
+  /** Holds back what Codex sends, until the returned function is called. */
+  hold(): () => void {
+    const held = { notifications: [], released: deferred() };
+    this.#held = held;
+    return () => {
+      this.#held = undefined;
+      for (const notification of held.notifications) this.receive(notification);
+      // The caller of a resume gets a moment to add its own handlers.
+      setImmediate(held.released.resolve);
+    };
+  }
+
+  /** Resolves when the thread's requests may be answered. */
+  get released(): Promise<void> | undefined {
+    return this.#held?.released.promise;
+  }
+
+  /** Ends the thread's turns for us and answers nothing more, so that Codex runs on. */
+  async detach(): Promise<void> {
+    this.detached = true;
+    for (const request of this.#owedAnswers) request.abstain();
+    await Promise.all(this.turns.toReversed().map((turn) => turn.detach()));
+  }
+
+  addSubAgentUsage(used: Usage): void {
+    this.#last?.addSubAgentUsage(used);
+  }
+
   receive(notification: Notification): void {
+    if (this.#held) return void this.#held.notifications.push(notification);
     this.lastActivityAt = this.link.connection.lastReadAt;
     const { method, params } = notification;
     if (method === "turn/started") this.markBusy((params as ParamsOf<typeof method>).turn.id);
@@ -123,10 +164,10 @@ export class Lane implements Track {
   }
 
   /** Time that the host takes to answer is not Codex's silence. */
-  async waitForHost(answered: Promise<void>): Promise<void> {
-    this.#owedAnswers++;
-    await answered;
-    this.#owedAnswers--;
+  async waitForHost(request: AnyRequest): Promise<void> {
+    this.#owedAnswers.add(request);
+    await request.settled;
+    this.#owedAnswers.delete(request);
     this.lastActivityAt = performance.now();
   }
 
@@ -158,14 +199,18 @@ export class Lane implements Track {
 
   /** A recent turn as Codex has stored it. */
   async readTurn(id: string): Promise<Turn | undefined> {
+    return (await this.recentTurns(5)).find((turn) => turn.id === id);
+  }
+
+  /** Latest first. None if they cannot be read. */
+  async recentTurns(limit: number): Promise<Turn[]> {
     const { connection } = this.link;
     try {
-      const params = { threadId: this.threadId, limit: 5 };
-      const { data } = await connection.request("thread/turns/list", params, { needs: ["data"] });
-      return data.find((turn) => turn.id === id);
+      return (await connection.request("thread/turns/list", { threadId: this.threadId, limit }, { needs: ["data"] }))
+        .data;
     } catch (error) {
-      connection.log.failure("Reading back a turn", error);
-      return undefined;
+      connection.log.write("warn", `The thread's turns could not be read back: ${messageOf(error)}`);
+      return [];
     }
   }
 
@@ -185,6 +230,7 @@ export class Lane implements Track {
     const [next] = this.#line;
     if (this.#current || !next) return;
     this.#current = next;
+    this.#last = next;
     this.#hooks.forget();
     this.lastActivityAt = performance.now();
     this.inContext = next.inContext;

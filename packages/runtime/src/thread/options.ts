@@ -4,14 +4,17 @@ import {
   type AskForApproval,
   type Sandbox,
   sandboxMode,
-  sandboxPolicy,
+  type ThreadResumeParams,
   type TurnStartParams,
 } from "@codex-harness/protocol";
 import type { ConfigOverrides } from "@codex-harness/transport";
 import type { Schema } from "../schema/check.js";
+import type { Tool } from "../tools/tool.js";
 import type { TurnLimits } from "../turn/turn.js";
 import type { Approve } from "./approvals.js";
 import { mergeConfig } from "./config.js";
+
+export type Mode = "default" | "plan";
 
 /** What a thread sets for all its turns, and a turn can change for itself. */
 export interface TurnSettings extends TurnLimits {
@@ -35,13 +38,26 @@ export interface ThreadOptions<Params = object> extends TurnSettings {
   config?: ConfigOverrides;
   /** Decides approval requests, also those of sub-agents. Without it each is declined. */
   approve?: Approve;
+  /** The host's tools. Codex fixes the set when a thread starts, so give the same ones on a resume. */
+  tools?: Tool[];
+  /** Tools are in this namespace, and direct ones in the same with `_direct`. Default: "host". */
+  toolNamespace?: string;
   /** Aborts opening the thread. It has no effect afterwards. */
   signal?: AbortSignal;
   /** Further fields of the request that opens the thread. */
   params?: Omit<Partial<Params>, "threadId" | "cwd" | "config" | "sandbox" | "approvalPolicy" | "approvalsReviewer">;
 }
 
+export interface ResumeOptions extends ThreadOptions<ThreadResumeParams> {
+  /** What becomes of a turn that a lost connection left running. Default: "interrupt". */
+  runningTurn?: "interrupt" | "attach";
+  /** With "attach": the turn that is wanted. It is read back if it has ended. */
+  turnId?: string;
+}
+
 export interface TurnOptions<Output = unknown> extends TurnSettings {
+  /** With "plan", the model proposes a plan and is told to change nothing. Default: "default". */
+  mode?: Mode;
   /** Interrupts the turn. */
   signal?: AbortSignal;
   /** The answer is then JSON, parsed and checked into `outcome.output`. */
@@ -61,9 +77,11 @@ const SETTINGS: Shape<TurnSettings> = {
   approvalPolicy: "other",
   timeoutMs: "limit",
   stallMs: "limit",
+  maxTokens: "limit",
+  maxSteps: "limit",
 };
 
-const THREAD_OPTIONS: Shape<ThreadOptions> = {
+export const THREAD_OPTIONS: Shape<ThreadOptions> = {
   ...SETTINGS,
   cwd: "string",
   instructions: "string",
@@ -71,31 +89,29 @@ const THREAD_OPTIONS: Shape<ThreadOptions> = {
   signal: "signal",
   params: "object",
   approve: "function",
+  tools: "array",
+  toolNamespace: "string",
 };
+
+export const RESUME_OPTIONS: Shape<ResumeOptions> = { ...THREAD_OPTIONS, runningTurn: "string", turnId: "string" };
 
 export const TURN_OPTIONS: Shape<TurnOptions> = {
   ...SETTINGS,
   signal: "signal",
   params: "object",
   outputSchema: "other",
+  mode: "string",
 };
 
 export function settingsFor(thread: ThreadOptions, turn: TurnSettings): TurnSettings {
   const names = Object.keys(SETTINGS) as (keyof TurnSettings)[];
-  const settings: TurnSettings = Object.fromEntries(names.map((name) => [name, turn[name] ?? thread[name]]));
-  return { ...settings, approvalPolicy: settings.approvalPolicy ?? (thread.approve ? "on-request" : "never") };
-}
-
-/** Sent with every turn, since Codex forgets the policy on a resume and falls back to the home's. */
-export function turnPolicy(settings: TurnSettings) {
-  const { sandbox = "read-only", approvalPolicy, approvalsReviewer = "user" } = settings;
-  return { sandboxPolicy: sandboxPolicy(sandbox), approvalPolicy, approvalsReviewer };
+  return Object.fromEntries(names.map((name) => [name, turn[name] ?? thread[name]]));
 }
 
 /** The fields that `thread/start`, `thread/resume` and `thread/fork` have in common. */
 export function openingParams(options: ThreadOptions) {
   checkOptions(options, THREAD_OPTIONS);
-  const { approvalPolicy, approvalsReviewer } = turnPolicy(settingsFor(options, {}));
+  const { approvalPolicy = options.approve ? "on-request" : "never", approvalsReviewer = "user" } = options;
   return {
     model: options.model,
     developerInstructions: options.instructions,

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { backoffMs, deferred } from "@codex-harness/internal";
 import { CodexError, type ThreadResumeParams, type ThreadResumeResponse } from "@codex-harness/protocol";
 import { paged } from "../link/pages.js";
+import { requireProfile } from "../sandbox/profile.js";
 import type { Lane } from "./lane.js";
 import type { Opening } from "./opening.js";
 import { lacksProvider, withHomeProvider } from "./provider.js";
@@ -23,7 +24,9 @@ export function reopen(lane: Lane, opening: Opening): Promise<ThreadResumeRespon
       if (lane.stoppedSubAgents && lane.link.local) await unload(lane.link, lane.threadId);
       lane.stoppedSubAgents = false;
       const opened = await resumeUntilLoaded(lane, opening, stopped.resolve);
+      requireProfile(opening.permissions, opened);
       lane.loadedWith = opening;
+      lane.profile = opening.permissions;
       return opened;
     } finally {
       stopped.resolve(undefined);
@@ -67,7 +70,12 @@ async function isLoaded({ link, threadId }: Lane): Promise<boolean> {
   return false;
 }
 
-async function resume(lane: Lane, opening: Opening, giveUpAt: number): Promise<ThreadResumeResponse> {
+/** One resume, whose `opening` Codex may ignore. */
+export async function resume(
+  lane: Lane,
+  opening: Opening,
+  giveUpAt = performance.now() + PATIENCE_MS,
+): Promise<ThreadResumeResponse> {
   const { connection } = lane.link;
   let params: ThreadResumeParams = { excludeTurns: true, ...opening, threadId: lane.threadId };
   for (let attempt = 0; ; attempt++) {
@@ -85,15 +93,15 @@ async function resume(lane: Lane, opening: Opening, giveUpAt: number): Promise<T
 }
 
 /** Whether running on under the thread's old settings would be unsafe. */
-function mustApply({ config, cwd }: Opening, opened: ThreadResumeResponse): boolean {
+function mustApply({ config, cwd, permissions }: Opening, opened: ThreadResumeResponse): boolean {
   const guarded = Object.keys(config ?? {}).some((key) => /^hooks\b/.test(key));
-  return guarded || (typeof cwd === "string" && cwd !== opened.cwd);
+  return guarded || Boolean(permissions) || (typeof cwd === "string" && cwd !== opened.cwd);
 }
 
 function keptByOthers(lane: Lane, opening: Opening, opened: ThreadResumeResponse): ThreadResumeResponse {
   const why = `Another client has thread ${lane.threadId} open, so Codex keeps the thread's old settings`;
   if (mustApply(opening, opened)) {
-    const message = `${why}, and would ignore this host's hooks and folder. Close it there, or fork it.`;
+    const message = `${why}, and would ignore this host's hooks, folder and limits on reads. Close it there, or fork it.`;
     throw new CodexError("thread_held", message, { retryable: true });
   }
   lane.link.connection.log.write("warn", `${why}.`);

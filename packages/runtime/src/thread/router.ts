@@ -1,28 +1,30 @@
-import { type ParamsOf, refusalFor, type ThreadItem } from "@codex-harness/protocol";
+import { type ParamsOf, refusalFor, type ThreadItem, type Turn } from "@codex-harness/protocol";
 import type { Notification, RequestContext } from "@codex-harness/transport";
 import type { AnyRequest } from "@codex-harness/transport/internal";
 import type { Link } from "../link/link.js";
+import { UsageMeter } from "../turn/usage.js";
 import { toApproval } from "./approvals.js";
 import { Lane } from "./lane.js";
 import { RunningHooks } from "./running-hooks.js";
 import { Warnings } from "./warnings.js";
 
 /** A thread that we did not open, which may turn out to be a sub-agent of one that we did. */
-interface Stranger {
+interface ForeignThread {
   owner: Promise<Lane | undefined>;
   resolvedOwner?: Lane;
   runningTurnId?: string;
   hooks: RunningHooks;
+  meter: UsageMeter;
 }
 
-const DEEPEST_NESTING = 32;
+const MAX_NESTING = 32;
 
 /** Hands each notification and server request to the thread that it concerns. */
 export class Router {
   readonly warnings: Warnings;
   readonly #link: Link;
   readonly #lanes = new Map<string, Lane>();
-  readonly #strangers = new Map<string, Stranger>();
+  readonly #foreign = new Map<string, ForeignThread>();
   /** By thread: the items that an approval may refer to. */
   readonly #openItems = new Map<string, Map<string, ThreadItem>>();
   /** Deltas come in long runs, and comparing the id is cheaper than hashing it. */
@@ -38,22 +40,24 @@ export class Router {
     });
   }
 
-  has(threadId: string): boolean {
-    return this.#lanes.has(threadId);
+  /** The lane of a thread that is open. */
+  find(threadId: string): Lane | undefined {
+    const lane = this.#lanes.get(threadId);
+    return lane?.detached ? undefined : lane;
   }
 
   /** A thread that is opened twice has one lane, and so one line of turns. */
   open(threadId: string): Lane {
     const lane: Lane =
-      this.#lanes.get(threadId) ??
+      this.find(threadId) ??
       new Lane(this.#link, threadId, {
         warnings: () => this.warnings.about(threadId),
-        subAgents: () => this.#subAgentsOf(lane),
-        subAgentRunsHook: () =>
-          [...this.#strangers.values()].some((one) => one.resolvedOwner === lane && one.hooks.any),
+        subAgents: () => this.subAgentsOf(lane),
+        subAgentRunsHook: () => [...this.#foreign.values()].some((one) => one.resolvedOwner === lane && one.hooks.any),
       });
     this.#lanes.set(threadId, lane);
-    this.#strangers.delete(threadId);
+    this.#lastLane = undefined;
+    this.#foreign.delete(threadId);
     return lane;
   }
 
@@ -64,18 +68,35 @@ export class Router {
   close(lane: Lane): void {
     this.#lastLane = undefined;
     if (this.isOpen(lane)) this.#lanes.delete(lane.threadId);
-    for (const [id, stranger] of this.#strangers) if (stranger.resolvedOwner === lane) this.#strangers.delete(id);
+    for (const [id, foreign] of this.#foreign) if (foreign.resolvedOwner === lane) this.#foreign.delete(id);
   }
 
   #route(notification: Notification): void {
     if (this.warnings.hear(notification)) for (const lane of this.#lanes.values()) lane.turns[0]?.tellWarnings();
+    if (notification.method === "account/rateLimits/updated") this.#tellRateLimits(notification);
     const threadId = (notification.params as { threadId?: unknown } | undefined)?.threadId;
     if (typeof threadId !== "string") return;
     this.#trackItems(threadId, notification);
     this.#link.stoppedTurns.hear(notification);
     if (this.#lastLane?.threadId !== threadId) this.#lastLane = this.#lanes.get(threadId);
     if (this.#lastLane) this.#lastLane.receive(notification);
-    else if (this.#lanes.size > 0) this.#trackStranger(threadId, notification);
+    else if (this.#lanes.size > 0) this.#trackForeignThread(threadId, notification);
+  }
+
+  /** They are the account's, so every turn that runs hears them. A provider that reports none gives empty ones. */
+  #tellRateLimits({ params }: Notification): void {
+    const { rateLimits } = params as ParamsOf<"account/rateLimits/updated">;
+    if (!rateLimits?.primary && !rateLimits?.secondary && !rateLimits?.credits) return;
+    for (const lane of this.#lanes.values()) lane.turns[0]?.tell({ type: "rateLimits", rateLimits });
+  }
+
+  /** Takes up a turn, of an open thread or of its sub-agent, that began before we listened. */
+  catchUp(threadId: string, turn: Turn): void {
+    if (!this.#lanes.has(threadId)) this.#meet(threadId, 0).runningTurnId = turn.id;
+    for (const item of turn.items) {
+      if ("status" in item && item.status === "inProgress")
+        this.#trackItems(threadId, { method: "item/started", params: { item } });
+    }
   }
 
   #trackItems(threadId: string, { method, params }: Notification): void {
@@ -88,46 +109,52 @@ export class Router {
     }
   }
 
-  #trackStranger(threadId: string, notification: Notification): void {
+  #trackForeignThread(threadId: string, notification: Notification): void {
     const { method, params } = notification;
-    const stranger = method === "turn/started" ? this.#meet(threadId, 0) : this.#strangers.get(threadId);
-    if (!stranger) return;
-    if (method === "turn/started") stranger.runningTurnId = (params as ParamsOf<typeof method>).turn.id;
-    stranger.hooks.hear(method);
+    const foreign = method === "turn/started" ? this.#meet(threadId, 0) : this.#foreign.get(threadId);
+    if (!foreign) return;
+    if (method === "turn/started") foreign.runningTurnId = (params as ParamsOf<typeof method>).turn.id;
+    foreign.hooks.hear(method);
     if (method === "turn/completed") {
-      stranger.runningTurnId = undefined;
-      stranger.hooks.forget();
+      foreign.runningTurnId = undefined;
+      foreign.hooks.forget();
     }
-    if (method === "thread/closed") this.#strangers.delete(threadId);
-    void stranger.owner.then((lane) => lane?.announce(notification));
+    if (method === "thread/closed") this.#foreign.delete(threadId);
+    const used =
+      method === "thread/tokenUsage/updated" && foreign.meter.advance((params as ParamsOf<typeof method>).tokenUsage);
+    void foreign.owner.then((lane) => {
+      if (used) lane?.addSubAgentUsage(used);
+      lane?.announce(notification);
+    });
     // A parent that waits for a working sub-agent has not stalled.
-    if (stranger.resolvedOwner) stranger.resolvedOwner.lastActivityAt = this.#link.connection.lastReadAt;
+    if (foreign.resolvedOwner) foreign.resolvedOwner.lastActivityAt = this.#link.connection.lastReadAt;
   }
 
   /** Codex announces no sub-agent, so its parent has to be read. */
-  #meet(threadId: string, depth: number): Stranger {
+  #meet(threadId: string, depth: number): ForeignThread {
     const findOwner = async (): Promise<Lane | undefined> => {
       const { thread } = await this.#link.connection.request("thread/read", { threadId }, { needs: ["thread"] });
-      const parent = depth < DEEPEST_NESTING && thread.parentThreadId !== threadId ? thread.parentThreadId : undefined;
-      stranger.resolvedOwner = parent ? await this.ownerOf(parent, depth + 1) : undefined;
-      return stranger.resolvedOwner;
+      const parent = depth < MAX_NESTING && thread.parentThreadId !== threadId ? thread.parentThreadId : undefined;
+      foreign.resolvedOwner = parent ? await this.ownerOf(parent, depth + 1) : undefined;
+      return foreign.resolvedOwner;
     };
-    const stranger: Stranger = this.#strangers.get(threadId) ?? {
-      owner: findOwner().catch(() => void this.#strangers.delete(threadId)),
+    const foreign: ForeignThread = this.#foreign.get(threadId) ?? {
+      owner: findOwner().catch(() => void this.#foreign.delete(threadId)),
       hooks: new RunningHooks(),
+      meter: new UsageMeter(),
     };
-    this.#strangers.set(threadId, stranger);
-    return stranger;
+    this.#foreign.set(threadId, foreign);
+    return foreign;
   }
 
   async ownerOf(threadId: string, depth = 0): Promise<Lane | undefined> {
     return this.#lanes.get(threadId) ?? (this.#lanes.size > 0 ? this.#meet(threadId, depth).owner : undefined);
   }
 
-  async #subAgentsOf(lane: Lane): Promise<Map<string, string | undefined>> {
+  async subAgentsOf(lane: Lane): Promise<Map<string, string | undefined>> {
     const found = new Map<string, string | undefined>();
-    for (const [id, stranger] of this.#strangers) {
-      if ((await stranger.owner) === lane) found.set(id, stranger.runningTurnId);
+    for (const [id, foreign] of this.#foreign) {
+      if ((await foreign.owner) === lane) found.set(id, foreign.runningTurnId);
     }
     return found;
   }
@@ -136,20 +163,22 @@ export class Router {
     const { threadId, conversationId } = (request.params ?? {}) as { threadId?: string; conversationId?: string };
     const asker = threadId ?? conversationId;
     const lane = typeof asker === "string" ? await this.ownerOf(asker) : undefined;
+    if (lane?.released) await lane.released;
     if (!lane || context.signal.aborted) return undefined;
+    if (lane.detached) return request.abstain();
     const { turnId } = request.params as { turnId?: string | null };
     if (turnId && this.#link.stoppedTurns.has(turnId)) return refusal(request);
     if (!this.#link.local && turnId && asker === lane.threadId && !lane.runs(turnId)) {
       // No handler may see it: it is a repeat, or it belongs to another client's turn.
       return (await lane.orphan) === turnId ? refusal(request) : request.abstain();
     }
-    void lane.waitForHost(request.settled);
+    void lane.waitForHost(request);
     return lane.inContext(() => this.#askHost(lane, asker as string, request, context));
   }
 
   async #askHost(lane: Lane, asker: string, request: AnyRequest, context: RequestContext): Promise<unknown> {
-    for (const handler of [...lane.handlers]) {
-      const result = await handler(request, context);
+    for (const handler of [...lane.handlers, lane.serveTools]) {
+      const result = await handler?.(request, context);
       if (result !== undefined) return result;
     }
     const approval = toApproval(request, [...(this.#openItems.get(asker)?.values() ?? [])]);

@@ -1,34 +1,45 @@
-import { checkOptions, existingFolder } from "@codex-harness/internal";
-import { CodexError, type ServerMethod, type ThreadStartResponse } from "@codex-harness/protocol";
+import { isDeepStrictEqual } from "node:util";
+import { checkOptions, existingFolder, warnOfUnknown } from "@codex-harness/internal";
+import {
+  type AskForApproval,
+  CodexError,
+  type Sandbox,
+  type ServerMethod,
+  sandboxPolicy,
+  type ThreadStartResponse,
+  type Turn as WireTurn,
+} from "@codex-harness/protocol";
 import type { Notification, RequestHandler } from "@codex-harness/transport";
-import { onlyFor } from "@codex-harness/transport/internal";
+import { type AnyRequestHandler, onlyFor } from "@codex-harness/transport/internal";
 import { type Input, toUserInput } from "../input/input.js";
-import { catalogEntry } from "../link/models.js";
+import { profileFor } from "../sandbox/profile.js";
+import { checkSandboxOption, resolveSandbox, type SandboxDetail } from "../sandbox/resolve.js";
 import { newClientId } from "../turn/client-id.js";
 import { compaction } from "../turn/compaction.js";
-import { type TurnControl, TurnMachine, type TurnPlan } from "../turn/machine.js";
+import { TurnMachine } from "../turn/machine.js";
+import type { TurnControl, TurnPlan } from "../turn/plan.js";
 import type { Turn } from "../turn/turn.js";
 import type { Lane } from "./lane.js";
-import type { Opening } from "./opening.js";
-import {
-  settingsFor,
-  type ThreadOptions,
-  TURN_OPTIONS,
-  type TurnOptions,
-  type TurnSettings,
-  turnPolicy,
-} from "./options.js";
+import { type Opening, withProfile } from "./opening.js";
+import { settingsFor, type ThreadOptions, TURN_OPTIONS, type TurnOptions, type TurnSettings } from "./options.js";
+import { closeThread, detachThread } from "./release.js";
 import { reopen } from "./reopen.js";
 import type { Router } from "./router.js";
-import { unload } from "./unload.js";
+import { StickySettings } from "./sticky-settings.js";
 
 /** How a thread came to be open. */
 export interface Origin {
-  opened: Pick<ThreadStartResponse, "thread" | "model" | "modelProvider" | "cwd" | "reasoningEffort">;
-  /** What to load it with again. */
+  opened: Pick<
+    ThreadStartResponse,
+    "thread" | "model" | "modelProvider" | "cwd" | "reasoningEffort" | "approvalPolicy"
+  >;
+  /** What to load it with again, apart from its limits on reads. */
   opening: Opening;
   /** Whether it was started empty, and so is not saved before its first turn. */
   isNew: boolean;
+  serveTools?: RequestHandler<"item/tool/call">;
+  /** The turn to attach to. */
+  turn?: WireTurn;
 }
 
 /** Closes a thread that its host will not come back to, and ends its MCP servers on a shared server too. */
@@ -42,17 +53,20 @@ export class Thread implements AsyncDisposable {
   readonly modelProvider: string;
   readonly effort: string | undefined;
   readonly cwd: string;
+  /** After a resume with `runningTurn: "attach"`, the turn that was found. */
+  readonly runningTurn: Turn | undefined;
   readonly #router: Router;
   readonly #lane: Lane;
   readonly #options: ThreadOptions;
-  /** Codex keeps a turn's model and effort for later turns, so once changed they have to be set back. */
-  readonly #changed = { model: false, effort: false };
   readonly #opening: Opening;
+  readonly #serveTools: AnyRequestHandler | undefined;
+  readonly #sticky: StickySettings;
+  readonly #defaultPolicy: AskForApproval;
   #unsaved: boolean;
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(router: Router, { opened, opening, isNew }: Origin, options: ThreadOptions) {
+  constructor(router: Router, { opened, opening, isNew, serveTools, turn }: Origin, options: ThreadOptions) {
     this.id = opened.thread.id;
     this.model = opened.model;
     this.modelProvider = opened.modelProvider;
@@ -60,11 +74,19 @@ export class Thread implements AsyncDisposable {
     this.effort = opened.reasoningEffort ?? undefined;
     this.#router = router;
     this.#options = options;
-    this.#lane = router.open(this.id);
-    this.#lane.approve = options.approve;
-    this.#lane.rolloutPath = opened.thread.path ?? undefined;
     this.#opening = opening;
     this.#unsaved = isNew;
+    this.#serveTools = serveTools && onlyFor("item/tool/call", serveTools);
+    this.#lane = router.open(this.id);
+    this.#lane.rolloutPath = opened.thread.path ?? undefined;
+    this.#lane.sandbox = options.sandbox;
+    if (isNew) this.#lane.planning = false;
+    this.#sticky = new StickySettings(this.#lane, this);
+    // Where a managed policy forbids "never", Codex has chosen one that it allows. What it then asks is declined.
+    const isAsLoaded = this.#lane.loadedWith?.approvalPolicy === "never";
+    this.#defaultPolicy = options.approve ? "on-request" : (isAsLoaded && opened.approvalPolicy) || "never";
+    if (this.#lane.turns.length === 0) this.#takeRequests();
+    this.runningTurn = turn && new TurnMachine(this.#lane, turn, settingsFor(options, {}));
   }
 
   /** Starts a turn, or queues it behind the one that runs. It never throws: a failure is the outcome. */
@@ -80,9 +102,11 @@ export class Thread implements AsyncDisposable {
     const prepare = async (): Promise<TurnPlan<undefined>> => {
       this.#requireOpen();
       checkOptions(limits, TURN_OPTIONS);
-      return { ...compaction(this.#lane), ready: () => this.#ready() };
+      return { ...compaction(this.#lane), ready: () => this.#ready(this.#sandboxFor(undefined)) };
     };
-    return new TurnMachine(this.#lane, prepare, { ...settingsFor(this.#options, limits), signal });
+    // Its one model call holds the whole history, and a budget must not keep a thread from shrinking.
+    const control = { ...settingsFor(this.#options, limits), maxTokens: undefined, maxSteps: undefined, signal };
+    return new TurnMachine(this.#lane, prepare, control);
   }
 
   /** Handles a server request of this thread or its sub-agents, ahead of `approve` and the connection's handlers. */
@@ -100,14 +124,22 @@ export class Thread implements AsyncDisposable {
 
   /** Stops the thread's turns and what they left running, and lets go of it. It can be resumed later. */
   close(): Promise<void> {
-    // On a shared server, the thread may be another client's too.
-    this.#closing ??= this.#letGo(this.#lane.link.local);
+    this.#closing ??= closeThread(this.#router, this.#lane, { isOurs: this.#lane.link.local, unsaved: this.#unsaved });
+    return this.#closing;
+  }
+
+  /**
+   * Lets go of the thread without stopping or refusing anything, so that another connection can attach to its turn.
+   * Here that turn ends as `lost`.
+   */
+  detach(): Promise<void> {
+    this.#closing ??= detachThread(this.#router, this.#lane);
     return this.#closing;
   }
 
   /** @internal */
   discard(): Promise<void> {
-    this.#closing ??= this.#letGo(true);
+    this.#closing ??= closeThread(this.#router, this.#lane, { isOurs: true, unsaved: this.#unsaved });
     return this.#closing;
   }
 
@@ -115,46 +147,50 @@ export class Thread implements AsyncDisposable {
     return this.close();
   }
 
-  async #letGo(isOurs: boolean): Promise<void> {
-    const lane = this.#lane;
-    const { link } = lane;
-    await Promise.all(lane.turns.map((turn) => turn.interrupt()));
-    if (!this.#router.isOpen(lane) || link.connection.signal.aborted) return;
-    if (isOurs) await lane.stopLeftovers();
-    this.#router.close(lane);
-    const release = async (): Promise<void> => {
-      const options = { needs: [], timeoutMs: link.interruptGraceMs };
-      await link.connection.request("thread/unsubscribe", { threadId: this.id }, options);
-      // Codex would keep them running for up to half an hour.
-      const hasLeftovers = this.#router.warnings.hasMcpServers(this.id) || lane.stoppedSubAgents;
-      if (!isOurs || !hasLeftovers || !lane.rolloutPath) return;
-      await unload(link, this.id).catch((error: CodexError) => {
-        if (error.code !== "thread_not_found" || !this.#unsaved) throw error;
-        return link.connection.request("thread/delete", { threadId: this.id }, options);
-      });
-    };
-    await link
-      .changeThread(this.id, release)
-      .catch((error) => link.connection.log.failure("Letting go of a thread", error));
-  }
-
-  /** Sees to it that the next turn runs in this handle's folder and config, and wakes nothing that was stopped. */
-  async #ready(): Promise<void> {
-    const lane = this.#lane;
-    // Codex would complete a turn in which no command and no hook could start.
-    if (lane.link.local) existingFolder("The thread's folder", this.cwd);
-    if (lane.loadedWith === this.#opening || !lane.rolloutPath) return;
-    await reopen(lane, this.#opening).catch((error: CodexError) => {
-      // Its first turn was stopped before the model was asked, so it has no script.
-      if (error.code !== "thread_not_found" || !this.#unsaved) throw error;
-      lane.loadedWith = this.#opening;
-    });
+  #takeRequests(): void {
+    this.#lane.approve = this.#options.approve;
+    this.#lane.serveTools = this.#serveTools;
   }
 
   #requireOpen(): void {
     if (this.#closing || !this.#router.isOpen(this.#lane)) {
       throw new CodexError("thread_closed", `Thread ${this.id} is closed. Resume it to send more.`);
     }
+  }
+
+  #sandboxFor(turn: Sandbox | undefined): SandboxDetail {
+    return resolveSandbox({ thread: this.#options.sandbox, turn }, { cwd: this.cwd, local: this.#lane.link.local });
+  }
+
+  /** Sees to it that the next turn runs in this handle's folder, config and sandbox, and wakes nothing that was stopped. */
+  async #ready(sandbox: SandboxDetail): Promise<void> {
+    const lane = this.#lane;
+    // Codex would complete a turn in which no command and no hook could start.
+    if (lane.link.local) existingFolder("The thread's folder", this.cwd);
+    const opening = withProfile(this.#opening, await profileFor(lane.link, sandbox, this.cwd));
+    if (isDeepStrictEqual(lane.loadedWith, opening)) return;
+    const changesReads = lane.profile !== opening.permissions;
+    if (!lane.rolloutPath) {
+      if (!changesReads) return;
+      throw new CodexError(
+        "invalid_option",
+        "A thread that is not saved cannot change its confined sandbox. Give it when the thread starts.",
+      );
+    }
+    if (this.#unsaved && changesReads) await this.#save();
+    await reopen(lane, opening).catch((error: CodexError) => {
+      // Its first turn was stopped before the model was asked, so it has no script.
+      if (error.code !== "thread_not_found" || !this.#unsaved || changesReads) throw error;
+      lane.loadedWith = opening;
+    });
+  }
+
+  /** Codex can load a thread anew only from its file, which it writes with the first item. */
+  async #save(): Promise<void> {
+    const content = [{ type: "input_text", text: "The host limits which files can be read." }];
+    const items = [{ type: "message", role: "developer", content }];
+    await this.#lane.link.connection.request("thread/inject_items", { threadId: this.id, items });
+    this.#unsaved = false;
   }
 
   async #planTurn<Output>(
@@ -165,39 +201,39 @@ export class Thread implements AsyncDisposable {
     const { connection, local } = this.#lane.link;
     this.#requireOpen();
     checkOptions(options, TURN_OPTIONS);
+    warnOfUnknown("send", options, TURN_OPTIONS, connection.log);
+    checkSandboxOption(options.sandbox, connection.log);
     const input = toUserInput(message, local);
+    const sandbox = this.#sandboxFor(options.sandbox);
     // Loaded on demand, since most turns have no schema.
     const output = options.outputSchema && (await import("../schema/output.js")).structuredOutput(options.outputSchema);
+    const { collaborationMode, ...modelAndEffort } = await this.#sticky.paramsFor(options, settings);
     const params = {
-      ...(await this.#modelAndEffort(settings)),
+      ...modelAndEffort,
       outputSchema: output?.schema,
       ...options.params,
-      clientUserMessageId: options.params?.clientUserMessageId ?? newClientId(),
-      ...turnPolicy(settings),
+      collaborationMode,
+      clientUserMessageId: options.params?.clientUserMessageId ?? newClientId(options.mode),
+      // Sent with every turn, since Codex forgets the policy on a resume and falls back to the home's.
+      sandboxPolicy: sandbox.readableRoots ? undefined : sandboxPolicy(sandbox as Sandbox),
+      approvalPolicy: settings.approvalPolicy ?? this.#defaultPolicy,
+      approvalsReviewer: settings.approvalsReviewer ?? "user",
       threadId: this.id,
       input,
     };
     return {
       message: { clientId: params.clientUserMessageId, input },
-      ready: () => this.#ready(),
+      ready: () => this.#ready(sandbox),
       begin: async () => {
-        this.#lane.approve = this.#options.approve;
-        this.#changed.model ||= options.model !== undefined;
-        this.#changed.effort ||= options.effort !== undefined;
+        this.#takeRequests();
+        this.#sticky.noteSent(options);
         return (await connection.request("turn/start", params, { needs: ["turn.id"] })).turn.id;
       },
       conclude: ({ text }) => {
         this.#unsaved = false;
+        this.#lane.planning = options.mode === "plan";
         return output?.parse(text) as Promise<Output>;
       },
     };
-  }
-
-  async #modelAndEffort(settings: TurnSettings): Promise<{ model?: string; effort?: string }> {
-    const model = settings.model ?? (this.#changed.model ? this.model : undefined);
-    if (settings.effort !== undefined || !this.#changed.effort) return { model, effort: settings.effort };
-    if (this.effort) return { model, effort: this.effort };
-    const entry = await catalogEntry(this.#lane.link.connection, model ?? this.model);
-    return { model, effort: entry?.defaultReasoningEffort };
   }
 }

@@ -1,5 +1,5 @@
 import { CodexError } from "@codex-harness/protocol";
-import type { TurnPlan } from "./machine.js";
+import type { TurnPlan } from "./plan.js";
 import type { Track } from "./track.js";
 
 /** Codex acknowledges a compaction at once, and then runs it as a turn whose id only `turn/started` tells. */

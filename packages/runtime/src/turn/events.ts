@@ -1,4 +1,4 @@
-import type { ThreadItem, TurnError, TurnPlanStep } from "@codex-harness/protocol";
+import type { RateLimitSnapshot, ThreadItem, TurnError, TurnPlanStep } from "@codex-harness/protocol";
 import type { Usage } from "./usage.js";
 
 /** What happens during a turn. Later releases may add types, so ignore those that you do not know. */
@@ -18,6 +18,8 @@ export type TurnEvent =
   | { type: "usage"; usage: Usage }
   /** A model call failed, and Codex is trying again. */
   | { type: "retry"; error: TurnError }
+  /** How much of the account's allowance is used, as the model's API last said. */
+  | { type: "rateLimits"; rateLimits: RateLimitSnapshot }
   | { type: "warning"; message: string }
   /** Any other notification for this turn, known to the pinned schema or not. */
   | { type: "other"; method: string; params: unknown };

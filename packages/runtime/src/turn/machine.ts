@@ -3,30 +3,17 @@ import { abortError, after, deferred, onAbort } from "@codex-harness/internal";
 import { CodexError, type ParamsOf, type TurnError, type Turn as WireTurn } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
 import type { Input } from "../input/input.js";
+import { Budget } from "./budget.js";
 import { watchDeadlines } from "./deadlines.js";
 import type { TurnEvent } from "./events.js";
 import { asCodexError, failureOf } from "./failure.js";
 import type { Outcome, OutcomeBase, UnfinishedOutcome } from "./outcome.js";
+import type { TurnControl, TurnPlan, TurnSource } from "./plan.js";
 import { TurnRecord } from "./record.js";
-import { type SentMessage, Steering } from "./steering.js";
+import { Steering } from "./steering.js";
 import type { InContext, Track } from "./track.js";
 import type { Steered, Turn, TurnLimits } from "./turn.js";
-
-/** What sets one kind of turn apart from another. */
-export interface TurnPlan<Output> {
-  /** The message that begins the turn. */
-  message?: SentMessage;
-  /** Readies the thread, once no other turn runs on it. */
-  ready(): Promise<void>;
-  /** Sends the request. Resolves to the turn's id, or to nothing when only `turn/started` will tell it. */
-  begin(): Promise<string | undefined>;
-  /** Gives the output of a turn that completed, or throws to fail it. */
-  conclude(result: OutcomeBase): Output | Promise<Output>;
-}
-
-export interface TurnControl extends TurnLimits {
-  signal?: AbortSignal;
-}
+import { addUsage, type Usage } from "./usage.js";
 
 type State =
   | { phase: "queued" }
@@ -44,7 +31,8 @@ export class TurnMachine<Output> implements Turn<Output> {
   /** Runs a callback in the async context of whoever asked for the turn. */
   readonly inContext: InContext = AsyncLocalStorage.snapshot();
   readonly #track: Track;
-  readonly #prepare: () => Promise<TurnPlan<Output>>;
+  readonly #source: TurnSource<Output>;
+  readonly #budget: Budget;
   readonly #limits: TurnLimits;
   readonly #record = new TurnRecord();
   readonly #steering: Steering;
@@ -59,9 +47,10 @@ export class TurnMachine<Output> implements Turn<Output> {
   #cancelReadBack: (() => void) | undefined;
   #lastRetry: TurnError | undefined;
 
-  constructor(track: Track, prepare: () => Promise<TurnPlan<Output>>, { signal, ...limits }: TurnControl) {
+  constructor(track: Track, source: TurnSource<Output>, { signal, ...limits }: TurnControl) {
     this.#track = track;
-    this.#prepare = prepare;
+    this.#source = source;
+    this.#budget = new Budget(limits, (reason) => this.#overspend(reason));
     this.#limits = limits;
     this.#steering = new Steering(track);
     try {
@@ -95,11 +84,12 @@ export class TurnMachine<Output> implements Turn<Output> {
 
   /** The track calls this when the turn is next in line. */
   async run(): Promise<void> {
+    if (typeof this.#source !== "function") return this.#attach(this.#source);
     try {
-      const plan = await this.#prepare();
+      const plan = await this.#source();
       if (this.#state.phase !== "queued") return;
       this.#plan = plan;
-      this.#cleanups.push(watchDeadlines(this.#limits, this.#track.silentForMs, (reason) => this.#stop(reason)));
+      this.#watchDeadlines();
       do {
         while (this.#track.busy && this.#state.phase === "queued") await this.#track.busy.promise;
         if (this.#state.phase === "queued") await plan.ready();
@@ -123,7 +113,9 @@ export class TurnMachine<Output> implements Turn<Output> {
     const own = state.phase === "running" && (turnId ?? turn?.id ?? state.id) === state.id;
     if (method === "thread/tokenUsage/updated") {
       const used = this.#track.meter.advance((params as ParamsOf<typeof method>).tokenUsage);
-      if (own) this.#record.addUsage(used);
+      if (!own) return;
+      this.#record.addUsage(used);
+      this.#budget.spend(used, { bySubAgent: false });
     } else if (own) this.#receiveOwn(state, notification);
   }
 
@@ -131,6 +123,22 @@ export class TurnMachine<Output> implements Turn<Output> {
   tellWarnings(): void {
     if (this.#state.phase !== "running" || !this.#state.started) return;
     for (const message of this.#track.takeWarnings()) this.#record.events.push({ type: "warning", message });
+  }
+
+  tell(event: TurnEvent): void {
+    if (this.#state.phase === "running") this.#record.events.push(event);
+  }
+
+  addSubAgentUsage(used: Usage): void {
+    this.#record.subAgentUsage = addUsage(this.#record.subAgentUsage, used);
+    this.#budget.spend(used, { bySubAgent: true });
+  }
+
+  async detach(): Promise<void> {
+    if (this.#state.phase === "queued") return this.#stop(interruption());
+    await this.lose(
+      new CodexError("thread_closed", "The host let go of the thread. Attach to the turn to learn how it ends."),
+    );
   }
 
   /** The connection has ended and the server is gone. */
@@ -162,6 +170,7 @@ export class TurnMachine<Output> implements Turn<Output> {
       case "item/completed":
         if (method === "item/started") this.#cancelReadBack?.();
         this.#steering.see((params as ParamsOf<typeof method>).item);
+        this.#budget.see((params as ParamsOf<typeof method>).item, method === "item/started");
         break;
       case "error": {
         const { error, willRetry } = params as ParamsOf<typeof method>;
@@ -170,6 +179,32 @@ export class TurnMachine<Output> implements Turn<Output> {
       }
     }
     this.#record.add(notification);
+  }
+
+  #watchDeadlines(): void {
+    this.#cleanups.push(watchDeadlines(this.#limits, this.#track.silentForMs, (reason) => this.#stop(reason)));
+  }
+
+  #attach(turn: WireTurn): void {
+    const state: State = { phase: "running", id: turn.id, started: false };
+    this.id = turn.id;
+    this.#state = state;
+    this.#receiveOwn(state, { method: "turn/started", params: { turn } });
+    this.#record.catchUp(turn.items);
+    if (turn.status === "inProgress") this.#watchDeadlines();
+    // That is how a turn reads whose server died under it.
+    else if (turn.status === "interrupted" && !turn.completedAt) {
+      this.#end(
+        "lost",
+        new CodexError("turn_unconfirmed", "Codex has no result for this turn. Read the thread before you resend."),
+      );
+    } else void this.#complete(turn, { earlier: true });
+  }
+
+  /** Sub-agents can outlive their turn, but not its budget. */
+  #overspend(reason: CodexError): void {
+    if (this.#state.phase === "over") void this.#track.stopLeftovers();
+    else this.#stop(reason);
   }
 
   async #start(plan: TurnPlan<Output>): Promise<void> {
@@ -229,13 +264,14 @@ export class TurnMachine<Output> implements Turn<Output> {
     this.#fail(new CodexError("turn_unconfirmed", message));
   }
 
-  async #complete(turn: WireTurn): Promise<void> {
+  /** `earlier` says that the turn ended before we attached, so that what runs now is not its own. */
+  async #complete(turn: WireTurn, { earlier = false } = {}): Promise<void> {
     if (!this.#close()) return;
     const completed = turn.status === "completed";
     if (completed) this.#record.addSummary(turn);
     else this.#record.discountRepeatedUsage();
     // Commands and sub-agents outlive an interrupt.
-    if (this.#stopReason || turn.status === "interrupted") await this.#track.stopLeftovers();
+    if (!earlier && (this.#stopReason || turn.status === "interrupted")) await this.#track.stopLeftovers();
     for (const item of turn.status === "interrupted" ? await this.#steering.unannounced(turn.id) : []) {
       this.#steering.see(item);
       this.#record.addItem(item);

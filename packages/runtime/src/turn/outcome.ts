@@ -9,6 +9,10 @@ export interface OutcomeBase {
   text: string;
   /** What this turn alone used. */
   usage: Usage;
+  /** What its sub-agents used while it ran. */
+  subAgentUsage: Usage;
+  /** The plan that the model proposed in plan mode, as Markdown. */
+  plan?: string;
   /** The items that completed, in order. */
   items: ThreadItem[];
 }

@@ -1,6 +1,7 @@
 import type { ParamsOf, ThreadItem, Turn } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
 import { EventQueue } from "./event-queue.js";
+import type { OutcomeBase } from "./outcome.js";
 import { TextBuffer } from "./text-buffer.js";
 import { addUsage, NO_USAGE, type Usage } from "./usage.js";
 
@@ -13,7 +14,10 @@ export class TurnRecord {
   /** The message that is being streamed. */
   #draft: { id: string; commentary: boolean; text?: TextBuffer } | undefined;
   #usage: Usage = NO_USAGE;
+  subAgentUsage: Usage = NO_USAGE;
   #modelSpoke = false;
+  /** Messages from before an attach. Codex may give them other ids than their events have. */
+  #earlier: Message[] = [];
 
   /** Takes a notification that belongs to this turn. */
   add({ method, params }: Notification): void {
@@ -87,18 +91,30 @@ export class TurnRecord {
     if (last && last.text !== this.#lastAnswer()?.text) this.addItem(last);
   }
 
-  result(completed: boolean): { text: string; usage: Usage; items: ThreadItem[] } {
+  result(completed: boolean): Omit<OutcomeBase, "threadId" | "turnId"> {
     const whole = this.#lastAnswer()?.text;
     const partial = this.#draft?.commentary ? undefined : this.#draft?.text?.toString();
     const text = (completed ? (whole ?? partial) : (partial ?? whole)) ?? "";
-    return { text, usage: this.#usage, items: [...this.#items.values()] };
+    const items = [...this.#items.values()];
+    const plan = items.findLast((item) => item.type === "plan")?.text;
+    return { text, usage: this.#usage, subAgentUsage: this.subAgentUsage, ...(plan !== undefined && { plan }), items };
   }
 
   #lastAnswer(): Message | undefined {
     return [...this.#items.values()].findLast(isAnswer);
   }
 
+  /** Takes what a turn had completed before we attached to it. */
+  catchUp(items: ThreadItem[]): void {
+    const done = items.filter(
+      (item) => !("status" in item && item.status === "inProgress") && (item.type !== "agentMessage" || item.text),
+    );
+    for (const item of done) this.addItem(item);
+    this.#earlier = done.slice(-1).filter((item) => item.type === "agentMessage");
+  }
+
   addItem(item: ThreadItem): void {
+    if (this.#earlier.splice(0).some(({ text }) => item.type === "agentMessage" && item.text === text)) return;
     this.#modelSpoke ||= item.type !== "userMessage";
     this.#items.set(item.id, item);
     if (item.type === "agentMessage") {

@@ -1,7 +1,8 @@
 import type { CodexError, Turn } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
 import type { Link } from "../link/link.js";
-import type { UsageMeter } from "./usage.js";
+import type { TurnEvent } from "./events.js";
+import type { Usage, UsageMeter } from "./usage.js";
 
 export type InContext = <Value>(callback: () => Value) => Value;
 
@@ -12,7 +13,11 @@ export interface TrackedTurn {
   readonly inContext: InContext;
   run(): Promise<void>;
   receive(notification: Notification): void;
+  tell(event: TurnEvent): void;
   tellWarnings(): void;
+  addSubAgentUsage(used: Usage): void;
+  /** Ends the turn for us, and leaves it running in Codex. */
+  detach(): Promise<void>;
   lose(cause: CodexError): Promise<void>;
   interrupt(): Promise<unknown>;
 }

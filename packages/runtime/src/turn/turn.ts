@@ -28,4 +28,8 @@ export interface TurnLimits {
   timeoutMs?: number;
   /** Interrupts the turn when Codex is silent this long, unless it is waiting for the host. Default: 600,000. */
   stallMs?: number;
+  /** Interrupts the turn once it and its sub-agents have used more tokens than this. Default: no limit. */
+  maxTokens?: number;
+  /** Interrupts the turn when it and its sub-agents need more model calls than this. Default: no limit. */
+  maxSteps?: number;
 }

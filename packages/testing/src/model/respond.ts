@@ -35,6 +35,9 @@ export async function respond(response: ServerResponse, steps: Step[]): Promise<
       case "item":
         send("response.output_item.done", { item: { call_id: `call_${randomUUID()}`, ...step.item } });
         break;
+      case "headers":
+        for (const [name, value] of Object.entries(step.values)) response.setHeader(name, value);
+        break;
       case "usage":
         tokens = step;
         break;

@@ -55,6 +55,8 @@ export async function startModel(script: Script = [], options: ModelOptions = {}
       return void response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(IMAGE));
     }
     if (!incoming.url?.endsWith("/responses")) return void response.writeHead(404).end();
+    // The built-in provider tries a WebSocket first, and takes this answer to go on over HTTP.
+    if (incoming.method === "GET") return void response.writeHead(426).end();
     const request = describeRequest((await json(incoming)) as ModelRequest["body"], incoming.headers, codeMode);
     const next = queue.shift() ?? fallback;
     if (record) requests.add(request);

@@ -6,6 +6,7 @@ export type Step =
   | { type: "usage"; inputTokens: number; outputTokens: number }
   | { type: "httpError"; status: number; body: unknown }
   | { type: "streamError"; error: { code: string; message: string } }
+  | { type: "headers"; values: Record<string, string> }
   | { type: "stall"; until?: Promise<unknown> };
 
 /** An assistant message. Give several strings to stream it in those pieces. */
@@ -53,6 +54,11 @@ export function code(source: string): Step {
 /** The token counts of this response. Without it a response reports 100 in and 10 out. */
 export function usage(inputTokens: number, outputTokens: number): Step {
   return { type: "usage", inputTokens, outputTokens };
+}
+
+/** HTTP headers of this response, such as `x-codex-primary-used-percent`. Put it first. */
+export function headers(values: Record<string, string>): Step {
+  return { type: "headers", values };
 }
 
 /** An HTTP error in place of the response. After other steps, it cuts the stream instead. */

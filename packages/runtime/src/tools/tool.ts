@@ -1,6 +1,6 @@
 import { checkOptions } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import type { Schema } from "@codex-harness/runtime";
+import type { Schema } from "../schema/check.js";
 
 export interface ToolImage {
   type: "image";
@@ -14,7 +14,9 @@ export interface ToolImage {
 export type ToolResult = string | ToolImage | (string | ToolImage)[] | object | void;
 
 export interface ToolContext {
+  /** The bridge's conversation or, on a plain thread, that thread's id. */
   conversationId: string;
+  /** The same each time that Codex repeats a call, so a tool can use it to act only once. */
   callId: string;
   /** Aborts when the turn is interrupted or the time is up. */
   signal: AbortSignal;

@@ -1,0 +1,80 @@
+import { realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { checkOptions, type Log, warnOfUnknown } from "@codex-harness/internal";
+import { CodexError, type ReadLimits, type Sandbox, sandboxMode } from "@codex-harness/protocol";
+
+export type SandboxDetail = Omit<Extract<Sandbox, { mode: "workspace-write" }>, "mode"> & {
+  mode: Extract<Sandbox, string>;
+};
+
+const SHAPE = {
+  mode: "string",
+  network: "boolean",
+  writableTemp: "boolean",
+  writableRoots: "array",
+  denyRead: "array",
+  readableRoots: "array",
+} as const;
+
+export function detailOf(sandbox: Sandbox = "read-only"): SandboxDetail {
+  return { ...(typeof sandbox === "string" ? {} : sandbox), mode: sandboxMode(sandbox) };
+}
+
+export const limitsReads = ({ denyRead = [], readableRoots }: ReadLimits): boolean =>
+  denyRead.length > 0 || readableRoots !== undefined;
+
+export function checkSandboxOption(sandbox: Sandbox | undefined, log?: Log): void {
+  const detail = detailOf(sandbox);
+  checkOptions(detail, SHAPE);
+  if (log) warnOfUnknown("sandbox", detail, SHAPE, log);
+  for (const name of ["writableRoots", "denyRead", "readableRoots"] as const) {
+    if (detail[name]?.some((path) => typeof path !== "string" || path === "")) {
+      throw new CodexError("invalid_option", `sandbox.${name} must be a list of paths.`);
+    }
+  }
+  if (detail.mode === "danger-full-access" && limitsReads(detail)) {
+    const message = "Reads cannot be confined under danger-full-access, which has no sandbox. Use workspace-write.";
+    throw new CodexError("invalid_option", message);
+  }
+}
+
+/** A turn's sandbox keeps its thread's limits on reads. Each path comes out absolute. */
+export function resolveSandbox(
+  given: { thread: Sandbox | undefined; turn?: Sandbox },
+  { cwd, local }: { cwd: string | undefined; local: boolean },
+): SandboxDetail {
+  const thread = detailOf(given.thread);
+  const own = detailOf(given.turn ?? given.thread);
+  const absolute = (path: string): string => {
+    if (local)
+      return resolve(
+        cwd ?? ".",
+        path.replace(/^~(?=$|[\\/])/, () => homedir()),
+      );
+    if (isAbsolute(path)) return path;
+    if (cwd !== undefined && !path.startsWith("~")) return resolve(cwd, path);
+    throw new CodexError("invalid_option", `Give ${path} as an absolute path, or give cwd.`);
+  };
+  // The sandbox cannot mount over a link, and what a link leads to is what must be hidden.
+  const real = (path: string): string => (local ? realPath(absolute(path)) : absolute(path));
+  const readableRoots = own.readableRoots ?? thread.readableRoots;
+  const detail = {
+    ...own,
+    writableRoots: own.writableRoots?.map(absolute),
+    writableTemp: own.writableTemp ?? readableRoots === undefined,
+    denyRead: [...new Set([...(thread.denyRead ?? []), ...(own.denyRead ?? [])].map(real))],
+    readableRoots: readableRoots?.map(real),
+  };
+  checkSandboxOption(detail as Sandbox);
+  return detail;
+}
+
+/** Follows links as far as the path exists. */
+export function realPath(path: string): string {
+  try {
+    return realpathSync(path);
+  } catch {
+    return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
+  }
+}
