@@ -59,5 +59,8 @@ export function poolFor(bridge: BridgeOptions, trajectory: Trajectory | undefine
 }
 
 export function supervisionPoolFor(bridge: BridgeOptions, trajectory: Trajectory | undefined): Pool | undefined {
-  return bridge.supervision && oneServer(starter(bridge, pickOptions(bridge.supervision, CONNECT_OPTIONS), trajectory));
+  return (
+    bridge.supervision &&
+    oneServer(starter(bridge, pickOptions<ConnectOptions>(bridge.supervision, CONNECT_OPTIONS), trajectory))
+  );
 }

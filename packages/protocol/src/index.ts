@@ -1,6 +1,8 @@
 export { type ClientRequests, type Notifications, PINNED_VERSION, type ServerRequests } from "../generated/methods.js";
 export type * from "../generated/types.js";
+export type { ErrorOptions } from "./error.js";
 export { CodexError, type ErrorCode } from "./error.js";
+export type { Methods } from "./methods.js";
 export {
   type ClientMethod,
   MINIMUM_VERSION,

@@ -7,7 +7,7 @@ export type ClientMethod = keyof ClientRequests;
 export type ServerMethod = keyof ServerRequests;
 export type NotificationMethod = keyof Notifications;
 
-type Methods = ClientRequests & ServerRequests & Notifications;
+export type Methods = ClientRequests & ServerRequests & Notifications;
 
 export type ParamsOf<Method extends keyof Methods> = Methods[Method]["params"];
 export type ResultOf<Method extends ClientMethod | ServerMethod> = Methods[Method]["result"];

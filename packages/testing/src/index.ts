@@ -1,10 +1,12 @@
+export type { Behaviour, FakeHandlers } from "./fake/behaviour.js";
 export { threadReply } from "./fake/behaviour.js";
 export type { FaultName } from "./fake/faults.js";
 export type { FakeCall, FakePeer, Frame } from "./fake/peer.js";
 export { type FakeOptions, type FakeServer, fakeServer } from "./fake/server.js";
 export type { FakeTurn } from "./fake/turn.js";
 export { type HomeOptions, type ScriptedHome, scriptedConfig, scriptedHome } from "./home.js";
-export type { ModelRequest } from "./model/request.js";
+export type { InputItem, ModelRequest } from "./model/request.js";
+export type { ModelOptions } from "./model/server.js";
 export { type ModelReply, type Responder, type Script, type ScriptedModel, startModel } from "./model/server.js";
 export {
   callTool,
@@ -21,4 +23,5 @@ export {
   think,
   usage,
 } from "./model/steps.js";
+export type { StoredThread } from "./threads.js";
 export { writeThreads } from "./threads.js";

@@ -58,8 +58,8 @@ describe.each(LIMITS)("%s", (_, limits) => {
   });
 
   test("holds for one turn of a thread that has none", async () => {
-    let given;
-    const { thread, reads } = await confined({}, (paths) => void (given = limits(paths)));
+    const given = {};
+    const { thread, reads } = await confined({}, (paths) => void Object.assign(given, limits(paths)));
     expect(await reads(thread, { sandbox: { mode: "read-only", ...given } })).toEqual(["OWN", "OPEN"]);
     expect(await reads()).toEqual(["OWN", "OPEN", "SECRET", "SECRET"]);
   });

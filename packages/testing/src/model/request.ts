@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 
-interface InputItem {
+export interface InputItem {
   type?: string;
   role?: string;
   content?: { text?: string; encrypted_content?: string }[];
