@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { ROOT } from "./support.js";
 
 const SOURCES = readdirSync(join(ROOT, "packages"), { withFileTypes: true })
-  .filter((entry) => entry.isDirectory() && entry.name !== "bridge")
+  .filter((entry) => entry.isDirectory())
   .map(({ name }) => `packages/${name}/src`);
 
 /** Each import as [importer, imported]. */

@@ -1,123 +1,202 @@
-import { checkOptions, existingFolder, inOrder, Log, redactor, settlesWithin } from "@codex-harness/internal";
+import { AsyncLocalStorage } from "node:async_hooks";
+import {
+  checkOptions,
+  existingFolder,
+  Log,
+  pickOptions,
+  redactor,
+  settlesWithin,
+  warnOfUnknown,
+} from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import type { ArchiveGuard, HistoryOptions } from "@codex-harness/supervision";
+import type { Codex, ConnectOptions } from "@codex-harness/runtime";
+import { CONNECT_OPTIONS } from "@codex-harness/runtime/internal";
 import { Supervisor } from "@codex-harness/supervision/internal";
-import { guardArchive, openBranch } from "./branches/owners.js";
-import { Actors } from "./conversation/actors.js";
-import { type Conversation, conversationOf } from "./conversation/conversation.js";
-import { heartbeatTool } from "./conversation/heartbeat.js";
-import { ModelChoices } from "./conversation/model-choice.js";
-import { checkSettings } from "./conversation/settings.js";
-import { Approvals } from "./decisions/approvals.js";
-import { type Question, Questions } from "./decisions/questions.js";
-import { Trajectory } from "./diagnostics/trajectory.js";
-import { HOOKS } from "./hooks/hooks.js";
-import { BRIDGE_OPTIONS, type BridgeOptions } from "./options.js";
-import { type Relay, startRelay } from "./relay/server.js";
-import { SecretAnswers } from "./secret-answers.js";
-import { poolFor, supervisionPoolFor } from "./servers.js";
-import { fromStore } from "./store/records.js";
-import { memoryStore } from "./store/store.js";
-import { messageTool } from "./tools/message.js";
-import { Toolbox } from "./tools/toolbox.js";
+import type { Bridge } from "./api/bridge.js";
+import type { Conversation } from "./api/conversation.js";
+import { HOOKS } from "./api/hooks.js";
+import { BRIDGE_OPTIONS, type BridgeOptions, PROFILE, type Profile, SETTINGS } from "./api/options.js";
+import type { Settings } from "./api/settings.js";
+import { Branches } from "./branches/branches.js";
+import { ModelChoices } from "./codex/model-choice.js";
+import type { CodexParts } from "./codex/parts.js";
+import { type Relay, startRelay } from "./codex/relay/server.js";
+import { Servers } from "./codex/servers.js";
+import { toolboxOf, warnOfExposedStore } from "./codex/session.js";
+import { Supervised } from "./codex/supervised.js";
+import { Approvals, DECISIONS } from "./decisions/approvals.js";
+import { Decisions } from "./decisions/decisions.js";
+import { type DiagnosticsParts, diagnose } from "./diagnostics/diagnostics.js";
+import { Ledger } from "./ledger/ledger.js";
+import { folderOfStore, memoryStore } from "./ledger/store/store.js";
+import { Profiles } from "./profile/profiles.js";
+import { checkSettings, type Selected, select } from "./profile/settings.js";
+import { handleOf } from "./runner/handle.js";
+import { Runners } from "./runner/runners.js";
+import { Scheduler } from "./runner/scheduler.js";
+import { HostCalls } from "./telemetry/host-calls.js";
+import { SecretAnswers } from "./telemetry/secret-answers.js";
+import { Trajectory } from "./telemetry/trajectory.js";
 
-export interface Bridge extends AsyncDisposable {
-  /** Any string is an id. */
-  conversation(id: string): Conversation;
-  /**
-   * Carries a thread of the supervised home on in a conversation, without touching it. A thread that has a
-   * branch already gives that conversation, whatever id is asked for.
-   */
-  continueAsBranch(threadId: string, conversationId?: string, limits?: HistoryOptions): Promise<Conversation>;
-  /** The catalog of the supervised home. Its `archive` respects this bridge's conversations. Absent when supervision is off. */
-  readonly supervisor: Omit<Supervisor, "close" | typeof Symbol.asyncDispose> | undefined;
-  /** The ids of all stored conversations. */
-  conversations(): Promise<string[]>;
-  /** An open question by its id, for a button that carries only that. */
-  question(id: string): Question | undefined;
-  /** The latest traffic with Codex as JSON Lines, with secrets removed. It needs the option `trajectory`. */
-  trajectory(): string;
-  /** Stops every conversation, ends the servers and closes the store. */
-  close(): Promise<void>;
-}
-
+/** How long a close waits for conversations before it ends the servers regardless. */
 const STOP_GRACE_MS = 6000;
 
-/** Checks the options and opens the store. Codex starts with the first message, or now with `pool.prestart`. */
+/** Checks the options, opens the store and takes up the work that it holds. Codex starts with the first turn, or now with `pool.prestart`. */
 export async function createBridge(options: BridgeOptions = {}): Promise<Bridge> {
-  const { store = memoryStore(), tools = [], toolNamespace = "host", visibleReplies = "automatic" } = options;
-  checkOptions(options, BRIDGE_OPTIONS);
-  // A hook under a wrong name would guard nothing.
-  checkOptions(options.hooks ?? {}, HOOKS, { closed: true });
-  if (typeof options.workspace === "string") existingFolder("workspace", options.workspace);
-  await checkSettings(options, {});
-  if (visibleReplies !== "automatic" && visibleReplies !== "message_tool") {
-    throw new CodexError("invalid_option", `visibleReplies is "${visibleReplies}". Use automatic or message_tool.`);
-  }
+  await check(options);
+  const { store = memoryStore(), host = {}, hooks = {}, hookTimeoutMs = 30_000, answerTimeoutMs = 600_000 } = options;
+  const {
+    toolNamespace = "host",
+    visibleReplies = "automatic",
+    replaceThreads = true,
+    maxSeedBytes = 65_536,
+  } = options;
+  const { steerQuietMs = 500, deliveryTimeoutMs = 60_000, maxRevisions = 3, allowAlwaysMs = 3_600_000 } = options;
+  const { codex: server = {}, relayEvents, deferApprovals, turnTimeoutMs, stallMs } = options;
+  const local = server.url === undefined;
   // Another machine has other folders.
-  const cwd = options.codex?.url !== undefined && options.cwd ? options.cwd : existingFolder("cwd", options.cwd ?? ".");
-  const log = new Log(
-    options.logger ?? options.codex?.logger,
-    redactor(process.env, options.codex, options.supervision),
-  );
-  const scopeOf = (id: string) => actors.scopeOf(id);
-  const own = [heartbeatTool(scopeOf), ...(visibleReplies === "message_tool" ? [messageTool(scopeOf)] : [])];
-  const toolbox = new Toolbox(tools, own, toolNamespace);
-  const questions = new Questions();
+  const cwd = !local && options.cwd ? options.cwd : existingFolder("cwd", options.cwd ?? ".");
+
+  const logger = options.logger ?? server.logger;
+  const log = new Log(logger, redactor(process.env, server, options.supervision));
   const secrets = new SecretAnswers();
-  const onTrajectory = options.host?.onTrajectory?.bind(options.host);
+  const onTrajectory = host.onTrajectory?.bind(host);
   const trajectory = options.trajectory || onTrajectory ? new Trajectory(log, secrets, onTrajectory) : undefined;
-  const supervision = supervisionPoolFor(options, trajectory);
-  const guard: ArchiveGuard = (...args) => guardArchive(shared, actors, ...args);
-  const supervisor = supervision && new Supervisor(supervision, { ...options.supervision, guardArchive: guard });
-  const pool = poolFor(options, trajectory);
+  const callsOf = (id: string): HostCalls =>
+    new HostCalls(id, { host, hooks, hookTimeoutMs, logger, redact: log.redact, secrets });
+
+  const settings = select(defaultSettings(Boolean(host.approve ?? host.elicit)), options);
+  const profiles = new Profiles({ ...pickOptions<Profile>(options, PROFILE), cwd }, settings, options.profile, log);
+  const guards = { host, hooks, relayEvents, deferApprovals, hookTimeoutMs, answerTimeoutMs };
+  const threads = { toolNamespace, visibleReplies, replaceThreads, maxSeedBytes, turnTimeoutMs, stallMs };
+  const servers = new Servers({
+    pool: options.pool,
+    guards,
+    approvalPolicy: settings.approvalPolicy,
+    logger: options.logger,
+    trajectory,
+  });
+  const storeFolder = folderOfStore(store);
+  toolboxOf(options.tools ?? [], threads);
+  servers.check(server);
+  if (!options.isolate && !options.profile) warnOfExposedStore({ log }, storeFolder, cwd);
+
+  const supervision = options.supervision && pickOptions<ConnectOptions>(options.supervision, CONNECT_OPTIONS);
+  const supervisionPool = supervision && servers.single(supervision);
+  const supervised = new Supervised(supervisionPool, supervision);
+  const decisions = new Decisions(answerTimeoutMs);
+  const approvals = new Approvals(decisions, allowAlwaysMs);
+  const inOwnContext = AsyncLocalStorage.snapshot();
   let relaying: Promise<Relay> | undefined;
-  const relay = (): Promise<Relay> => (relaying ??= startRelay(log));
-  const base = { options, cwd, log, models: new ModelChoices() };
-  const approvals = new Approvals(base);
-  const shared = { ...base, store, pool, supervision, toolbox, questions, approvals, trajectory, secrets, relay };
-  const actors: Actors = new Actors(shared);
-  const oneBranchAtATime = inOrder();
+  const relay = (): Promise<Relay> => (relaying ??= inOwnContext(() => startRelay(log)));
+  const codex: CodexParts = {
+    servers,
+    supervised,
+    decisions,
+    guards,
+    threads,
+    storeFolder,
+    relay,
+    models: new ModelChoices(),
+  };
+
+  const ledger = new Ledger(store);
+  const scheduler = new Scheduler(options.maxConcurrentTurns ?? Infinity);
+  const runners = new Runners(
+    { codex, profiles, approvals, scheduler, steerQuietMs, deliveryTimeoutMs, maxRevisions, inOwnContext },
+    ledger,
+    callsOf,
+    log,
+  );
+  const branches = new Branches(runners, supervised, () => ledger.ids());
+  const supervisor =
+    supervisionPool && new Supervisor(supervisionPool, { ...options.supervision, guardArchive: branches.guardArchive });
 
   let closing: Promise<void> | undefined;
   const shutDown = async (): Promise<void> => {
-    const stopped = actors.close();
+    const stopped = runners.close();
     // A conversation that waits for the store or the host must not keep the servers running.
     await settlesWithin(STOP_GRACE_MS, stopped);
-    await Promise.all([pool.close(), supervisor?.close()]);
+    await Promise.all([servers.close(), supervisor?.close()]);
     await (await relaying?.catch(() => undefined))?.close();
     await stopped;
-    await fromStore(async () => store.close?.());
+    await ledger.close();
   };
   const close = (): Promise<void> => (closing ??= shutDown());
   try {
-    await fromStore(async () => store.open?.());
-    if (options.pool?.prestart) await pool.ready();
+    await ledger.open();
+    if (options.pool?.prestart) await servers.prestart(server);
+    await runners.recover();
   } catch (error) {
     await close();
     throw error;
   }
+
+  const conversation = (id: string): Conversation => {
+    if (typeof id !== "string")
+      throw new CodexError("invalid_option", `A conversation id is a string, not ${typeof id}.`);
+    return {
+      ...handleOf(id, { runners, profiles, supervised, local }),
+      diagnostics: (note, how = {}) =>
+        runners.use(id, ({ calls, claim }) => {
+          const lease: DiagnosticsParts["lease"] = async ({ branch }, signal) =>
+            branch
+              ? supervised.pool.lease(undefined, { signal })
+              : servers.lease((await profiles.resolve(calls, [], signal)).server, undefined, signal);
+          return diagnose({ calls, claim, approvals, trajectory, lease }, note, how);
+        }),
+    };
+  };
+  const request: Codex["request"] = async (method, ...rest) => {
+    const { codex: leased, release } = await servers.lease(server, undefined, rest[1]?.signal);
+    return leased.request(method, ...rest).finally(release);
+  };
   return {
-    conversation(id) {
-      if (typeof id !== "string")
-        throw new CodexError("invalid_option", `A conversation id is a string, not ${typeof id}.`);
-      return conversationOf(id, actors);
-    },
-    async continueAsBranch(threadId, conversationId = `branch:${threadId}`, limits = {}) {
-      return conversationOf(
-        await oneBranchAtATime(() => openBranch(shared, actors, { threadId, conversationId }, limits)),
-        actors,
-      );
-    },
+    conversation,
+    continueAsBranch: async (threadId, id = `branch:${threadId}`, limits = {}) =>
+      conversation(await branches.open(threadId, id, limits)),
     supervisor,
-    conversations: () => fromStore(() => store.ids()),
-    question: (id) => questions.get(id),
+    conversations: () => ledger.ids(),
+    question: (id) => decisions.get(id)?.question,
+    async decide(id, decision) {
+      if (!DECISIONS.includes(decision))
+        throw new CodexError("invalid_option", `A decision is one of ${DECISIONS.join(", ")}.`);
+      return decisions.get(id)?.decide?.(decision) ?? false;
+    },
+    async answer(id, reply) {
+      if (typeof reply !== "string") checkOptions({ reply: reply ?? null }, { reply: "object" });
+      return decisions.get(id)?.question?.answer(reply) ?? false;
+    },
+    request,
     trajectory() {
       if (!trajectory)
         throw new CodexError("invalid_option", "No trajectory is kept. Set the option trajectory to true.");
       return trajectory.export();
     },
+    async drain({ timeoutMs = 30_000 } = {}) {
+      checkOptions({ timeoutMs: timeoutMs || undefined }, { timeoutMs: "limit" });
+      await settlesWithin(timeoutMs, runners.drain());
+      await close();
+    },
     close,
     [Symbol.asyncDispose]: close,
   };
+}
+
+function defaultSettings(hostIsAsked: boolean): Selected {
+  const approvalPolicy = hostIsAsked ? "on-request" : "never";
+  return { sandbox: "read-only", approvalPolicy, approvalsReviewer: "user", queueMode: "steer", lightweight: false };
+}
+
+async function check(options: BridgeOptions): Promise<void> {
+  checkOptions(options, BRIDGE_OPTIONS);
+  // A hook under a wrong name would guard nothing.
+  checkOptions(options.hooks ?? {}, HOOKS, { closed: true });
+  if (typeof options.workspace === "string") existingFolder("workspace", options.workspace);
+  await checkSettings(pickOptions<Settings>(options, SETTINGS));
+  const { visibleReplies = "automatic" } = options;
+  if (visibleReplies !== "automatic" && visibleReplies !== "message_tool") {
+    throw new CodexError("invalid_option", `visibleReplies is "${visibleReplies}". Use automatic or message_tool.`);
+  }
+  warnOfUnknown("createBridge", options, BRIDGE_OPTIONS, new Log(options.logger ?? options.codex?.logger, String));
 }

@@ -3,6 +3,10 @@ import { CodexError } from "@codex-harness/protocol";
 
 const KINDS = {
   limit: ["a number above 0, or Infinity", (value) => typeof value === "number" && value > 0],
+  count: [
+    "a whole number from 0, or Infinity",
+    (value) => value === Infinity || (Number.isInteger(value) && (value as number) >= 0),
+  ],
   string: ["a string", (value) => typeof value === "string"],
   boolean: ["true or false", (value) => typeof value === "boolean"],
   function: ["a function", (value) => typeof value === "function"],

@@ -58,14 +58,18 @@ function isPartOfWord(text: string, start: number, end: number): boolean {
   return couldBeWord && ((joinsAt(start) && !afterEscape) || joinsAt(end));
 }
 
+const redactAll: Redact = () => REDACTED;
+
 /** A copy of a JSON value with each string redacted. With `byName`, all under a telling name goes whole. */
 export function redactDeep<Value>(value: Value, redact: Redact, byName = false): Value {
   if (typeof value === "string") return redact(value) as Value;
+  // A PIN may be passed on as a number. Under a telling name, a number is a count of tokens.
+  if (typeof value === "number" && redact !== redactAll && redact(String(value)) === REDACTED) return REDACTED as Value;
   if (Array.isArray(value)) return value.map((inner) => redactDeep(inner, redact, byName)) as Value;
   if (typeof value !== "object" || value === null) return value;
   const entries = Object.entries(value).map(([name, inner]) => [
-    name,
-    redactDeep(inner, byName && SECRET_NAME.test(name) ? () => REDACTED : redact, byName),
+    redact === redactAll ? name : redact(name),
+    redactDeep(inner, byName && SECRET_NAME.test(name) ? redactAll : redact, byName),
   ]);
   return Object.fromEntries(entries);
 }

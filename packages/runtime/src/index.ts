@@ -20,7 +20,7 @@ export type { LaunchRequest, PtyLauncher, Session } from "./session.js";
 export type { ApprovalRequest, Approve } from "./thread/approvals.js";
 export type { Mode, ResumeOptions, ThreadOptions, TurnOptions, TurnSettings } from "./thread/options.js";
 export type { Thread } from "./thread/thread.js";
-export { type Tool, type ToolContext, type ToolImage, type ToolResult, tool } from "./tools/tool.js";
+export { type Sender, type Tool, type ToolContext, type ToolImage, type ToolResult, tool } from "./tools/tool.js";
 export type { TurnEvent } from "./turn/events.js";
 export type { CompletedOutcome, Outcome, OutcomeBase, UnfinishedOutcome } from "./turn/outcome.js";
 export type { TurnControl } from "./turn/plan.js";

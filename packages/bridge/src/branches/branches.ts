@@ -1,71 +1,95 @@
+import { randomUUID } from "node:crypto";
+import { inOrder } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import type { Codex, Pool } from "@codex-harness/runtime";
-import { isArchived } from "@codex-harness/runtime/internal";
-import { type HistoryOptions, type PendingBranch, planBranch } from "@codex-harness/supervision";
-import { readThread, withServer } from "@codex-harness/supervision/internal";
-import { parseAddress } from "@codex-harness/transport/internal";
-import type { Binding, Branch } from "../conversation/binding.js";
-import type { Scope, Shared } from "../conversation/scope.js";
+import type { Codex } from "@codex-harness/runtime";
+import { type ArchiveGuard, type HistoryOptions, planBranch } from "@codex-harness/supervision";
+import { withServer } from "@codex-harness/supervision/internal";
+import { copyHistory } from "../codex/opening.js";
+import type { Supervised } from "../codex/supervised.js";
+import type { Claim } from "../ledger/claim.js";
+import type { Runners } from "../runner/runners.js";
+import type { Binding } from "../state/binding.js";
 
-/** A branch is served by the supervision connection or not at all. */
-export function supervisionPool({ supervision }: Shared): Pool {
-  if (supervision) return supervision;
-  throw new CodexError("branch_unavailable", "Branches need the bridge's supervision option, which is off.");
-}
+/** Conversations that carry on a thread of the supervised home. */
+export class Branches {
+  readonly #runners: Runners;
+  readonly #supervised: Supervised;
+  readonly #ids: () => Promise<string[]>;
+  readonly #oneAtATime = inOrder();
 
-/** Tells one Codex home, reached in one way, from any other. */
-export function connectionName({ options }: Shared, codex: Codex): string {
-  const { url, allowInsecure } = options.supervision ?? {};
-  return `${codex.codexHome} over ${url === undefined ? "stdio" : parseAddress(url, allowInsecure).name}`;
-}
+  constructor(runners: Runners, supervised: Supervised, ids: () => Promise<string[]>) {
+    this.#runners = runners;
+    this.#supervised = supervised;
+    this.#ids = ids;
+  }
 
-export function checkConnection(shared: Shared, codex: Codex, branch: Branch): void {
-  const now = connectionName(shared, codex);
-  if (branch.connection === now) return;
-  throw new CodexError(
-    "branch_unavailable",
-    `This branch lives in ${branch.connection}, but supervision now uses ${now}.`,
-  );
-}
-
-/** Makes an unused conversation a pending branch of a thread. */
-export async function beginBranch(
-  scope: Scope,
-  codex: Codex,
-  sourceId: string,
-  options: HistoryOptions,
-): Promise<void> {
-  const { thread, branch } = await scope.binding.read();
-  if (thread || branch || (await scope.mirror.size()) > 0) {
-    throw new CodexError(
-      "action_refused",
-      `Conversation ${JSON.stringify(scope.id)} is in use. Give the branch a new id.`,
+  /** Resolves to the id of the thread's branch: the one that it has, or else a new one under `conversationId`. */
+  open(threadId: string, conversationId: string, options: HistoryOptions): Promise<string> {
+    return this.#oneAtATime(() =>
+      withServer(this.#supervised.pool, options.signal, async (codex) => {
+        const connection = this.#supervised.nameOf(codex);
+        const [existing] = await this.#where(
+          ({ branch }) => branch?.sourceId === threadId && branch.connection === connection,
+        );
+        if (existing !== undefined) return existing;
+        await this.#whileIdle(conversationId, (claim) =>
+          this.#begin({ conversationId, claim, codex }, threadId, options),
+        );
+        return conversationId;
+      }),
     );
   }
-  const pending = await planBranch(codex, sourceId, options);
-  await scope.binding.update(() => ({
-    branch: { sourceId, connection: connectionName(scope.shared, codex), pending },
-  }));
-  await mirrorHistory(scope, pending);
-}
 
-/** It is one write, so the mirror has all of the history or none. A crash can come before it. */
-export async function mirrorHistory({ mirror }: Scope, { messages }: PendingBranch): Promise<void> {
-  if ((await mirror.size()) === 0) await mirror.append(messages.map(({ role: type, text }) => ({ type, text })));
-}
-
-/** Refuses what would cut a branch from its thread or its model, until that thread is archived or deleted. */
-export async function requireUnlocked(shared: Shared, { branch, thread }: Binding, what: string): Promise<void> {
-  if (!branch) return;
-  const released = async (codex: Codex): Promise<boolean> => {
-    checkConnection(shared, codex, branch);
-    if (!thread) return false;
-    return readThread(codex, thread.id).then(
-      isArchived,
-      (error: CodexError) => error.code === "thread_not_found" || Promise.reject(error),
-    );
+  /** Refuses while a conversation needs one of the threads, and otherwise holds the owners until the archive is done. */
+  readonly guardArchive: ArchiveGuard = async (threadIds, archive) => {
+    const among = (id: string | undefined): boolean => threadIds.includes(id ?? "");
+    const [waiting] = await this.#where(({ branch }) => among(branch?.pending && branch.sourceId));
+    if (waiting !== undefined) {
+      const message = `Conversation ${JSON.stringify(waiting)} has yet to branch from this thread. Send it a message, or forget it.`;
+      throw new CodexError("action_refused", message);
+    }
+    const owners = await this.#where(({ thread }) => among(thread?.id));
+    await owners.reduce((work: () => Promise<void>, id) => () => this.#whileIdle(id, work), archive)();
   };
-  if (await withServer(supervisionPool(shared), undefined, released)) return;
-  const until = thread ? `until its thread ${thread.id} is archived` : "before its first message";
-  throw new CodexError("branch_locked", `${what} is refused for a branch ${until}.`);
+
+  /** Makes an unused conversation a pending branch of a thread. */
+  async #begin(
+    { conversationId, claim, codex }: { conversationId: string; claim: Claim; codex: Codex },
+    sourceId: string,
+    options: HistoryOptions,
+  ): Promise<void> {
+    const { thread, branch } = await claim.binding.read();
+    if (thread || branch || (await claim.transcript.size()) > 0) {
+      throw new CodexError(
+        "action_refused",
+        `Conversation ${JSON.stringify(conversationId)} is in use. Give the branch a new id.`,
+      );
+    }
+    const pending = await planBranch(codex, sourceId, options);
+    await claim.binding.update(() => ({ branch: { sourceId, connection: this.#supervised.nameOf(codex), pending } }));
+    await copyHistory(claim.transcript, pending);
+  }
+
+  /** The conversations whose binding fits. A damaged one is an error, since it might have fitted. */
+  async #where(fits: (binding: Binding) => boolean): Promise<string[]> {
+    const found: string[] = [];
+    for (const id of await this.#ids())
+      if (fits(await this.#runners.use(id, ({ claim }) => claim.binding.read()))) found.push(id);
+    return found;
+  }
+
+  /** Runs work with the conversation to itself and its thread let go. It is refused while there is other work. */
+  async #whileIdle(id: string, work: (claim: Claim) => Promise<void>): Promise<void> {
+    const { result } = await this.#runners.admit(id, (runner) => {
+      const { running, inbox } = runner.cell.work;
+      if (running || inbox.length > 0)
+        throw new CodexError("action_refused", `Conversation ${JSON.stringify(id)} is at work.`);
+      return runner.post(
+        { type: "hold", id: randomUUID(), durable: false },
+        { held: (session) => session.letGo().then(() => work(runner.claim)) },
+      );
+    });
+    const { error } = await result;
+    if (error) throw error;
+  }
 }

@@ -136,7 +136,7 @@ describe("a question", () => {
     });
   });
 
-  test("that is secret takes text only, which reaches neither the mirror nor the log", async () => {
+  test("that is secret takes text only, which reaches neither the transcript nor the log", async () => {
     const log = logger();
     const { question, chat, model } = await asking([{ ...prompt, isSecret: true }], { logger: log });
     expect([question.choices, question.choose(0), question.warning]).toEqual([

@@ -1,54 +1,52 @@
 import { realpath } from "node:fs/promises";
 import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import type { Codex } from "@codex-harness/runtime";
+import type { Codex, Lease } from "@codex-harness/runtime";
 import { asCodexError, descendantsOf } from "@codex-harness/runtime/internal";
-import { supervisionPool } from "../branches/branches.js";
-import type { Scope } from "../conversation/scope.js";
-import { replaceFile } from "../store/replace-file.js";
+import type { Diagnostics, DiagnosticsOptions } from "../api/diagnostics.js";
+import type { Approvals } from "../decisions/approvals.js";
+import type { Claim } from "../ledger/claim.js";
+import { replaceFile } from "../ledger/store/replace-file.js";
+import type { Binding } from "../state/binding.js";
+import type { HostCalls } from "../telemetry/host-calls.js";
+import type { Trajectory } from "../telemetry/trajectory.js";
 
-export interface DiagnosticsOptions {
-  /** The host's name for where the conversation takes place. The reply shows it. */
-  channel?: string;
-  /** Whether to ask for approval and send Codex's logs to OpenAI. Default: true. */
-  upload?: boolean;
-  /** Writes a local bundle to this file. */
-  exportTo?: string;
-  signal?: AbortSignal;
-}
-
-export interface Diagnostics {
-  status: "uploaded" | "exported" | "declined" | "failed";
-  /** The reply for the user. */
-  text: string;
-  /** The threads whose logs were sent or exported. */
-  threadIds: string[];
-  error?: CodexError;
+export interface DiagnosticsParts {
+  calls: HostCalls;
+  claim: Claim;
+  approvals: Approvals;
+  trajectory: Trajectory | undefined;
+  /** A server of the conversation's home. It must not wait for the conversation, whose turn may be stuck. */
+  lease(bound: Binding, signal: AbortSignal | undefined): Promise<Lease>;
 }
 
 const BUNDLED_ENTRIES = 200;
 
 /** Never rejects: a failure is the result. */
-export async function diagnose(scope: Scope, note: string, options: DiagnosticsOptions): Promise<Diagnostics> {
+export async function diagnose(
+  parts: DiagnosticsParts,
+  note: string,
+  options: DiagnosticsOptions,
+): Promise<Diagnostics> {
   const { upload = true, exportTo, signal } = options;
   const done: string[] = [];
   const lines: string[] = [];
-  const reply = (): string => [...lines, ...listing(scope.id, options.channel, done)].join("\n");
+  const reply = (): string => [...lines, ...listing(parts.calls.conversationId, options.channel, done)].join("\n");
   try {
     if (!upload && exportTo === undefined) throw new CodexError("invalid_option", "Without an upload, give exportTo.");
-    const { thread, branch, earlierThreads = [] } = await scope.binding.read();
+    const bound = await parts.claim.binding.read();
+    const { thread, earlierThreads = [] } = bound;
     const roots = [...(thread ? [thread.id] : []), ...earlierThreads];
     if (roots.length === 0)
       throw new CodexError("thread_not_found", "The conversation has had no turn, so it has no logs.");
-    if (upload && !(await approved(scope, note, signal)))
+    if (upload && !(await approved(parts, note, signal)))
       return { status: "declined", text: "Nothing was sent.", threadIds: [] };
 
-    // Without the conversation's key, since the turn that needs diagnosing may be stuck.
-    const lease = await (branch ? supervisionPool(scope.shared) : scope.shared.pool).lease(undefined, { signal });
+    const lease = await parts.lease(bound, signal);
     try {
-      const threadIds = await withSubThreads(scope, lease.codex, roots, signal);
+      const threadIds = await withSubThreads(parts, lease.codex, roots, signal);
       if (exportTo !== undefined) {
-        await writeBundle(scope, exportTo, { note, codexVersion: lease.codex.version, threadIds });
+        await writeBundle(parts, exportTo, { note, codexVersion: lease.codex.version, threadIds });
         lines.push(`Wrote a local bundle to ${exportTo}.`);
       }
       for (const threadId of threadIds) {
@@ -68,20 +66,27 @@ export async function diagnose(scope: Scope, note: string, options: DiagnosticsO
   }
 }
 
-async function approved({ id: conversationId, shared }: Scope, note: string, signal?: AbortSignal): Promise<boolean> {
+async function approved({ calls, approvals }: DiagnosticsParts, note: string, signal?: AbortSignal): Promise<boolean> {
   // No id is shown before the answer is yes.
-  const request = { kind: "diagnostics", conversationId, threadId: "", itemId: "", note } as const;
-  const decision = await shared.approvals.ask(request, signal);
+  const request = { kind: "diagnostics", threadId: "", itemId: "", note } as const;
+  // It belongs to no turn, so there is nothing to store.
+  const asker = { sender: undefined, openDecision: async () => async () => {} };
+  const decision = await approvals.ask(calls, asker, request, signal);
   return decision === "allow-once" || decision === "allow-always";
 }
 
-async function withSubThreads(scope: Scope, codex: Codex, roots: string[], signal?: AbortSignal): Promise<string[]> {
+async function withSubThreads(
+  parts: DiagnosticsParts,
+  codex: Codex,
+  roots: string[],
+  signal?: AbortSignal,
+): Promise<string[]> {
   const found = new Set<string>();
   for (const root of roots) {
     found.add(root);
     // A thread that is gone still has logs, and they may be just what is needed.
     const below = await descendantsOf(codex, root, signal).catch(
-      (error) => void scope.shared.log.failure("Listing sub-threads", error),
+      (error) => void parts.calls.log.failure("Listing sub-threads", error),
     );
     for (const { id } of below ?? []) found.add(id);
   }
@@ -95,17 +100,18 @@ function listing(conversationId: string, channel: string | undefined, threadIds:
 }
 
 async function writeBundle(
-  scope: Scope,
+  parts: DiagnosticsParts,
   path: string,
   about: { note: string; codexVersion?: string; threadIds: string[] },
 ): Promise<void> {
-  const { trajectory, log } = scope.shared;
-  const { entries } = await scope.mirror.page({ limit: BUNDLED_ENTRIES });
+  const [{ trajectory }, { log }] = [parts, parts.calls];
+  await parts.claim.transcribed();
+  const { entries } = await parts.claim.transcript.page({ limit: BUNDLED_ENTRIES });
   const header = {
     format: 1,
-    conversationId: scope.id,
+    conversationId: parts.calls.conversationId,
     ...about,
-    settings: (await scope.binding.read()).settings,
+    settings: (await parts.claim.binding.read()).settings,
     transcript: entries,
   };
   const line = JSON.stringify(header, (_, value) => (typeof value === "string" ? log.redact(value) : value));

@@ -1,10 +1,12 @@
 import { basename } from "node:path";
 import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import type { Scope } from "../conversation/scope.js";
-import type { BridgeOptions, TurnContext } from "../options.js";
+import type { Tool } from "@codex-harness/runtime";
+import type { Profile, TurnContext } from "../api/options.js";
+import type { Workspace, WorkspaceFile } from "../api/workspace.js";
+import type { HostCalls } from "../telemetry/host-calls.js";
 import { predatesCodeMode } from "./models.js";
-import { loadWorkspace, type Workspace, type WorkspaceFile } from "./workspace.js";
+import { loadWorkspace } from "./workspace.js";
 
 /** What the model is to know for one turn. */
 export interface Prompt {
@@ -26,25 +28,31 @@ const paragraphs = (...parts: (string | false | undefined)[]): string => parts.f
 const quoted = (file: WorkspaceFile | undefined): string | undefined =>
   file && `# ${basename(file.path)}\n\n${file.text}`;
 
+export interface PromptSources extends Pick<Profile, "instructions" | "workspace" | "skills" | "memoryTool"> {
+  tools: Tool[];
+  toolNamespace: string;
+  visibleReplies: keyof typeof DELIVERY;
+  model: string | undefined;
+}
+
 export async function compose(
-  scope: Scope,
+  calls: HostCalls,
+  sources: PromptSources,
   context: TurnContext,
-  model: string | undefined,
   signal: AbortSignal,
 ): Promise<Prompt> {
-  const { options, toolbox } = scope.shared;
-  const { instructions, workspace: source, skills = [], memoryTool, visibleReplies = "automatic" } = options;
+  const { instructions, workspace: source, skills = [], memoryTool, visibleReplies } = sources;
   const ask = async <Value>(name: string, callback?: (context: TurnContext) => Value | Promise<Value>) => {
     try {
       return await callback?.(context);
     } catch (cause) {
       if (cause instanceof CodexError) throw cause;
-      throw new CodexError("host_failed", scope.log.redact(`The host's ${name} failed: ${messageOf(cause)}`), {
+      throw new CodexError("host_failed", calls.log.redact(`The host's ${name} failed: ${messageOf(cause)}`), {
         cause,
       });
     }
   };
-  const [own, workspace, catalog = []] = await scope.runHook("Composing the instructions", signal, () =>
+  const [own, workspace, catalog = []] = await calls.runHook("Composing the instructions", signal, () =>
     Promise.all([
       typeof instructions === "string" ? { thread: instructions, turn: undefined } : ask("instructions", instructions),
       typeof source === "string" ? loadWorkspace(source) : ask("workspace", source),
@@ -52,16 +60,14 @@ export async function compose(
     ]),
   );
   const { profile = [], memory, bootstrap } = workspace ?? {};
-  const searchable = toolbox.all
-    .filter(({ tool }) => !tool.direct && options.tools?.includes(tool))
-    .map(({ tool }) => tool.name);
+  const searchable = sources.tools.flatMap(({ name, direct }) => (direct ? [] : name)).sort();
   const skillLines = catalog.map(
     ({ name, description, path }) => `- ${name}: ${description}${path ? ` (read ${path})` : ""}`,
   );
   return {
     thread: paragraphs(
       DELIVERY[visibleReplies],
-      searchable.length > 0 && toolGuidance(searchable, options, model),
+      searchable.length > 0 && toolGuidance(searchable, sources),
       own?.thread,
       ...profile.map(quoted),
     ),
@@ -72,7 +78,7 @@ export async function compose(
         `Your long-term memory is ${memory.path}. Use the \`${memoryTool}\` tool to recall from it.`,
       memoryTool && bootstrap && `This is your first run. Read ${bootstrap.path} and follow it.`,
       own?.turn,
-      context.kind === "heartbeat" && heartbeatGuidance(workspace, options, model),
+      context.kind === "heartbeat" && heartbeatGuidance(workspace, sources),
     ),
     attachment: memoryTool ? "" : paragraphs(quoted(bootstrap), quoted(memory)),
   };
@@ -80,7 +86,7 @@ export async function compose(
 
 const inScripts = (namespace: string, name: string): string => `tools.${`${namespace}__${name}`.replaceAll("-", "_")}`;
 
-function toolGuidance(names: string[], { toolNamespace = "host" }: BridgeOptions, model: string | undefined): string {
+function toolGuidance(names: string[], { toolNamespace, model }: PromptSources): string {
   if (predatesCodeMode(model)) return `The host has these tools, which tool search can load: ${names.join(", ")}.`;
   return [
     `The host has these tools: ${names.map((name) => inScripts(toolNamespace, name)).join(", ")}.`,
@@ -89,11 +95,7 @@ function toolGuidance(names: string[], { toolNamespace = "host" }: BridgeOptions
   ].join(" ");
 }
 
-function heartbeatGuidance(
-  workspace: Workspace | undefined,
-  { toolNamespace = "host" }: BridgeOptions,
-  model: string | undefined,
-): string {
+function heartbeatGuidance(workspace: Workspace | undefined, { toolNamespace, model }: PromptSources): string {
   const where = predatesCodeMode(model)
     ? `namespace ${toolNamespace}; tool search can load it`
     : `in \`exec\`, ${inScripts(toolNamespace, "heartbeat_respond")}({ notify, text })`;

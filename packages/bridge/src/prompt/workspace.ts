@@ -3,35 +3,10 @@ import { resolve } from "node:path";
 import { existingFolder, readText } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 
-export interface WorkspaceFile {
-  path: string;
-  text: string;
-}
-
-/** The files that shape an agent. A file that is missing or blank is left out. */
-export interface Workspace {
-  /** Its identity and manner. */
-  profile: WorkspaceFile[];
-  memory?: WorkspaceFile;
-  /** Instructions for its first run. */
-  bootstrap?: WorkspaceFile;
-  /** What to look at on a heartbeat. */
-  heartbeat?: WorkspaceFile;
-}
-
-export interface WorkspaceNames {
-  /** Default: SOUL.md, IDENTITY.md, USER.md and TOOLS.md. Codex reads AGENTS.md itself. */
-  profile?: string[];
-  /** Default: MEMORY.md. */
-  memory?: string;
-  /** Default: BOOTSTRAP.md. */
-  bootstrap?: string;
-  /** Default: HEARTBEAT.md. */
-  heartbeat?: string;
-}
+import type { Workspace, WorkspaceFile, WorkspaceNames } from "../api/workspace.js";
 
 // Two such files and a long message still fit Codex's limit on input.
-const MOST_BYTES = 256 * 1024;
+const MAX_BYTES = 256 * 1024;
 
 export async function loadWorkspace(directory: string, names: WorkspaceNames = {}): Promise<Workspace> {
   const folder = existingFolder("The workspace", directory);
@@ -48,6 +23,6 @@ async function readIfPresent(path: string): Promise<WorkspaceFile | undefined> {
   if (!found) return undefined;
   // An agent that can write here could link to any file of the host's, or make a pipe that never ends.
   if (!found.isFile()) throw new CodexError("invalid_option", `Cannot read ${path}: it is not a plain file.`);
-  const text = (await readText(path, path, MOST_BYTES)).trim();
+  const text = (await readText(path, path, MAX_BYTES)).trim();
   return text ? { path, text } : undefined;
 }

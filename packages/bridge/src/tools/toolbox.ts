@@ -7,20 +7,20 @@ import { toolsInRollout } from "./rollout.js";
 export class Toolbox extends PlainToolbox {
   /** Codex fixes a thread's tools when it starts, so a binding records which set that was. Wording does not count. */
   readonly fingerprint: string;
-  readonly #builtIn: string[];
+  readonly builtIn: string[];
 
   constructor(tools: Tool[], builtIn: Tool[], prefix: string) {
     super([...tools, ...builtIn], prefix);
-    this.#builtIn = builtIn.map(({ name }) => name);
-    this.fingerprint = toolsFingerprint(this.specs, this.#builtIn);
+    this.builtIn = builtIn.map(({ name }) => name);
+    this.fingerprint = toolsFingerprint(this.specs, this.builtIn);
   }
 
   /** Whether a stored thread has these tools. If it has, store `fingerprint` in place of one that differs. */
   async matches(thread: { id: string; tools: string }, codex: Codex, signal?: AbortSignal): Promise<boolean> {
     if (!isFromFirstRelease(thread.tools)) return thread.tools === this.fingerprint;
-    if (thread.tools === firstReleaseFingerprint(this.specs, this.#builtIn)) return true;
+    if (thread.tools === firstReleaseFingerprint(this.specs, this.builtIn)) return true;
     // That fingerprint covers the wording too, so only the tools themselves show what has changed.
     const started = await toolsInRollout(codex, thread.id, signal);
-    return started !== undefined && toolsFingerprint(started, this.#builtIn) === this.fingerprint;
+    return started !== undefined && toolsFingerprint(started, this.builtIn) === this.fingerprint;
   }
 }

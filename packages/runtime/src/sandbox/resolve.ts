@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { checkOptions, type Log, warnOfUnknown } from "@codex-harness/internal";
 import { CodexError, type ReadLimits, type Sandbox, sandboxMode } from "@codex-harness/protocol";
 
@@ -77,4 +77,10 @@ export function realPath(path: string): string {
   } catch {
     return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
   }
+}
+
+/** Whether a path is a folder or lies in it, after following links. */
+export function isWithin(folder: string, path: string): boolean {
+  const inner = relative(realPath(folder), realPath(path));
+  return inner.split(sep)[0] !== ".." && !isAbsolute(inner);
 }

@@ -4,6 +4,7 @@ import { CodexError, type ParamsOf, type Sandbox, type Turn } from "@codex-harne
 import type { Notification } from "@codex-harness/transport";
 import type { AnyRequest, AnyRequestHandler } from "@codex-harness/transport/internal";
 import type { Link } from "../link/link.js";
+import { scriptSince } from "../turn/history.js";
 import type { InContext, Track, TrackedTurn } from "../turn/track.js";
 import { type Usage, UsageMeter } from "../turn/usage.js";
 import type { Approve } from "./approvals.js";
@@ -33,6 +34,8 @@ export class Lane implements Track {
   detached = false;
   /** Whether the thread is in plan mode. Unknown at first for one with a history. */
   planning: boolean | undefined;
+  /** What the last turn was allowed. */
+  lastSandbox: object | undefined;
   /** That of the handle that opened it last. */
   sandbox: Sandbox | undefined;
   /** Set while any turn runs, ours or not. A `turn/start` then would join it under an id that never ends. */
@@ -58,6 +61,8 @@ export class Lane implements Track {
   readonly #line = new Set<TrackedTurn>();
   #current: TrackedTurn | undefined;
   #last: TrackedTurn | undefined;
+  #hasHadTurn = false;
+  #checkedBytes = 0;
   #held: { notifications: Notification[]; released: Deferred<void> } | undefined;
   readonly #owedAnswers = new Set<AnyRequest>();
 
@@ -160,6 +165,7 @@ export class Lane implements Track {
   }
 
   markBusy(turnId?: string): void {
+    this.#hasHadTurn = true;
     this.busy = { ...(this.busy ?? deferred()), turnId };
   }
 
@@ -212,6 +218,14 @@ export class Lane implements Track {
       connection.log.write("warn", `The thread's turns could not be read back: ${messageOf(error)}`);
       return [];
     }
+  }
+
+  /** A script can outlive its turn, and then runs on with the rights of the next. This has any such script ended first. */
+  async endScripts(): Promise<void> {
+    if (!this.rolloutPath || !this.#hasHadTurn) return;
+    const seen = await scriptSince(this.link, this.rolloutPath, this.#checkedBytes).catch(() => undefined);
+    this.#checkedBytes = seen?.size ?? 0;
+    if (seen?.found !== false) this.loadedWith = undefined;
   }
 
   /** The last resort for a turn that may be running and cannot be stopped. */

@@ -10,7 +10,7 @@ import { unload } from "./unload.js";
 export async function closeThread(
   router: Router,
   lane: Lane,
-  { isOurs, unsaved }: { isOurs: boolean; unsaved: boolean },
+  { isOurs, unsaved, unload: always = false }: { isOurs: boolean; unsaved: boolean; unload?: boolean },
 ): Promise<void> {
   const { link, threadId } = lane;
   await Promise.all(lane.turns.map((turn) => turn.interrupt()));
@@ -20,7 +20,7 @@ export async function closeThread(
   await release(lane, async () => {
     await unsubscribe(lane, threadId);
     // Codex would keep them for up to half an hour.
-    const hasLeftovers = router.warnings.hasMcpServers(threadId) || lane.stoppedSubAgents;
+    const hasLeftovers = always || router.warnings.hasMcpServers(threadId) || lane.stoppedSubAgents;
     if (!isOurs || !hasLeftovers || !lane.rolloutPath) return;
     await unload(link, threadId).catch((error: CodexError) => {
       if (error.code !== "thread_not_found" || !unsaved) throw error;

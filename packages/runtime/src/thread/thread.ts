@@ -42,8 +42,17 @@ export interface Origin {
   turn?: WireTurn;
 }
 
-/** Closes a thread that its host will not come back to, and ends its MCP servers on a shared server too. */
-export const discardThread = (thread: Thread): Promise<void> => thread.discard();
+/** What the bridge may do with a thread beyond its public methods. */
+export interface ThreadInternals {
+  /** Closes it, and ends its MCP servers on a shared server too. With `unload`, another process can resume it at once. */
+  discard(options?: { unload?: boolean }): Promise<void>;
+  /** Ends the scripts, commands and sub-agents that earlier turns left running. */
+  stopLeftovers(): Promise<void>;
+  /** Has the scripts that earlier turns left running ended before the next turn. */
+  endScripts(): Promise<void>;
+}
+
+export const internalsOf = (thread: Thread): ThreadInternals => thread.internals;
 
 /** An open Codex thread. Its turns run one at a time, in the order they were sent. */
 export class Thread implements AsyncDisposable {
@@ -138,9 +147,15 @@ export class Thread implements AsyncDisposable {
   }
 
   /** @internal */
-  discard(): Promise<void> {
-    this.#closing ??= closeThread(this.#router, this.#lane, { isOurs: true, unsaved: this.#unsaved });
-    return this.#closing;
+  get internals(): ThreadInternals {
+    return {
+      discard: ({ unload = false } = {}) => {
+        this.#closing ??= closeThread(this.#router, this.#lane, { isOurs: true, unsaved: this.#unsaved, unload });
+        return this.#closing;
+      },
+      stopLeftovers: () => this.#lane.stopLeftovers(),
+      endScripts: () => this.#lane.endScripts(),
+    };
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -167,6 +182,8 @@ export class Thread implements AsyncDisposable {
     const lane = this.#lane;
     // Codex would complete a turn in which no command and no hook could start.
     if (lane.link.local) existingFolder("The thread's folder", this.cwd);
+    if (lane.lastSandbox && !isDeepStrictEqual(lane.lastSandbox, sandbox)) await lane.endScripts();
+    lane.lastSandbox = sandbox;
     const opening = withProfile(this.#opening, await profileFor(lane.link, sandbox, this.cwd));
     if (isDeepStrictEqual(lane.loadedWith, opening)) return;
     const changesReads = lane.profile !== opening.permissions;

@@ -13,11 +13,19 @@ export interface ToolImage {
 // biome-ignore lint/suspicious/noConfusingVoidType: a tool that only acts need not return anything
 export type ToolResult = string | ToolImage | (string | ToolImage)[] | object | void;
 
+/** A person in a conversation. Two are the same when their ids are. */
+export interface Sender {
+  id: string;
+  name?: string;
+}
+
 export interface ToolContext {
   /** The bridge's conversation or, on a plain thread, that thread's id. */
   conversationId: string;
   /** The same each time that Codex repeats a call, so a tool can use it to act only once. */
   callId: string;
+  /** In a bridge, whoever sent the message that the call acts for. */
+  sender?: Sender;
   /** Aborts when the turn is interrupted or the time is up. */
   signal: AbortSignal;
 }

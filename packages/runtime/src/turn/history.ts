@@ -16,7 +16,7 @@ const TAIL_BYTES = 32 * 1024 * 1024;
  * it announces it, and no request shows one that an interrupt caught in between. Only the rollout file does.
  */
 export async function userTextsOfTurn(link: Link, rolloutPath: string, turnId: string): Promise<string[][]> {
-  const rollout = await tailOf(link, rolloutPath);
+  const { text: rollout } = await tailOf(link, rolloutPath);
   const start = rollout.indexOf(`"turn_id":"${turnId}"`);
   if (start < 0) return [];
   return rollout
@@ -28,15 +28,28 @@ export async function userTextsOfTurn(link: Link, rolloutPath: string, turnId: s
     .map(({ payload }) => payload?.content?.flatMap((part) => part.text ?? []) ?? []);
 }
 
-async function tailOf({ connection, local, interruptGraceMs: timeoutMs }: Link, path: string): Promise<string> {
+/** Whether a script has handed back control and run on, in the rollout past `from`. Nothing else shows that one may be alive. */
+export async function scriptSince(
+  link: Link,
+  rolloutPath: string,
+  from: number,
+): Promise<{ found: boolean; size: number }> {
+  const { text, size } = await tailOf(link, rolloutPath, from);
+  return { found: text.includes("Script running with cell ID") || size - from > TAIL_BYTES, size };
+}
+
+async function tailOf(link: Link, path: string, from = 0): Promise<{ text: string; size: number }> {
+  const { connection, local, interruptGraceMs: timeoutMs } = link;
   try {
-    if (local)
-      return await textOf(createReadStream(path, { start: Math.max(0, (await stat(path)).size - TAIL_BYTES) }));
-    const { dataBase64 } = await connection.request("fs/readFile", { path }, { timeoutMs });
-    return Buffer.from(dataBase64, "base64").subarray(-TAIL_BYTES).toString();
+    if (local) {
+      const { size } = await stat(path);
+      return { size, text: await textOf(createReadStream(path, { start: Math.max(from, size - TAIL_BYTES) })) };
+    }
+    const bytes = Buffer.from((await connection.request("fs/readFile", { path }, { timeoutMs })).dataBase64, "base64");
+    return { size: bytes.length, text: bytes.subarray(Math.max(from, bytes.length - TAIL_BYTES)).toString() };
   } catch (error) {
     // A thread is saved with its first message.
-    if (/ENOENT|No such file/.test(String(error))) return "";
+    if (/ENOENT|No such file/.test(String(error))) return { text: "", size: 0 };
     throw error;
   }
 }

@@ -1,0 +1,166 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { checkOptions, deferred, type Logger, unlessAborted } from "@codex-harness/internal";
+import {
+  type Codex,
+  CodexError,
+  type ConnectOptions,
+  connect,
+  createPool,
+  type Lease,
+  type Pool,
+} from "@codex-harness/runtime";
+import { CONNECT_OPTIONS, mergeConfig } from "@codex-harness/runtime/internal";
+import { oneServer } from "@codex-harness/supervision/internal";
+import { parseAddress } from "@codex-harness/transport/internal";
+import envPaths from "env-paths";
+import type { BridgeOptions } from "../api/options.js";
+import type { Settings } from "../api/settings.js";
+import { fingerprint } from "../state/fingerprint.js";
+import type { Trajectory } from "../telemetry/trajectory.js";
+import { canaryConfig, type GuardOptions, relayedEvents, relayOutOfReach } from "./relay/hook-config.js";
+
+export interface ServerParts {
+  pool: BridgeOptions["pool"];
+  guards: GuardOptions;
+  approvalPolicy: Settings["approvalPolicy"];
+  logger: Logger | undefined;
+  trajectory: Trajectory | undefined;
+}
+
+interface Group {
+  pool: Pool;
+  leases: number;
+}
+
+/** Apart from the user's own, so that a bot gets neither their threads nor their MCP servers and rules. */
+function ownHome(): string {
+  const home = join(envPaths("codex-harness", { suffix: "" }).data, "bridge-home");
+  mkdirSync(home, { recursive: true, mode: 0o700 });
+  return home;
+}
+
+/** A bridge's servers. Conversations with the same login and server settings share a pool. */
+export class Servers {
+  readonly #parts: ServerParts;
+  /** Least recently used first. */
+  readonly #groups = new Map<string, Group>();
+  readonly #closing = new Set<Promise<void>>();
+  readonly #inOwnContext = AsyncLocalStorage.snapshot();
+  #released = deferred();
+  #closed = false;
+
+  constructor(parts: ServerParts) {
+    checkOptions(parts.pool ?? {}, { maxServers: "limit", idleMs: "limit", maxThreads: "limit", prestart: "boolean" });
+    this.#parts = parts;
+  }
+
+  /** Refuses now what would fail every turn. */
+  check(options: ConnectOptions): void {
+    checkOptions(options, CONNECT_OPTIONS);
+    const { url, allowInsecure, apiKey } = options;
+    const hasHooks = relayedEvents(this.#parts.guards, this.#parts.approvalPolicy).length > 0;
+    if (url === undefined) return;
+    if (apiKey)
+      throw new CodexError(
+        "invalid_option",
+        "apiKey would log in a server that others share. Log it in where it runs.",
+      );
+    if (!parseAddress(url, allowInsecure).onThisMachine && hasHooks) throw relayOutOfReach();
+  }
+
+  async prestart(options: ConnectOptions): Promise<void> {
+    await (await this.#groupFor(options)).pool.ready();
+  }
+
+  async lease(options: ConnectOptions, key?: string, signal?: AbortSignal): Promise<Lease> {
+    const group = await this.#groupFor(options, signal, 1);
+    const leave = (): void => {
+      group.leases--;
+      this.#released.resolve();
+      this.#released = deferred();
+    };
+    try {
+      const lease = await group.pool.lease(key, { signal });
+      const release = (): void => {
+        lease.release();
+        leave();
+      };
+      return { codex: lease.codex, release, [Symbol.dispose]: release };
+    } catch (error) {
+      leave();
+      throw error;
+    }
+  }
+
+  /** One server apart from the others, set up for the bridge's hooks. */
+  single(options: ConnectOptions): Pool {
+    return oneServer(this.#starter(options));
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#released.resolve();
+    await Promise.all([...this.#closing, ...[...this.#groups.values()].map(({ pool }) => pool.close())]);
+  }
+
+  async #groupFor(options: ConnectOptions, signal?: AbortSignal, leases = 0): Promise<Group> {
+    const { maxServers = 16, ...poolOptions } = this.#parts.pool ?? {};
+    // A hash, so that no key is kept longer than its server.
+    const key = fingerprint({ ...options, logger: undefined, env: Object.entries(options.env ?? {}).sort() });
+    for (;;) {
+      if (this.#closed) throw new CodexError("connection_closed", "The bridge was closed.");
+      if (this.#groups.has(key) || this.#groups.size + this.#closing.size < maxServers) break;
+      const idle = [...this.#groups].find(([, group]) => group.leases === 0);
+      if (idle) this.#retire(...idle);
+      await unlessAborted("The lease", signal, Promise.race([this.#released.promise, ...this.#closing]));
+    }
+    const own = (): ConnectOptions =>
+      options.url === undefined ? { ...options, codexHome: options.codexHome ?? ownHome() } : options;
+    const group = this.#groups.get(key) ?? {
+      pool: createPool({ ...poolOptions, connect: this.#starter(own()) }),
+      leases: 0,
+    };
+    group.leases += leases;
+    this.#groups.delete(key);
+    this.#groups.set(key, group);
+    return group;
+  }
+
+  #retire(key: string, { pool }: Group): void {
+    this.#groups.delete(key);
+    const closing: Promise<void> = pool.close().then(() => void this.#closing.delete(closing));
+    this.#closing.add(closing);
+  }
+
+  #starter(options: ConnectOptions): (signal: AbortSignal) => Promise<Codex> {
+    const { guards, logger, trajectory } = this.#parts;
+    this.check(options);
+    const config =
+      options.url === undefined ? mergeConfig(options.config, canaryConfig(guards, options.config)) : options.config;
+    // A pool's servers outlive whoever needed them first, so they start in the bridge's own async context.
+    return (signal) =>
+      this.#inOwnContext(() =>
+        // Approvals, questions and tools each have a deadline of their own.
+        connect({
+          logger,
+          ...options,
+          onTraffic: both(trajectory?.tap(), options.onTraffic),
+          config,
+          signal,
+          answerTimeoutMs: Infinity,
+        }),
+      );
+  }
+}
+
+type Tap = ConnectOptions["onTraffic"];
+
+function both(ours: Tap, theirs: Tap): Tap {
+  if (!ours || !theirs) return ours ?? theirs;
+  return (traffic) => {
+    ours(traffic);
+    return theirs(traffic);
+  };
+}

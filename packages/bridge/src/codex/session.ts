@@ -1,0 +1,296 @@
+import { existingFolder, unlessAborted } from "@codex-harness/internal";
+import type { ParamsOf } from "@codex-harness/protocol";
+import type { Codex, Lease, Thread, Tool, TurnOptions } from "@codex-harness/runtime";
+import { internalsOf, isWithin, mergeConfig, nestConfig } from "@codex-harness/runtime/internal";
+import type { ChatOutcome } from "../api/outcome.js";
+import { isolate } from "../profile/isolation.js";
+import type { TurnProfile } from "../profile/profiles.js";
+import { compose, type Prompt } from "../prompt/compose.js";
+import { predatesCodeMode } from "../prompt/models.js";
+import type { ActiveTurn } from "../state/active-turn.js";
+import { type Binding, withThread } from "../state/binding.js";
+import { heartbeatTool, messageTool } from "../tools/built-in.js";
+import { Toolbox } from "../tools/toolbox.js";
+import type { ModelChoice } from "./model-choice.js";
+import { openThread } from "./opening.js";
+import type { CodexParts, ThreadOwner } from "./parts.js";
+import { isUnusable, refusesHistory } from "./thread-faults.js";
+import { setupKey, type ThreadPlan, ThreadSetup } from "./thread-setup.js";
+
+/** A conversation's thread, open on a leased server and ready for a turn. */
+export interface ReadyThread {
+  codex: Codex;
+  thread: Thread;
+  prompt: Prompt;
+  /** What the turn will run with, for a request that has to repeat it. */
+  model: string;
+  effort: string | undefined;
+  /** Whether `beforeFinalize` is in force. */
+  checksDrafts: boolean;
+  /** What every turn sends. */
+  turnOptions: TurnOptions;
+}
+
+interface Open {
+  codex: Codex;
+  thread: Thread;
+  setup: ThreadSetup;
+  /** As Codex last reported them. Another client may change a branch's. */
+  model: string;
+  effort: string | undefined;
+  senderId: string | undefined;
+}
+
+const CODEX_CHOOSES: ModelChoice = { model: undefined, effort: undefined };
+
+export function toolboxOf(tools: Tool[], { toolNamespace, visibleReplies }: CodexParts["threads"]): Toolbox {
+  return new Toolbox(
+    tools,
+    visibleReplies === "message_tool" ? [heartbeatTool, messageTool] : [heartbeatTool],
+    toolNamespace,
+  );
+}
+
+export function warnOfExposedStore(
+  { log }: Pick<ThreadOwner["calls"], "log">,
+  storeFolder: string | undefined,
+  cwd: string,
+): void {
+  if (!storeFolder || !isWithin(cwd, storeFolder)) return;
+  log.warnOnce(
+    `The store ${storeFolder} lies inside cwd, so the agent can read every conversation. Set isolate, or move it.`,
+  );
+}
+
+/** Keeps a conversation's thread open, or opens it again on whichever server the pool gives. */
+export class Session {
+  /** Set while a turn whose connection was lost may still be running on a shared server. */
+  mayRunOn = false;
+  readonly #parts: CodexParts;
+  readonly #owner: ThreadOwner;
+  readonly #onServerGone: () => void;
+  #open: Open | undefined;
+  #closing: Promise<void> | undefined;
+  #tools: { given: Tool[]; toolbox: Toolbox } | undefined;
+
+  constructor(parts: CodexParts, owner: ThreadOwner, onServerGone: () => void) {
+    this.#parts = parts;
+    this.#owner = owner;
+    this.#onServerGone = onServerGone;
+  }
+
+  get isOpen(): boolean {
+    return this.#open !== undefined;
+  }
+
+  /** A lease on the server that has the conversation's thread. */
+  async lease(profile: TurnProfile, { branch }: Binding, signal?: AbortSignal): Promise<Lease> {
+    const { servers, supervised } = this.#parts;
+    const id = this.#owner.calls.conversationId;
+    const lease = await (branch ? supervised.pool.lease(id, { signal }) : servers.lease(profile.server, id, signal));
+    try {
+      if (branch) supervised.check(lease.codex, branch);
+      return lease;
+    } catch (error) {
+      lease.release();
+      throw error;
+    }
+  }
+
+  /** Holds the lease, and with it the thread, until `work` has ended. */
+  async hold<Result extends { outcome: ChatOutcome }>(
+    profile: TurnProfile,
+    turn: ActiveTurn,
+    work: (ready: ReadyThread) => Promise<Result>,
+  ): Promise<Result> {
+    const bound = await unlessAborted("The turn", turn.signal, this.#owner.binding.read());
+    const { codex, release } = await this.lease(profile, bound, turn.signal);
+    let endWatch = (): void => {};
+    try {
+      const { plan, prompt } = await this.#plan(codex, profile, bound, turn);
+      const open = await this.#openFor(codex, plan, turn);
+      endWatch = await open.setup.beginTurn(open.thread, plan, turn);
+      const {
+        model,
+        effort,
+        approvalPolicy,
+        approvalsReviewer,
+        serviceTier = null,
+        mode,
+        maxTokens,
+        maxSteps,
+      } = plan.settings;
+      const result = await work({
+        codex,
+        thread: open.thread,
+        prompt,
+        model: model ?? open.model,
+        effort: effort ?? open.effort,
+        checksDrafts: open.setup.events.includes("Stop"),
+        turnOptions: {
+          model,
+          effort,
+          mode,
+          maxTokens,
+          maxSteps,
+          approvalPolicy,
+          approvalsReviewer,
+          sandbox: plan.sandbox,
+          params: { serviceTier },
+          signal: turn.signal,
+        },
+      });
+      await this.#recover(result.outcome, codex, bound);
+      return result;
+    } finally {
+      endWatch();
+      release();
+    }
+  }
+
+  /** Ends all that earlier turns have left running. */
+  async sweep(profile: () => Promise<TurnProfile>): Promise<void> {
+    if (this.#open) return internalsOf(this.#open.thread).stopLeftovers();
+    const bound = this.mayRunOn ? await this.#owner.binding.read() : undefined;
+    if (!bound?.thread) return;
+    const resolved = await profile();
+    if ((bound.branch ? this.#parts.supervised.options : resolved.server).url !== undefined) {
+      const { codex, release } = await this.lease(resolved, bound);
+      // A resume stops a turn that a lost connection left running.
+      const stopping = codex.resumeThread(bound.thread.id).then((thread) => internalsOf(thread).discard());
+      await stopping.catch((error) => isUnusable(error) || Promise.reject(error)).finally(release);
+    }
+    this.mayRunOn = false;
+  }
+
+  /** With `forGood`, the thread's MCP servers are ended on a shared server too. */
+  async letGo({ forGood = false, unload = false } = {}): Promise<void> {
+    const open = this.#open;
+    this.#open = undefined;
+    const closed = open && (forGood || unload ? internalsOf(open.thread).discard({ unload }) : open.thread.close());
+    this.#closing = closed?.then(() => open?.setup.close()) ?? this.#closing;
+    await this.#closing;
+  }
+
+  async #plan(
+    codex: Codex,
+    profile: TurnProfile,
+    { branch }: Binding,
+    turn: ActiveTurn,
+  ): Promise<{ plan: ThreadPlan; prompt: Prompt }> {
+    const { models, threads, supervised, storeFolder } = this.#parts;
+    const { calls } = this.#owner;
+    const { conversationId, kind, sender, signal } = turn;
+    const { cwd, tools } = profile;
+    if (codex.pid !== undefined) existingFolder("cwd", cwd);
+    if (!profile.isolation && !this.#open) warnOfExposedStore(calls, storeFolder, cwd);
+    const inConfig = nestConfig(profile.config) as {
+      model?: string;
+      model_reasoning_effort?: string;
+      service_tier?: string;
+    };
+    const {
+      model = inConfig.model,
+      effort = inConfig.model_reasoning_effort,
+      serviceTier = inConfig.service_tier,
+    } = profile.settings;
+    const choice = branch
+      ? CODEX_CHOOSES
+      : await unlessAborted("The turn", signal, models.resolve(codex, { model, effort, serviceTier }));
+    const settings = { ...profile.settings, ...choice };
+    const sources = { ...profile.prompt, ...threads, tools, model: settings.model };
+    const prompt = await compose(
+      calls,
+      sources,
+      { conversationId, kind, sender, lightweight: settings.lightweight },
+      signal,
+    );
+    const { sandbox, config } = isolate(profile, [codex.codexHome, ...(storeFolder ? [storeFolder] : [])]);
+    if (this.#tools?.given.length !== tools.length || this.#tools.given.some((one, at) => one !== tools[at])) {
+      this.#tools = { given: [...tools], toolbox: toolboxOf(tools, threads) };
+    }
+    const serverConfig = (branch ? supervised.options : profile.server).config;
+    const plan = {
+      cwd,
+      settings,
+      sandbox,
+      serverConfig,
+      instructions: prompt.thread,
+      config: mergeConfig(profile.config, config),
+      toolbox: this.#tools.toolbox,
+    };
+    return { plan, prompt };
+  }
+
+  async #openFor(codex: Codex, plan: ThreadPlan, turn: ActiveTurn): Promise<Open> {
+    const old = this.#open;
+    if (old?.codex === codex && old.setup.key === setupKey(plan)) {
+      // One person's script must not run on in another's turn.
+      if (old.senderId !== turn.sender?.id && !predatesCodeMode(old.model)) await internalsOf(old.thread).endScripts();
+      old.senderId = turn.sender?.id;
+      return old;
+    }
+    await unlessAborted("The turn", turn.signal, this.letGo({ unload: old !== undefined && old.codex !== codex }));
+    const setup = new ThreadSetup(this.#parts, this.#owner.calls, codex, plan, turn);
+    try {
+      const options = await setup.options(turn.signal);
+      const thread = await openThread({
+        ...this.#owner,
+        threads: this.#parts.threads,
+        codex,
+        toolbox: plan.toolbox,
+        options,
+      });
+      this.mayRunOn = false;
+      return this.#keep({
+        codex,
+        thread,
+        setup,
+        model: thread.model,
+        effort: thread.effort,
+        senderId: turn.sender?.id,
+      });
+    } catch (error) {
+      setup.close();
+      throw error;
+    }
+  }
+
+  #keep(open: Open): Open {
+    const { thread, setup } = open;
+    this.#open = open;
+    setup.attach(thread);
+    thread.onAnyNotification(({ method, params }) => {
+      if (method !== "thread/settings/updated") return;
+      const { threadId, threadSettings } = params as ParamsOf<typeof method>;
+      if (threadId === thread.id)
+        Object.assign(open, { model: threadSettings.model, effort: threadSettings.effort ?? undefined });
+    });
+    setup.onServerGone(() => {
+      if (this.#open === open) void this.letGo();
+      this.#onServerGone();
+    });
+    return open;
+  }
+
+  /** Leaves a thread on which the next message would fare no better. */
+  async #recover({ status, error, threadId, turnId }: ChatOutcome, codex: Codex, { branch }: Binding): Promise<void> {
+    const { binding, calls } = this.#owner;
+    const unbind = (): Promise<void> =>
+      binding
+        .update((old) => withThread(old, undefined))
+        .catch((failure) => calls.notify({ type: "storeFailed", error: failure }));
+    if (status === "lost" && codex.pid === undefined) {
+      this.mayRunOn = true;
+      // Closing a connection does not end a server that we only attached to, so new work needs another thread.
+      // A branch keeps its thread, and its next resume stops the old turn or fails.
+      if (branch || error.code !== "turn_unconfirmed") return;
+      await unbind();
+      calls.notify({ type: "threadDetached", threadId, replaced: true });
+    } else if (status === "failed" && refusesHistory(error)) {
+      const replaced = !branch && this.#parts.threads.replaceThreads;
+      if (replaced) await this.letGo({ forGood: true }).then(unbind);
+      calls.notify({ type: "historyRefused", threadId, replaced, error });
+    } else if (status === "failed" && !turnId && isUnusable(error)) await this.letGo();
+  }
+}

@@ -1,0 +1,37 @@
+import type { CodexError } from "@codex-harness/protocol";
+import type { Codex } from "@codex-harness/runtime";
+import { paged } from "@codex-harness/runtime/internal";
+import { isUnusable } from "./thread-faults.js";
+
+/** How far back the last message of the user's may lie, behind heartbeats and compactions. */
+const MAX_TURNS = 200;
+
+/**
+ * The id of a thread that holds this one's history without the turn that began with `clientId`, or with the last turn
+ * if that is not known. It is a fork, since a newer Codex cannot roll a thread back. Nothing means that only a new thread will do.
+ */
+export async function threadWithout(
+  codex: Codex,
+  threadId: string,
+  clientId: string | undefined,
+  cwd: string,
+): Promise<string | undefined> {
+  let [found, seen] = [false, 0];
+  try {
+    for await (const turn of paged((cursor) => codex.request("thread/turns/list", { threadId, cursor, limit: 10 }))) {
+      if (found) {
+        const fork = await codex.forkThread(threadId, { cwd, params: { lastTurnId: turn.id } });
+        await fork.close();
+        return fork.id;
+      }
+      found = turn.items.some(
+        (item) => item.type === "userMessage" && (clientId === undefined || item.clientId === clientId),
+      );
+      if (++seen > MAX_TURNS) break;
+    }
+  } catch (error) {
+    // Codex refuses to fork at a turn that a crash left unfinished.
+    if (!isUnusable(error) && (error as CodexError).code !== "rpc_error") throw error;
+  }
+  return undefined;
+}

@@ -1,0 +1,90 @@
+import { randomUUID } from "node:crypto";
+import { after, deferred, messageOf, onAbort } from "@codex-harness/internal";
+import { CodexError } from "@codex-harness/protocol";
+import type { ApprovalDecision } from "../api/host.js";
+import type { Question } from "../api/question.js";
+import type { ActiveTurn } from "../state/active-turn.js";
+import type { OpenDecision } from "../state/work.js";
+import type { HostCalls } from "../telemetry/host-calls.js";
+
+/** What a decision needs of the turn that asks. */
+export type Asker = Pick<ActiveTurn, "sender" | "openDecision">;
+
+export interface Showing<Value> {
+  id: string;
+  /** Aborts once it is settled or has expired. */
+  signal: AbortSignal;
+  /** Only the first call counts, and returns true. */
+  settle(value: Value | undefined): boolean;
+}
+
+/** How an open decision is answered from outside. */
+export interface Handle {
+  decide?(decision: ApprovalDecision): boolean;
+  question?: Question;
+}
+
+export interface DecisionPlan<Value> {
+  kind: OpenDecision["kind"];
+  timeoutMs?: number;
+  signal: AbortSignal | undefined;
+  /** Gives the handle, and what shows the decision to the host. A failure of that leaves it undecided. */
+  prepare(showing: Showing<Value>): { handle: Handle; show(): unknown };
+}
+
+/** The approvals and questions of one bridge that wait for a person. */
+export class Decisions {
+  readonly #timeoutMs: number;
+  readonly #open = new Map<string, Handle>();
+
+  constructor(timeoutMs: number) {
+    this.#timeoutMs = timeoutMs;
+  }
+
+  get(id: string): Handle | undefined {
+    return this.#open.get(id);
+  }
+
+  questionsOf(conversationId: string): Question[] {
+    return [...this.#open.values()].flatMap(({ question }) =>
+      question?.conversationId === conversationId ? question : [],
+    );
+  }
+
+  /** Resolves to nothing when it has expired, or could not be shown. */
+  async ask<Value>(calls: HostCalls, asker: Asker, plan: DecisionPlan<Value>): Promise<Value | undefined> {
+    const { kind, signal } = plan;
+    const id = randomUUID();
+    const commitOver = await asker.openDecision({ id, kind });
+    const [result, over] = [deferred<Value | undefined>(), new AbortController()];
+    const settle = (value: Value | undefined): boolean => {
+      if (!this.#open.delete(id)) return false;
+      result.resolve(value);
+      over.abort();
+      return true;
+    };
+    const expire = (error: CodexError): void => {
+      if (settle(undefined)) calls.notify({ type: "decisionExpired", id, kind, error });
+    };
+    if (signal?.aborted) result.resolve(undefined);
+    else {
+      const { handle, show } = plan.prepare({ id, signal: over.signal, settle });
+      this.#open.set(id, handle);
+      const timeoutMs = Math.min(plan.timeoutMs ?? Infinity, this.#timeoutMs);
+      const late = (): void =>
+        expire(new CodexError("request_timeout", `The ${kind} had no answer within ${timeoutMs} ms.`));
+      onAbort(over.signal, after(timeoutMs, late));
+      onAbort(
+        over.signal,
+        onAbort(signal, () => expire(new CodexError("aborted", `The ${kind}'s turn has ended.`))),
+      );
+      (async () => show())().catch((error) => {
+        if (settle(undefined))
+          calls.log.write("error", `host.${kind === "approval" ? "approve" : "ask"} failed: ${messageOf(error)}`);
+      });
+    }
+    const value = await result.promise;
+    await commitOver();
+    return value;
+  }
+}

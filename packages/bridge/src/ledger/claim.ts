@@ -1,0 +1,169 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { backoffMs, inOrder } from "@codex-harness/internal";
+import type { CodexError } from "@codex-harness/protocol";
+import type { NewEntry } from "../state/events.js";
+import { isUnfinished, NO_WORK, type Work } from "../state/work.js";
+import { BindingCell } from "./binding.js";
+import { OutcomeArchive } from "./outcome-archive.js";
+import type { Records } from "./store/records.js";
+import { Transcript } from "./transcript.js";
+
+/** The record that is a conversation's commit point. */
+interface WorkRecord {
+  work: Work;
+  /** Tells whether a write that seemed to fail has landed. */
+  commitId: string;
+  /** The entries of this commit, until the transcript has them at index `from`. */
+  tail?: { from: number; entries: NewEntry[] };
+}
+
+export interface ClaimParts {
+  records: Records;
+  /** Lists the conversation as unfinished. */
+  list(): Promise<void>;
+  onTranscriptError(error: CodexError): void;
+}
+
+const NAME = "work";
+const NOTHING_STORED = { json: JSON.stringify(NO_WORK), revision: 0, unfinished: false };
+const MAX_ATTEMPTS = 4;
+const isWhole = ({ work }: Partial<WorkRecord>): boolean =>
+  [work?.inbox, work?.outbox, work?.decisions, work?.settled].every(Array.isArray);
+
+/** Ownership of one conversation's records. Its signal aborts when it is in doubt what they hold. */
+export class Claim {
+  readonly binding: BindingCell;
+  readonly transcript: Transcript;
+  readonly outcomes: OutcomeArchive;
+  /** What the earlier owner left. */
+  found: Work = NO_WORK;
+  /** Set while the work record cannot be read. Only `erase` mends that. */
+  damage: CodexError | undefined;
+  readonly #parts: ClaimParts;
+  readonly #doubt = new AbortController();
+  readonly #inOrder = inOrder();
+  #stored = NOTHING_STORED;
+  #next: { work: () => Work; entries: NewEntry[]; done: Promise<void> } | undefined;
+  #appending: Promise<void> = Promise.resolve();
+  #writes = 0;
+
+  private constructor(parts: ClaimParts) {
+    this.#parts = parts;
+    this.binding = new BindingCell(parts.records);
+    this.transcript = new Transcript(parts.records);
+    this.outcomes = new OutcomeArchive(parts.records);
+  }
+
+  static async load(parts: ClaimParts): Promise<Claim> {
+    const claim = new Claim(parts);
+    await claim.#load().catch((error: CodexError) => {
+      if (error.code !== "store_damaged") throw error;
+      claim.damage = error;
+    });
+    return claim;
+  }
+
+  get signal(): AbortSignal {
+    return this.#doubt.signal;
+  }
+
+  get isWriting(): boolean {
+    return this.#writes > 0;
+  }
+
+  /** Whether the store holds unfinished work. */
+  get hasUnfinished(): boolean {
+    return this.#stored.unfinished;
+  }
+
+  /**
+   * Stores the work, and with it the entries, in one write. Commits that come during a write go into the next together.
+   * Nothing is written for work that has not changed, and then the entries go straight to the transcript.
+   */
+  commit(work: () => Work, entries: NewEntry[] = []): Promise<void> {
+    this.#next ??= { work, entries: [], done: this.#counted(this.#inOrder(() => this.#flush())) };
+    this.#next.work = work;
+    this.#next.entries.push(...entries);
+    return this.#next.done;
+  }
+
+  /** Resolves when all that was committed so far is in the transcript, or has failed to get there. */
+  async transcribed(): Promise<void> {
+    await this.#next?.done.catch(() => {});
+    await this.#inOrder(() => {});
+    await this.#appending;
+  }
+
+  /** Removes every record of the conversation. */
+  erase(): Promise<void> {
+    return this.#inOrder(async () => {
+      await this.#appending;
+      await this.transcript.clear(() => this.binding.removeAll());
+      this.#stored = NOTHING_STORED;
+      this.damage = undefined;
+    });
+  }
+
+  async #load(): Promise<void> {
+    const stored = await this.#parts.records.read(NAME, isWhole);
+    if (!stored) return;
+    const { work, tail } = stored.value;
+    this.found = work;
+    this.#stored = { json: JSON.stringify(work), revision: stored.revision, unfinished: isUnfinished(work) };
+    if (tail) this.#append(async () => tail.entries.slice(Math.max(0, (await this.transcript.size()) - tail.from)));
+  }
+
+  async #flush(): Promise<void> {
+    const next = this.#next;
+    this.#next = undefined;
+    this.signal.throwIfAborted();
+    if (!next) return;
+    const [work, { entries }] = [next.work(), next];
+    const json = JSON.stringify(work);
+    try {
+      if (json !== this.#stored.json && !this.damage) await this.#write(work, json, entries);
+    } catch (error) {
+      this.#doubt.abort(error);
+      throw error;
+    }
+    if (entries.length > 0) this.#append(async () => entries);
+  }
+
+  async #write(work: Work, json: string, entries: NewEntry[]): Promise<void> {
+    const { records, list } = this.#parts;
+    // This write replaces the only other copy of the last commit's entries.
+    await this.#appending;
+    const from = entries.length > 0 ? await this.transcript.size().catch(() => undefined) : undefined;
+    const record: WorkRecord = {
+      work,
+      commitId: randomUUID(),
+      tail: from === undefined ? undefined : { from, entries },
+    };
+    const { revision } = this.#stored;
+    for (let attempt = 1; ; attempt++) {
+      try {
+        if (isUnfinished(work)) await list();
+        const landed = attempt > 1 && (await records.read(NAME, isWhole))?.value.commitId === record.commitId;
+        if (!landed) await records.write(NAME, record, revision);
+        this.#stored = { json, revision: revision + 1, unfinished: isUnfinished(work) };
+        return;
+      } catch (error) {
+        if (attempt === MAX_ATTEMPTS || (error as CodexError).details.timeoutMs) throw error;
+        await sleep(backoffMs(attempt));
+      }
+    }
+  }
+
+  #append(entries: () => Promise<NewEntry[]>): void {
+    const appended = this.#appending
+      .then(entries)
+      .then((all) => (all.length > 0 ? this.transcript.append(all) : undefined));
+    this.#appending = this.#counted(appended.catch(this.#parts.onTranscriptError));
+  }
+
+  #counted(write: Promise<void>): Promise<void> {
+    this.#writes++;
+    return write.finally(() => this.#writes--);
+  }
+}

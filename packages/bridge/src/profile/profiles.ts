@@ -1,0 +1,107 @@
+import { checkOptions, existingFolder, type Log, messageOf, pickOptions, warnOfUnknown } from "@codex-harness/internal";
+import { CodexError } from "@codex-harness/protocol";
+import type { ConnectOptions, Tool } from "@codex-harness/runtime";
+import type { ConfigOverrides } from "@codex-harness/transport";
+import { type BridgeOptions, PROFILE, type Profile, SETTINGS } from "../api/options.js";
+import type { Settings } from "../api/settings.js";
+import type { HostCalls } from "../telemetry/host-calls.js";
+import { checkSettings, type Selected, select } from "./settings.js";
+
+/** What is in force for one turn, grouped by what a change costs. */
+export interface TurnProfile {
+  /** Another server. */
+  server: ConnectOptions;
+  /** A new thread. */
+  tools: Tool[];
+  /** A reopening. */
+  cwd: string;
+  config: ConfigOverrides | undefined;
+  isolation: { passEnv: string[] } | undefined;
+  /** Mostly nothing. */
+  settings: Selected;
+  prompt: Pick<Profile, "instructions" | "workspace" | "skills" | "memoryTool">;
+}
+
+/** Puts the bridge's defaults, the host's profile and a conversation's settings together. */
+export class Profiles {
+  readonly #defaults: Profile;
+  readonly #settings: Selected;
+  readonly #ask: BridgeOptions["profile"];
+  readonly #log: Log;
+
+  constructor(defaults: Profile, settings: Selected, ask: BridgeOptions["profile"], log: Log) {
+    this.#defaults = defaults;
+    this.#settings = settings;
+    this.#ask = ask;
+    this.#log = log;
+  }
+
+  async resolve(calls: HostCalls, layers: (Settings | undefined)[], signal?: AbortSignal): Promise<TurnProfile> {
+    const own = await this.#askHost(calls, signal);
+    const given = Object.fromEntries(Object.entries(own).filter(([, value]) => value !== undefined));
+    const {
+      cwd = ".",
+      tools = [],
+      isolate,
+      passEnv = [],
+      instructions,
+      workspace,
+      skills,
+      memoryTool,
+    }: Profile = { ...this.#defaults, ...given };
+    // A thread can have a config of its own, so that rooms which differ only in that share a server.
+    const { config, ...ownServer } = own.codex ?? {};
+    const server = serverOf(this.#defaults.codex ?? {}, ownServer);
+    return {
+      server,
+      tools,
+      // Another machine has other folders.
+      cwd: server.url === undefined ? existingFolder("cwd", cwd) : cwd,
+      config,
+      isolation: isolate ? { passEnv } : undefined,
+      settings: select(this.#settings, own, ...layers),
+      prompt: { instructions, workspace, skills, memoryTool },
+    };
+  }
+
+  /** The settings alone, which need no folder. */
+  async settings(calls: HostCalls, own: Settings): Promise<Selected> {
+    return select(this.#settings, await this.#askHost(calls), own);
+  }
+
+  async #askHost(calls: HostCalls, signal?: AbortSignal): Promise<Profile> {
+    const ask = this.#ask;
+    if (!ask) return {};
+    const profile = await calls.runHook("The profile", signal, async () => {
+      try {
+        return (await ask(calls.conversationId)) ?? {};
+      } catch (cause) {
+        throw new CodexError("host_failed", calls.log.redact(`The host's profile failed: ${messageOf(cause)}`), {
+          cause,
+        });
+      }
+    });
+    checkOptions({ profile }, { profile: "object" });
+    checkOptions(profile, PROFILE);
+    warnOfUnknown("A profile", profile, PROFILE, calls.log);
+    await checkSettings(pickOptions<Settings>(profile, SETTINGS));
+    if (profile.codex?.apiKey) this.#log.hide(profile.codex.apiKey);
+    return profile;
+  }
+}
+
+function serverOf(base: ConnectOptions, given: ConnectOptions): ConnectOptions {
+  const own: ConnectOptions = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined));
+  // What says where the bridge's own server is, and how to log in to it, must not go to another.
+  const { url, token, apiKey, codexPath, codexHome, env, config, ...general } = base;
+  if (own.url !== undefined && own.url !== url) return { ...general, ...own };
+  if (url !== undefined && own.url === undefined && (own.codexHome || own.codexPath || own.apiKey))
+    return { ...general, ...own };
+  // A room with a key of its own does not see the bridge's, should the environment hold it.
+  const holders =
+    own.apiKey && apiKey
+      ? Object.entries({ ...process.env, ...env }).filter(([, value]) => value?.includes(apiKey))
+      : [];
+  const changes = { ...env, ...Object.fromEntries(holders.map(([name]) => [name, undefined])), ...own.env };
+  return { ...base, ...own, ...(Object.keys(changes).length > 0 && { env: changes }) };
+}

@@ -1,0 +1,47 @@
+import { checkOptions } from "@codex-harness/internal";
+import { CodexError, loadValidator } from "@codex-harness/protocol";
+import { checkSandboxOption } from "@codex-harness/runtime/internal";
+import { SETTINGS } from "../api/options.js";
+import type { Settings } from "../api/settings.js";
+
+export type Selected = Settings &
+  Required<Pick<Settings, "sandbox" | "approvalPolicy" | "approvalsReviewer" | "queueMode" | "lightweight">>;
+
+const NAMES = Object.keys(SETTINGS) as (keyof Settings)[];
+const CHOICES = { queueMode: ["steer", "followup", "collect"], mode: ["default", "plan"] };
+
+/** Layers settings. Later ones win. */
+export function select(base: Selected, ...layers: (Settings | undefined)[]): Selected {
+  const lastOf = (name: keyof Settings): unknown =>
+    [base, ...layers].findLast((layer) => (layer?.[name] ?? null) !== null)?.[name];
+  return { ...base, ...Object.fromEntries(NAMES.map((name) => [name, lastOf(name)])) };
+}
+
+/** Refuses now what would otherwise fail every later turn. */
+export async function checkSettings(given: Settings): Promise<void> {
+  // `null` goes back to the default, as `undefined` does.
+  const settings: Settings = Object.fromEntries(
+    Object.entries(given).map(([name, value]) => [name, value ?? undefined]),
+  );
+  const stray = Object.keys(settings).find((name) => !Object.hasOwn(SETTINGS, name));
+  if (stray) throw new CodexError("invalid_option", `${stray} is not a setting. Use one of ${NAMES.join(", ")}.`);
+  checkOptions(settings, SETTINGS);
+  for (const [name, choices] of Object.entries(CHOICES)) {
+    const value = settings[name as keyof typeof CHOICES];
+    if (value !== undefined && !choices.includes(value)) {
+      throw new CodexError("invalid_option", `${name} is ${JSON.stringify(value)}. Use one of ${choices.join(", ")}.`);
+    }
+  }
+  checkSandboxOption(settings.sandbox);
+  const { approvalPolicy, approvalsReviewer } = settings;
+  const validate = await loadValidator("clientRequest", "turn/start", "params");
+  const [issue] = validate?.({ approvalPolicy, approvalsReviewer, threadId: "", input: [] }) ?? [];
+  if (issue) throw new CodexError("invalid_option", `The setting ${issue.message.slice(1)}.`);
+}
+
+/** JSON has no Infinity, and would store it as null, which means the default. */
+export function storable(settings: Settings): Settings {
+  return Object.fromEntries(
+    Object.entries(settings).map(([name, value]) => [name, value === Infinity ? Number.MAX_SAFE_INTEGER : value]),
+  );
+}

@@ -1,0 +1,46 @@
+import type { TurnEvent } from "@codex-harness/runtime";
+import { isAnswer } from "@codex-harness/runtime/internal";
+
+interface Answer {
+  text: string;
+  /** Without a phase, a message may be no more than the words before a tool call. */
+  final: boolean;
+  /** The response that holds it has ended. */
+  ended?: boolean;
+  beforeWork?: boolean;
+}
+
+/** Picks out of a turn's events the messages that answer the user. */
+export class Answers {
+  #answers: Answer[] = [];
+
+  get texts(): string[] {
+    return this.#answers.map(({ text }) => text);
+  }
+
+  hear(event: TurnEvent): void {
+    if (event.type === "usage") for (const answer of this.#answers) answer.ended = true;
+    // The response was cut, and Codex asks for it again. What it held counts only if nothing replaces it.
+    if (event.type === "retry")
+      for (const answer of this.#answers) if (!answer.ended) Object.assign(answer, { final: false, ended: true });
+    if (event.type !== "itemCompleted") return;
+    const { item } = event;
+    if (isAnswer(item)) {
+      this.#answers = this.#answers.filter(({ final, ended, beforeWork }) => final || !(ended || beforeWork));
+      this.#answers.push({ text: item.text, final: item.phase === "final_answer" });
+    } else if (item.type === "plan") this.#answers.push({ text: item.text.trim(), final: true });
+    else if (item.type === "hookPrompt") this.#answers = [];
+    else if (!["agentMessage", "reasoning", "userMessage"].includes(item.type)) {
+      for (const answer of this.#answers) answer.beforeWork = true;
+    }
+  }
+
+  /** Takes those that are complete when a further message of the user's arrives. */
+  takeBeforeMessage(): string[] {
+    return this.#answers.splice(0).flatMap(({ text, final, beforeWork }) => (final || !beforeWork ? text : []));
+  }
+
+  takeAtEnd(): string[] {
+    return this.#answers.splice(0).map(({ text }) => text);
+  }
+}

@@ -1,0 +1,256 @@
+import { randomUUID } from "node:crypto";
+import { type Deferred, deferred, onAbort } from "@codex-harness/internal";
+import { CodexError } from "@codex-harness/protocol";
+import { type ChatOutcome, failedToStart, stillQueued, undelivered } from "../api/outcome.js";
+import type { Session } from "../codex/session.js";
+import type { Claim } from "../ledger/claim.js";
+import type { InContext } from "../state/active-turn.js";
+import type { Effect, WorkEvent } from "../state/events.js";
+import { cutShort } from "../state/recovery.js";
+import { fromStored } from "../state/stored-outcome.js";
+import { holds, isMessage, isUnfinished, type Job, type Message, needsModel, type Task } from "../state/work.js";
+import type { HostCalls } from "../telemetry/host-calls.js";
+import { Jobs } from "./jobs.js";
+import { Outbox } from "./outbox.js";
+import type { RunnerParts } from "./parts.js";
+import { Steering } from "./steering.js";
+import { WorkCell } from "./work-cell.js";
+
+/** Whoever waits in this process for a job. */
+interface Caller {
+  result: Deferred<ChatOutcome>;
+  inContext?: InContext;
+  /** Whether the job is known to be stored. */
+  stored?: boolean;
+  held?: (session: Session) => Promise<void>;
+}
+
+export interface Posted {
+  /** Rejects if the job could not be stored. */
+  stored: Promise<void>;
+  result: Promise<ChatOutcome>;
+}
+
+/** Owns one claimed conversation: starts its jobs in order, and tells their callers how they ended. */
+export class Runner {
+  readonly claim: Claim;
+  readonly calls: HostCalls;
+  readonly cell: WorkCell;
+  readonly #bridge: RunnerParts;
+  readonly #onChange: () => void;
+  readonly #callers = new Map<string, Caller>();
+  readonly #replies: Outbox;
+  readonly #ends: Outbox;
+  readonly #steering: Steering;
+  readonly #jobs: Jobs;
+  #current: Promise<void> | undefined;
+  #withdrawRequest: (() => void) | undefined;
+  #storeError: CodexError | undefined;
+  #startsTurns = true;
+
+  constructor(bridge: RunnerParts, claim: Claim, calls: HostCalls, onChange: () => void) {
+    const cell = new WorkCell(claim, calls);
+    const { deliveryTimeoutMs: timeoutMs, inOwnContext } = bridge;
+    const outbox = {
+      cell,
+      claim,
+      calls,
+      timeoutMs,
+      inOwnContext,
+      onChange,
+      hasStoreError: () => this.#storeError !== undefined,
+    };
+    this.claim = claim;
+    this.calls = calls;
+    this.cell = cell;
+    this.#bridge = bridge;
+    this.#onChange = onChange;
+    this.#replies = new Outbox("reply", outbox);
+    this.#ends = new Outbox("end", outbox);
+    this.#steering = new Steering(cell, bridge.steerQuietMs, (event) => this.#dispatch(event));
+    this.#jobs = new Jobs(bridge, {
+      ...{ cell, claim, calls, replies: this.#replies, ends: this.#ends, steering: this.#steering },
+      storeErrors: { report: (error) => this.reportStoreError(error), take: () => this.#takeStoreError() },
+      contextOf: (id) => this.#callers.get(id)?.inContext,
+      onServerGone: onChange,
+    });
+    onAbort(claim.signal, () => this.#abandon(claim.signal.reason));
+  }
+
+  /** Whether a job runs, or something is being handed to the host. */
+  get isBusy(): boolean {
+    return this.#current !== undefined || this.#replies.isBusy || this.#ends.isBusy || this.#jobs.toolCalls.any;
+  }
+
+  /** Whether nothing would be lost with this object. */
+  get isAtRest(): boolean {
+    const { session } = this.#jobs;
+    return (
+      !this.isBusy && !isUnfinished(this.cell.work) && !session.isOpen && !session.mayRunOn && this.#callers.size === 0
+    );
+  }
+
+  /** Takes up what an earlier owner left. */
+  recover(): void {
+    const { running, decisions } = this.cell.work;
+    for (const { id, kind } of decisions) {
+      this.calls.notify({
+        type: "decisionExpired",
+        id,
+        kind,
+        error: new CodexError("turn_unconfirmed", `The ${kind}'s turn was lost.`),
+      });
+      this.cell.apply({ type: "decided", id });
+    }
+    this.#jobs.session.mayRunOn = running !== undefined;
+    if (running)
+      this.cell.apply({ type: "ended", outcome: cutShort(running), endId: this.calls.host.onOutcome && randomUUID() });
+    this.#replies.pump();
+    this.#ends.pump();
+    this.#advance();
+  }
+
+  post(job: Job, caller: Pick<Caller, "inContext" | "held">): Posted {
+    const waiting: Caller = { ...caller, result: deferred() };
+    this.#callers.set(job.id, waiting);
+    const joins = isMessage(job) && this.#answersQuestion(job);
+    const stored = this.#dispatch(joins ? { type: "joined", message: job } : { type: "posted", job }).then(() => {
+      waiting.stored = job.durable;
+    });
+    stored.catch(() => {});
+    if (isMessage(job) && this.cell.work.inbox.length > 0 && this.#startsTurns) this.#steering.hear();
+    return { stored, result: waiting.result.promise };
+  }
+
+  /** The outcome of a durable job, now or later. Nothing when the id is unknown. */
+  async find(id: string): Promise<{ result: Promise<ChatOutcome> } | undefined> {
+    if (holds(this.cell.work, id) && !this.#callers.has(id))
+      this.#callers.set(id, { result: deferred(), stored: true });
+    const caller = this.#callers.get(id);
+    if (caller) return { result: caller.result.promise };
+    const settled = await this.claim.outcomes.find(this.cell.work, id, Date.now());
+    return settled && { result: Promise.resolve(fromStored(settled.outcome)) };
+  }
+
+  withdraw(id: string): void {
+    void this.#dispatch({ type: "withdrawn", id });
+  }
+
+  /** Stops what runs and what waits. Resolves when that has ended. */
+  async stop({ sweep }: { sweep: boolean }): Promise<void> {
+    const { session, turn } = this.#jobs;
+    const [stopped, current] = [this.#dispatch({ type: "stopped" }), this.#current];
+    // A turn that is interrupted ends what is left running by itself.
+    const swept =
+      sweep &&
+      !turn &&
+      (session.isOpen || session.mayRunOn) &&
+      this.post({ type: "sweep", id: randomUUID(), durable: false }, {}).result;
+    const [outcome] = await Promise.all([swept || undefined, stopped, current]);
+    if (outcome?.error) throw outcome.error;
+  }
+
+  /** Starts no more turns. */
+  pause(): void {
+    this.#startsTurns = false;
+    this.#steering.pause();
+    this.#advance();
+  }
+
+  /** Stops the turn, leaves durable work for the next owner, and resolves when nothing more will be written. */
+  async close(): Promise<void> {
+    this.pause();
+    await this.#dispatch({ type: "closed" }).catch(() => {});
+    while (this.#current) await this.#current;
+    await this.#jobs.toolCalls.end();
+    await Promise.all([this.#replies.close(), this.#ends.close()]);
+    if (this.claim.signal.aborted) await this.#jobs.session.letGo();
+    await this.cell.committed().catch(() => {});
+    await this.claim.transcribed();
+    for (const [id, { stored }] of this.#callers) this.#settle(id, stored ? stillQueued() : undelivered());
+  }
+
+  reportStoreError(error: CodexError): void {
+    this.#storeError = error;
+    this.calls.notify({ type: "storeFailed", error });
+  }
+
+  #takeStoreError(): CodexError | undefined {
+    const error = this.#storeError;
+    this.#storeError = undefined;
+    return error;
+  }
+
+  #answersQuestion(message: Message): boolean {
+    const texts = message.input.flatMap((part) => (part.type === "text" ? part.text : []));
+    if (this.#jobs.turn?.kind !== "chat" || message.settings || texts.length < message.input.length) return false;
+    const questions = this.#bridge.codex.decisions.questionsOf(this.calls.conversationId);
+    return questions.find(({ sender }) => sender?.id === message.sender?.id)?.answer(texts.join("\n")) ?? false;
+  }
+
+  #dispatch(event: WorkEvent): Promise<void> {
+    const { effects, committed } = this.cell.apply(event);
+    // A stop must not wait for the store.
+    if (effects.some(({ type }) => type === "interrupt")) this.#jobs.turn?.interrupt();
+    this.#advance();
+    const told = committed.then(() => this.#tell(effects));
+    told.catch(() => {});
+    return told;
+  }
+
+  #tell(effects: Effect[]): void {
+    for (const effect of effects) if (effect.type === "settle") this.#settle(effect.id, effect.outcome);
+    this.#onChange();
+  }
+
+  #settle(id: string, outcome: ChatOutcome): void {
+    this.#callers.get(id)?.result.resolve(outcome);
+    this.#callers.delete(id);
+  }
+
+  /** Starts the next job, once it has a place if it needs one. */
+  #advance(): void {
+    const [next] = this.cell.work.inbox;
+    const mayStart = next && !this.#current && !this.claim.signal.aborted;
+    if (mayStart && needsModel(next) && this.#startsTurns) {
+      if (this.#withdrawRequest) return;
+      const withdraw = this.#bridge.scheduler.request((release) => this.#start(release));
+      if (!this.#current) this.#withdrawRequest = withdraw;
+      return;
+    }
+    this.#withdrawRequest?.();
+    this.#withdrawRequest = undefined;
+    if (mayStart && !needsModel(next)) this.#start(() => {});
+  }
+
+  #start(release: () => void): void {
+    const job = this.cell.work.inbox[0] as Job;
+    const { inContext = this.#bridge.inOwnContext, held } = this.#callers.get(job.id) ?? {};
+    this.#withdrawRequest = undefined;
+    this.cell.apply({ type: "began" });
+    const run = (): Promise<Effect[]> =>
+      needsModel(job) ? this.#jobs.runTurn(job as Message, inContext, release) : this.#jobs.runTask(job as Task, held);
+    this.#current = inContext(run)
+      .then(async (effects) => {
+        this.#tell(effects);
+        const tidied = job.durable && (await this.claim.outcomes.tidy(this.cell.work, Date.now()));
+        if (tidied) this.cell.apply({ type: "archived", ...tidied });
+      })
+      .catch((error) => this.claim.signal.aborted || this.reportStoreError(error))
+      .then(() => {
+        this.#current = undefined;
+        this.#advance();
+        this.#onChange();
+      });
+  }
+
+  /** It is unknown what the store holds, so this owner does nothing more. The next one starts from the store. */
+  #abandon(error: CodexError): void {
+    this.calls.notify({ type: "storeFailed", error });
+    this.#jobs.turn?.interrupt();
+    this.#replies.fail(error);
+    this.#ends.fail(error);
+    for (const [id, { stored }] of this.#callers) this.#settle(id, stored ? stillQueued(error) : failedToStart(error));
+    this.#onChange();
+  }
+}

@@ -1,0 +1,19 @@
+import { CodexError } from "@codex-harness/protocol";
+import type { ChatOutcome, HeartbeatOutcome } from "../api/outcome.js";
+
+/** An outcome as JSON. The items stay behind, since they can be large and Codex has them. */
+export type StoredOutcome = Omit<HeartbeatOutcome, "items" | "error" | "deliveryError" | "storeError"> & {
+  error?: ReturnType<CodexError["toJSON"]>;
+};
+
+export function toStored({ items, error, deliveryError, storeError, ...rest }: ChatOutcome): StoredOutcome {
+  return { ...rest, error: error?.toJSON() };
+}
+
+export function fromStored({ error, ...rest }: StoredOutcome): ChatOutcome {
+  return {
+    ...rest,
+    items: [],
+    ...(error && { error: new CodexError(error.code, error.message, error) }),
+  } as ChatOutcome;
+}
