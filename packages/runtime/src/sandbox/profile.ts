@@ -9,14 +9,16 @@ export interface ProfileParams {
   config: Record<string, unknown>;
 }
 
-const binaries = new WeakMap<Link, Promise<string[]>>();
+type Server = Pick<Link, "local"> & { connection: Pick<Link["connection"], "request"> };
+
+const binaries = new WeakMap<Server["connection"], Promise<string[]>>();
 
 /**
  * Nothing where reads are not limited. A turn's `sandboxPolicy` keeps a profile's denied paths, so with those alone the
  * profile holds nothing else. It throws a list of readable roots away, so then the profile is the whole sandbox.
  */
 export async function profileFor(
-  link: Link,
+  link: Server,
   sandbox: SandboxDetail,
   cwd: string | undefined,
 ): Promise<ProfileParams | undefined> {
@@ -45,13 +47,13 @@ export function requireProfile(
   throw new CodexError("containment_failed", message, { details: { profile: opened.activePermissionProfile?.id } });
 }
 
-async function allowed(link: Link, sandbox: SandboxDetail, cwd: string | undefined): Promise<string[][]> {
+async function allowed(link: Server, sandbox: SandboxDetail, cwd: string | undefined): Promise<string[][]> {
   const { mode, readableRoots = [], writableRoots = [], writableTemp } = sandbox;
   const real = (path: string): string => (link.local ? realPath(path) : path);
   const own = cwd === undefined ? [] : [real(cwd)];
-  const finding = binaries.get(link) ?? codexFiles(link);
-  binaries.set(link, finding);
-  finding.catch(() => binaries.delete(link));
+  const finding = binaries.get(link.connection) ?? codexFiles(link);
+  binaries.set(link.connection, finding);
+  finding.catch(() => binaries.delete(link.connection));
   const readable = [":minimal", ...(await finding), ...readableRoots, ...own];
   const writable =
     mode === "workspace-write"
@@ -61,7 +63,7 @@ async function allowed(link: Link, sandbox: SandboxDetail, cwd: string | undefin
 }
 
 /** On Linux each command starts through Codex's own binary. Only the server knows where that is, behind any wrapper. */
-async function codexFiles({ connection }: Link): Promise<string[]> {
+async function codexFiles({ connection }: Server): Promise<string[]> {
   const command = ["/bin/sh", "-c", "readlink /proc/1/exe; tr '\\0' '\\n' </proc/1/cmdline"];
   const { stdout } = await connection.request("command/exec", {
     command,
