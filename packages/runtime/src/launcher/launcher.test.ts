@@ -11,6 +11,7 @@ import {
   gate,
   home,
   isAlive,
+  logger,
   runningWith,
   uniqueSleep,
   writeFiles,
@@ -52,7 +53,9 @@ test("only a review under app-server passes by the PTY launcher, which gets requ
   const launcher = await createLauncher({ transport: "app-server", pty });
   expect(await launcher.launch(interactive)).toBe(interactive);
 
-  const session = closing(await launcher.launch(review));
+  const log = logger();
+  const session = closing(await launcher.launch({ ...review, approvalPolicy: "never", logger: log }));
+  expect(log.lines.join()).not.toContain("has no option");
   await session.send("Go");
   expect([session.hasTerminal, (await session.waitForIdle()).text]).toEqual([false, "OK"]);
   expect(() => session.write("y")).toThrow(/has no terminal/);
@@ -90,6 +93,20 @@ describe("the terminal UI", () => {
     session.resize(90, 30);
     session.write("\x04");
     expect(await session.closed).toMatchObject({ code: "process_exited", details: { exitCode: 0 } });
+  });
+
+  test("warns once of each option that it cannot honour", async () => {
+    const [made, log] = [await home(), logger()];
+    const hooks = { required: [], owns: () => true };
+    const ignored = { hooks, allowMcpServers: [], passEnv: ["A"], apiKey: "sk-unused", maxTokens: 1, maxSteps: 1 };
+    await launch(made, { ...ignored, logger: log });
+    await launch(made, { ...ignored, logger: log });
+    expect(log.lines.flatMap((line) => /^warn: .*honour (\w+)/.exec(line)?.[1] ?? [])).toEqual(Object.keys(ignored));
+  });
+
+  test.each([{ denyRead: ["secret"] }, { readableRoots: [] }])("does not start with %j", async (limits) => {
+    const launching = launch(await home(), { sandbox: { mode: "read-only", ...limits } });
+    await expect(launching).rejects.toMatchObject({ code: "containment_failed" });
   });
 
   test("holds a prompt until a failed turn has really ended", async () => {

@@ -26,7 +26,8 @@ export async function createLauncher(options: LauncherOptions = {}): Promise<Lau
     ...decision,
     async launch(request: LaunchRequest) {
       if (request.kind !== "review" || decision.transport !== "app-server") return pty(request);
-      return sessionOf(await startReviewer(withBinary(request)));
+      const { kind: _kind, approvalPolicy: _policy, ...options } = withBinary(request);
+      return sessionOf(await startReviewer(options));
     },
   });
 }

@@ -5,6 +5,7 @@ import { CodexError, sandboxMode, sandboxPolicy } from "@codex-harness/protocol"
 import { type ConfigOverrides, resolveCodex } from "@codex-harness/transport";
 import { Descendants, overrideArguments, serverEnvironment } from "@codex-harness/transport/internal";
 import { distrust, realFolder } from "../reviewer/containment.js";
+import { checkSandboxOption, detailOf, limitsReads } from "../sandbox/resolve.js";
 import type { LaunchRequest, Session } from "../session.js";
 import { mergeConfig } from "../thread/config.js";
 import { Rollout } from "./rollout.js";
@@ -15,8 +16,9 @@ export async function launchPty(request: LaunchRequest): Promise<Session> {
   const { signal, prompt, closeGraceMs = 3000, requestTimeoutMs = 60_000 } = request;
   const cwd = realFolder(request.cwd);
   const env = serverEnvironment(request);
-  const [path, args, { spawn }] = await Promise.all([resolveCodex(request), argumentsFor(request, cwd), loadPty()]);
   const log = new Log(request.logger, redactor(env, request.config));
+  checkRequest(request, log);
+  const [path, args, { spawn }] = await Promise.all([resolveCodex(request), argumentsFor(request, cwd), loadPty()]);
   const descendants = new Descendants(log);
   const pty = spawn(path, args, { cwd, cols: 120, rows: 40, env: { ...env, [descendants.marker]: "1" } });
   descendants.follow(pty.pid);
@@ -34,6 +36,28 @@ export async function launchPty(request: LaunchRequest): Promise<Session> {
     throw error;
   } finally {
     stopListening();
+  }
+}
+
+const NEEDS_APP_SERVER = [
+  "hooks",
+  "allowMcpServers",
+  "passEnv",
+  "apiKey",
+  "maxTokens",
+  "maxSteps",
+  "timeoutMs",
+  "stallMs",
+] satisfies (keyof LaunchRequest)[];
+
+function checkRequest(request: LaunchRequest, log: Log): void {
+  const advice = "Only a review on app-server can.";
+  checkSandboxOption(request.sandbox, log);
+  if (limitsReads(detailOf(request.sandbox))) {
+    throw new CodexError("containment_failed", `The PTY launcher cannot honour denyRead or readableRoots. ${advice}`);
+  }
+  for (const name of NEEDS_APP_SERVER) {
+    if (request[name] !== undefined) log.warnOnce(`The PTY launcher cannot honour ${name}, and ignores it. ${advice}`);
   }
 }
 
