@@ -34,6 +34,7 @@ export const USED_METHODS: readonly string[] = [
   "mcpServer/startupStatus/updated",
   "model/list",
   "serverRequest/resolved",
+  "skills/list",
   "thread/archive",
   "thread/archived",
   "thread/backgroundTerminals/clean",

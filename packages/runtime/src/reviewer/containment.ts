@@ -1,12 +1,16 @@
 import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
-import { existingFolder, messageOf } from "@codex-harness/internal";
+import { existingFolder } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { ConfigOverrides } from "@codex-harness/transport";
 import type { Codex } from "../client/codex.js";
 
 /** Settings that a host may loosen. */
-export const CAUTIOUS: ConfigOverrides = { web_search: "disabled" };
+export const CAUTIOUS: ConfigOverrides = {
+  web_search: "disabled",
+  // The checkout's AGENTS.md would arrive as instructions.
+  project_doc_max_bytes: 0,
+};
 
 /** Trust is kept by real path, and the sandbox does not follow a link to make its target writable. */
 export function realFolder(cwd = "."): string {
@@ -40,29 +44,29 @@ export const CONTAINED: ConfigOverrides = {
   allow_login_shell: false,
 };
 
-/** The variables that commands get on purpose. They go with the thread, and so stay off the command line. */
-export function passedVariables(names: string[], env: Record<string, string | undefined>): ConfigOverrides {
-  return { shell_environment_policy: { set: Object.fromEntries(names.map((name) => [name, env[name]])) } };
+/**
+ * Bash takes its input for a network connection and reads ~/.bashrc, unless it runs inside another shell.
+ * Zsh always reads .zshenv from ZDOTDIR.
+ */
+const NO_PROFILE = { SHLVL: "1", ZDOTDIR: "/dev/null" };
+
+/**
+ * The variables that commands get on purpose. They go with the thread, and so stay off the command line.
+ * `includeOnly` is the home's filter, which Codex applies to these too.
+ */
+export function commandVariables(
+  passed: string[],
+  env: Record<string, string | undefined>,
+  includeOnly: unknown,
+): ConfigOverrides {
+  const set = { ...Object.fromEntries(passed.map((name) => [name, env[name]])), ...NO_PROFILE };
+  const filters = Array.isArray(includeOnly) && includeOnly.length > 0;
+  const include_only = filters ? [...includeOnly, ...Object.keys(NO_PROFILE)] : undefined;
+  return { shell_environment_policy: { set, include_only } };
 }
 
-/** Checks that the repository's settings did not load, and turns off each MCP server that is not allowed. */
-export async function containServers(
-  codex: Codex,
-  { cwd, allowed, signal }: { cwd: string; allowed: string[]; signal: AbortSignal },
-): Promise<ConfigOverrides> {
-  const { config, layers } = await codex
-    .request("config/read", { cwd, includeLayers: true }, { signal, needs: ["config.mcp_servers"] })
-    .catch((cause) => {
-      const message = `The reviewer did not start, since Codex's MCP servers could not be listed. ${messageOf(cause)}`;
-      throw signal.aborted ? cause : new CodexError("containment_failed", message, { cause });
-    });
-  if (layers?.some((layer) => layer.name.type === "project" && !layer.disabledReason)) {
-    throw new CodexError(
-      "containment_failed",
-      `The reviewer did not start, since Codex trusts the settings in ${cwd}.`,
-    );
-  }
-  const names = Object.keys(config.mcp_servers as object);
+/** Turns off each MCP server that is not allowed. */
+export function containServers(names: string[], allowed: string[]): ConfigOverrides {
   const unknown = allowed.filter((name) => !names.includes(name));
   if (unknown.length > 0) {
     const message = `allowMcpServers names ${unknown.join(", ")}, but Codex has ${names.join(", ") || "none"}.`;

@@ -1,24 +1,36 @@
-import { abortError, checkOptions, deferred, Log, onAbort, pickOptions, redactor } from "@codex-harness/internal";
-import { CodexError, methodNames, type NotificationMethod, sandboxMode } from "@codex-harness/protocol";
-import type { ConfigOverrides } from "@codex-harness/transport";
+import {
+  abortError,
+  checkOptions,
+  deferred,
+  Log,
+  onAbort,
+  pickOptions,
+  redactor,
+  warnOfUnknown,
+} from "@codex-harness/internal";
+import { CodexError, methodNames, type NotificationMethod } from "@codex-harness/protocol";
+import type { ConfigOverrides, ServerOptions } from "@codex-harness/transport";
+import { SERVER_OPTIONS } from "@codex-harness/transport/internal";
 import type { Codex } from "../client/codex.js";
 import { CONNECT_OPTIONS, type ConnectOptions, connect } from "../client/connect.js";
+import { checkSandboxOption } from "../sandbox/resolve.js";
 import { mergeConfig } from "../thread/config.js";
-import type { Thread } from "../thread/thread.js";
 import { ActivityClock, type LaunchStage } from "./activity.js";
+import { startConfined } from "./confine.js";
 import {
   CAUTIOUS,
   CONTAINED,
+  commandVariables,
   containServers,
   distrust,
-  passedVariables,
   realFolder,
   requireRules,
 } from "./containment.js";
 import { preflightHooks } from "./hook-trust.js";
 import { REVIEWER_OPTIONS, type ReviewerOptions } from "./options.js";
-import { Reviewer } from "./reviewer.js";
-import { checkSandbox } from "./sandbox-check.js";
+import { RepoSkills } from "./repo-skills.js";
+import { Reviewer, type ReviewerThread } from "./reviewer.js";
+import { readSettings, requireContained, settingAt } from "./settings.js";
 
 /** Starts a contained Codex that needs nobody to answer it. If any step fails, no process is left. */
 export async function startReviewer(options: ReviewerOptions = {}): Promise<Reviewer> {
@@ -54,6 +66,8 @@ class Launch {
     this.#options = options;
     this.#cwd = realFolder(options.cwd);
     this.#log = new Log(options.logger, redactor(process.env, options.env));
+    warnOfUnknown("startReviewer", options, REVIEWER_OPTIONS, this.#log);
+    checkSandboxOption(options.sandbox, this.#log);
     this.#config = mergeConfig(CAUTIOUS, options.config, CONTAINED, distrust(this.#cwd));
   }
 
@@ -73,11 +87,11 @@ class Launch {
   async run(): Promise<Reviewer> {
     try {
       const codex = await this.#connectWithHooks();
-      const thread = await this.#startThread(codex);
+      const started = await this.#startThread(codex);
       requireRules(codex);
       this.#enter("ready");
       void codex.closed.then(() => this.#enter("closed"));
-      return new Reviewer({ codex, thread, clock: this.#clock, log: this.#log }, this.#options);
+      return new Reviewer({ codex, ...started, clock: this.#clock, log: this.#log }, this.#options);
     } catch (error) {
       await this.#codex?.close();
       this.#enter("closed");
@@ -120,26 +134,30 @@ class Launch {
     return second;
   }
 
-  async #startThread(codex: Codex): Promise<Thread> {
-    const { sandbox = "read-only", model, instructions, timeoutMs, stallMs, maxTokens, maxSteps } = this.#options;
-    const { allowMcpServers: allowed = [], passEnv = [], env } = this.#options;
+  async #startThread(codex: Codex): Promise<ReviewerThread> {
+    const { sandbox, model, instructions, timeoutMs, stallMs, maxTokens, maxSteps } = this.#options;
+    const { allowMcpServers: allowedServers = [], passEnv = [], env } = this.#options;
     const [cwd, signal] = [this.#cwd, this.#stop.signal];
     this.#enter("startingThread");
-    if (sandboxMode(sandbox) !== "danger-full-access") await checkSandbox(codex, cwd, signal);
-    const servers = await containServers(codex, { cwd, allowed, signal });
-    const config = mergeConfig(this.#config, servers, passedVariables(passEnv, { ...process.env, ...env }));
-    const policy = { sandbox, approvalPolicy: "never", approvalsReviewer: "user" } as const;
-    return codex.startThread({
-      ...policy,
-      cwd,
-      config,
-      model,
-      instructions,
-      timeoutMs,
-      stallMs,
-      maxTokens,
-      maxSteps,
-      signal,
+    const settings = await readSettings(codex, cwd, signal);
+    requireContained(settings, { cwd, sent: this.#config, allowedServers });
+    const setting = (path: string): unknown => settingAt(settings.config, path);
+    const config = mergeConfig(
+      this.#config,
+      containServers(Object.keys(setting("mcp_servers") as object), allowedServers),
+      commandVariables(passEnv, { ...process.env, ...env }, setting("shell_environment_policy.include_only")),
+    );
+    const skills = new RepoSkills(codex, cwd, setting("skills.config"));
+    const found = await skills.findNew(signal);
+
+    const server = { ...pickOptions<ServerOptions>(this.#options, SERVER_OPTIONS), config: this.#config, signal };
+    const databaseHomes = [settings.requirements.sqliteHome, setting("sqlite_home")].filter(
+      (one) => typeof one === "string",
+    );
+    return startConfined(codex, { sandbox, cwd, databaseHomes, server, log: this.#log }, async (sandbox) => {
+      // With no approval policy, a thread takes "never", or else one that a managed policy allows.
+      const threadOptions = { cwd, sandbox, config, model, instructions, timeoutMs, stallMs, maxTokens, maxSteps };
+      return { thread: await skills.open(found, { ...threadOptions, signal }), threadOptions, skills };
     });
   }
 }

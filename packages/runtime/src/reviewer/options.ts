@@ -16,7 +16,7 @@ export interface ReviewerOptions
     TurnLimits {
   /** The code to review. It gains no trust. Default: the host's working folder. */
   cwd?: string;
-  /** Default: "read-only". */
+  /** Default: "read-only". It also hides Codex's logins and threads and, without the network, the user's credentials. */
   sandbox?: Sandbox;
   model?: string;
   /** "max" is sent as "xhigh" to a model that lacks it. */

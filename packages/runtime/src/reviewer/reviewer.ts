@@ -3,15 +3,26 @@ import { CodexError, methodNames, type ServerMethod } from "@codex-harness/proto
 import type { Codex } from "../client/codex.js";
 import type { Input } from "../input/input.js";
 import { catalogEntry } from "../link/models.js";
+import type { ThreadOptions } from "../thread/options.js";
 import type { Thread } from "../thread/thread.js";
+import { asCodexError } from "../turn/failure.js";
 import type { Outcome } from "../turn/outcome.js";
 import { addUsage, NO_USAGE, type Usage } from "../turn/usage.js";
 import type { Activity, ActivityClock } from "./activity.js";
 import type { ReviewerOptions, RoundOptions } from "./options.js";
+import type { RepoSkills } from "./repo-skills.js";
 import { sandboxFailureIn } from "./sandbox-check.js";
+
+/** A reviewer's thread, and what it takes to load it anew. */
+export interface ReviewerThread {
+  thread: Thread;
+  threadOptions: ThreadOptions;
+  skills: RepoSkills;
+}
 
 /** A Codex thread that takes rounds of work with nobody watching. From `startReviewer`. */
 export class Reviewer implements AsyncDisposable {
+  /** It changes only when the checkout gains a skill between the launch and the first round. */
   readonly threadId: string;
   /** The model that Codex resolved, which may differ from the one asked for. */
   readonly model: string;
@@ -19,18 +30,20 @@ export class Reviewer implements AsyncDisposable {
   /** Resolves to the cause when the server has died or the reviewer was closed. It never rejects. */
   readonly closed: Promise<CodexError>;
   readonly #codex: Codex;
-  readonly #thread: Thread;
+  #thread: Thread;
+  readonly #threadOptions: ThreadOptions;
+  readonly #skills: RepoSkills;
   readonly #clock: ActivityClock;
   readonly #effort: string | undefined;
   #usage: Usage = NO_USAGE;
-  /** Rounds are handed to the thread in order, though finding an effort may take a request. */
+  /** Rounds are handed to the thread in order, though each takes a request or two first. */
   readonly #inOrder = inOrder();
   #lastRound: Promise<Outcome> | undefined;
   #allRounds: Promise<unknown> = Promise.resolve();
   #closeReason: CodexError | undefined;
 
   /** @internal */
-  constructor(parts: { codex: Codex; thread: Thread; clock: ActivityClock; log: Log }, { effort }: ReviewerOptions) {
+  constructor(parts: ReviewerThread & { codex: Codex; clock: ActivityClock; log: Log }, { effort }: ReviewerOptions) {
     const { codex, thread, clock, log } = parts;
     this.threadId = thread.id;
     this.model = thread.model;
@@ -38,6 +51,8 @@ export class Reviewer implements AsyncDisposable {
     this.closed = codex.closed.then((cause) => this.#closeReason ?? cause);
     this.#codex = codex;
     this.#thread = thread;
+    this.#threadOptions = parts.threadOptions;
+    this.#skills = parts.skills;
     this.#clock = clock;
     this.#effort = effort;
     // Notifications about the account or the server are no sign that the review is alive.
@@ -60,12 +75,17 @@ export class Reviewer implements AsyncDisposable {
   review<Output = unknown>(input: Input, options: RoundOptions<Output> = {}): Promise<Outcome<Output>> {
     const { model = this.model, effort = this.#effort } = options;
     this.#clock.countTurn(1);
+    const earlier = this.#allRounds;
     const turn = this.#inOrder(async () => {
+      const error = await this.#turnOffNewSkills(earlier, options.signal);
       // A round cannot loosen the reviewer's policy.
       const fixed = { sandbox: undefined, approvalPolicy: undefined, approvalsReviewer: undefined, params: undefined };
-      return this.#thread.send(input, { ...options, ...fixed, model, effort: await this.#supported(effort, model) });
+      const settings = { ...options, ...fixed, model, effort: await this.#supported(effort, model) };
+      // An aborted turn gives an outcome, and sends nothing.
+      const { outcome } = this.#thread.send(input, error ? { ...settings, signal: AbortSignal.abort() } : settings);
+      return { outcome, error };
     });
-    const round = turn.then(async ({ outcome }) => this.#finish(await outcome));
+    const round = turn.then(async ({ outcome, error }) => this.#finish(await outcome, error));
     this.#lastRound = round;
     this.#allRounds = this.#allRounds.then(() => round);
     return round;
@@ -88,6 +108,22 @@ export class Reviewer implements AsyncDisposable {
     return this.close();
   }
 
+  /** The checkout may have moved since the last round. Resolves to why this one must not run, if it must not. */
+  async #turnOffNewSkills(earlier: Promise<unknown>, signal?: AbortSignal): Promise<CodexError | undefined> {
+    try {
+      const found = await this.#skills.findNew(signal);
+      if (found.length === 0) return undefined;
+      await earlier;
+      if (this.#closeReason) return undefined;
+      this.#thread = await this.#skills.open(found, this.#threadOptions, this.#thread);
+      Object.assign(this, { threadId: this.#thread.id });
+      return undefined;
+    } catch (error) {
+      // The turn itself reports an abort, or the end of the server.
+      return signal?.aborted || this.#codex.signal.aborted ? undefined : asCodexError(error);
+    }
+  }
+
   /** Codex passes any effort on unchecked, and the model then rejects it. */
   async #supported(effort: string | undefined, model: string): Promise<string | undefined> {
     if (effort !== "max") return effort;
@@ -95,10 +131,10 @@ export class Reviewer implements AsyncDisposable {
     return entry?.supportedReasoningEfforts?.some(({ reasoningEffort }) => reasoningEffort === "max") ? "max" : "xhigh";
   }
 
-  #finish<Output>(outcome: Outcome<Output>): Outcome<Output> {
+  #finish<Output>(outcome: Outcome<Output>, refusal: CodexError | undefined): Outcome<Output> {
     this.#usage = addUsage(this.#usage, outcome.usage);
     this.#clock.countTurn(-1);
-    const error = outcome.status === "completed" && sandboxFailureIn(outcome.items);
+    const error = refusal ?? (outcome.status === "completed" && sandboxFailureIn(outcome.items));
     return error ? { ...outcome, status: "failed", output: undefined, error } : outcome;
   }
 }
