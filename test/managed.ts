@@ -9,7 +9,9 @@ export async function managedCodex({ config, requirements }) {
   const layer = folder(
     Object.fromEntries(files.filter(([, text]) => text).map(([name, text]) => [`codex/${name}`, text])),
   );
-  const inside = `mount -t overlay overlay -o lowerdir=${layer}:/etc /etc && exec "$0" "$@"`;
+  // Mounting takes root. Codex then runs as the real user again, since it names a folder in /tmp after its user id.
+  const asUser = `unshare --map-user=${process.getuid()} --map-group=${process.getgid()}`;
+  const inside = `mount -t overlay overlay -o lowerdir=${layer}:/etc /etc && exec ${asUser} "$0" "$@"`;
   const codex = `#!/bin/sh\nexec unshare --map-root-user --mount sh -c '${inside}' '${await resolveCodex()}' "$@"\n`;
   return join(folder({ codex }), "codex");
 }
