@@ -2,7 +2,7 @@
 import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { memoryStore } from "@codex-harness/bridge";
-import { callTool, code, say, shell } from "@codex-harness/testing";
+import { callTool, code, httpError, say, shell } from "@codex-harness/testing";
 import { describe, expect, test } from "vitest";
 import { codexVersion, folder, isAlive, logger, writeFiles } from "../../../../test/support.js";
 import { allText, echo, linesOf, MODELS, pidsIn, realBridge, weather } from "../bridge.fixture.js";
@@ -28,6 +28,13 @@ describe.each(MODELS)("delivery, on %s", (_, home) => {
       expect(delivered.splice(0).map(({ text }) => text)).toEqual(texts);
     }
     expect((await linesOf(chat)).filter((line) => line.startsWith("assistant"))).toHaveLength(7);
+  });
+
+  test("takes an answer once, though a cut stream has Codex ask for it again", async () => {
+    const script = [[final("It is 41."), httpError(500)], final("It is 42.")];
+    const { chat, delivered } = await realBridge(script, { home: { ...home, provider: { stream_max_retries: 1 } } });
+    await chat.send("Go");
+    expect(delivered.map(({ text }) => text)).toEqual(["It is 42."]);
   });
 
   test("takes a heartbeat's image", async () => {
@@ -106,6 +113,14 @@ describe("the answer to a secret question", () => {
     expect([JSON.stringify(await chat.transcript()), bridge.trajectory(), ...log.lines].join()).not.toContain(
       "hunter2",
     );
+  });
+
+  test("is hidden as a number and as a key", async () => {
+    const host = { ask: (question) => question.answer("48291376") };
+    const script = [ask, callTool("host.weather", { city: "Oslo", pin: 48291376, 48291376: true }), "Done"];
+    const { chat, bridge } = await realBridge(script, { host, tools: [weather()], trajectory: true });
+    await chat.send("Go");
+    expect(JSON.stringify(await chat.transcript()) + bridge.trajectory()).not.toContain("48291376");
   });
 
   test("touches no other word, and no other conversation", async () => {

@@ -1,5 +1,5 @@
 // No conversation dies for good.
-import { rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { httpError, stall, streamError } from "@codex-harness/testing";
 import { expect, test } from "vitest";
@@ -25,6 +25,7 @@ test("of messages that share a turn, only the bad ones fail", async () => {
 
 test.each([
   ["empty", (path) => writeFileSync(path, "")],
+  ["cut after its first line", (path) => writeFileSync(path, `${readFileSync(path, "utf8").split("\n")[0]}\n`)],
   ["overwritten", (path) => writeFileSync(path, Buffer.from([255, 254, 10]))],
 ])("after a rollout that is %s, it goes on from the transcript", async (_, damage) => {
   const made = await realBridge(echo);

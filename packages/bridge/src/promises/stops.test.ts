@@ -2,9 +2,9 @@
 import { readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { memoryStore } from "@codex-harness/bridge";
-import { callTool, code, stall } from "@codex-harness/testing";
+import { callTool, code, shell, stall } from "@codex-harness/testing";
 import { expect, test } from "vitest";
-import { gate, isAlive, logger, mcpServer, runningWith } from "../../../../test/support.js";
+import { gate, isAlive, logger, mcpServer, runningWith, uniqueSleep } from "../../../../test/support.js";
 import { allText, echo, pidsIn, realBridge, socketBridge, weather } from "../bridge.fixture.js";
 
 test.each([
@@ -124,4 +124,23 @@ test("close ends the servers though the store hangs", async () => {
   await expect.poll(() => pidsIn(log).filter(isAlive)).toEqual([]);
   release.open();
   await closed;
+});
+
+test("a stop between turns ends a command that a finished turn left running", async () => {
+  const command = uniqueSleep();
+  const { chat } = await realBridge([shell(command, { waitMs: 250 }), "Started"]);
+  await chat.send("Go");
+  expect(runningWith(command)).not.toEqual([]);
+  await chat.stop();
+  await expect.poll(() => runningWith(command)).toEqual([]);
+});
+
+test.each(["stop", "forget"])("%s ends a turn that runs on after its socket dropped", async (call) => {
+  const command = uniqueSleep();
+  const { chat, drop } = await socketBridge([shell(command)]);
+  const lost = chat.send("Go");
+  await expect.poll(() => runningWith(command)).not.toEqual([]);
+  drop();
+  await lost.then(() => chat[call]());
+  await expect.poll(() => runningWith(command)).toEqual([]);
 });

@@ -151,7 +151,7 @@ describe("the host's own limits", () => {
     expect(warnings()).toEqual([expect.stringContaining(`can read ${user}/.netrc`)]);
     await expect(setUp(() => ({ sandbox: { mode: "read-only", denyRead: [user] } }))).rejects.toMatchObject({
       code: "containment_failed",
-      message: expect.stringContaining(`could read ${user}`),
+      message: expect.stringContaining(`cannot hide ${user}`),
     });
   });
 

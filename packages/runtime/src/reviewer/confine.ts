@@ -1,8 +1,10 @@
+import { existsSync } from "node:fs";
 import type { Log } from "@codex-harness/internal";
 import { CodexError, type Sandbox } from "@codex-harness/protocol";
 import { resolveCodex, type ServerOptions } from "@codex-harness/transport";
 import { serverEnvironment } from "@codex-harness/transport/internal";
 import type { Codex } from "../client/codex.js";
+import { looksLikePattern } from "../sandbox/profile.js";
 import { realPath, resolveSandbox } from "../sandbox/resolve.js";
 import { privatePaths } from "./private-paths.js";
 import { findReadable } from "./read-check.js";
@@ -41,12 +43,12 @@ export async function startConfined<Started>(
       const message = `The reviewer did not start, since its sandbox could read ${broken.join(", ")}.`;
       throw new CodexError("containment_failed", message);
     }
-    const open = [...exposed, ...readable];
+    const open = [...exposed, ...hidden.filter((path) => looksLikePattern(path) && existsSync(path)), ...readable];
     if (open.length > 0) log.warnOnce(`The reviewer can read ${open.join(", ")}, which could not be hidden.`);
     return start(limited as Sandbox);
   };
   try {
-    return await startHiding(hidden);
+    return await startHiding(hidden.filter((path) => !looksLikePattern(path)));
   } catch (error) {
     if (!(error instanceof CodexError) || error.code !== "containment_failed") throw error;
     const started = await startHiding([]);

@@ -11,6 +11,8 @@ export interface ProfileParams {
 
 type Server = Pick<Link, "local"> & { connection: Pick<Link["connection"], "request"> };
 
+export const looksLikePattern = (path: string): boolean => /[*?[]/.test(path);
+
 const binaries = new WeakMap<Server["connection"], Promise<string[]>>();
 
 /**
@@ -23,6 +25,13 @@ export async function profileFor(
   cwd: string | undefined,
 ): Promise<ProfileParams | undefined> {
   if (!limitsReads(sandbox)) return undefined;
+  const pattern = sandbox.denyRead?.find(looksLikePattern);
+  if (pattern) {
+    throw new CodexError(
+      "containment_failed",
+      `Codex cannot hide ${pattern}, since it takes *, ? and [ for a pattern. Hide a folder above it.`,
+    );
+  }
   const denied = (sandbox.denyRead ?? []).map((path) => [path, "deny"]);
   const profile = sandbox.readableRoots
     ? {

@@ -114,3 +114,7 @@ test("a relative path, and one that is a link, hides what it leads to", async ()
 test("with full access the start fails", async () => {
   await expect(confined({}, LIMITS[0][1], { mode: "danger-full-access" })).rejects.toThrow("cannot be confined");
 });
+
+test("a path that Codex would take for a pattern fails the start", async () => {
+  await expect(confined({}, () => ({ denyRead: ["[id]"] }))).rejects.toMatchObject({ code: "containment_failed" });
+});

@@ -23,5 +23,5 @@ export async function withHomeProvider(
   const builtIn = { name: "OpenAI", requires_openai_auth: true, base_url: config.openai_base_url };
   const home = (config.model_providers as Record<string, object> | undefined)?.[modelProvider] ?? builtIn;
   const alias = JSON.parse(JSON.stringify(home, (_, value) => value ?? undefined));
-  return { ...params, modelProvider, config: { ...params.config, model_providers: { [missing]: alias } } };
+  return { ...params, modelProvider: missing, config: { ...params.config, model_providers: { [missing]: alias } } };
 }

@@ -86,7 +86,7 @@ export async function resume(
       if (error.code === "thread_held" && performance.now() < giveUpAt) await sleep(backoffMs(Math.min(attempt, 2)));
       else if (lacksProvider(error) && !params.modelProvider) {
         params = await withHomeProvider(connection, params, error);
-        connection.log.write("warn", `${error.message} It goes on with the home's provider, ${params.modelProvider}.`);
+        connection.log.write("warn", `${error.message} It goes on with the home's provider.`);
       } else throw error;
     }
   }
