@@ -60,7 +60,7 @@ test.each(ENTRIES)("the API of $name is as recorded", async ({ name, path, types
   const main = name.includes("-") ? readFileSync(join(ROOT, `test/api/${name.split("-")[0]}.txt`), "utf8") : "";
   const hidden = declarations
     .flatMap((text) => /^(?:type|interface|class) (\w+)/.exec(text)?.[1] ?? [])
-    .filter((type) => !new RegExp(`^export (\\{ \\w+ as |\\w+ )?${type}\\b`, "m").test(main + declarations.join("\n")));
+    .filter((type) => !new RegExp(`^export (\\{ |\\w+ )?${type}\\b`, "m").test(main + declarations.join("\n")));
   expect.soft(hidden, "These types are in a public signature, but cannot be imported").toEqual([]);
   await expect(`${declarations.join("\n\n").trim()}\n`).toMatchFileSnapshot(`api/${name}.txt`);
 });
