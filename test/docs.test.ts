@@ -81,7 +81,10 @@ const EXAMPLES = {
   ],
 };
 
-test.each(readdirSync(join(ROOT, "examples")).filter((name) => name.endsWith(".ts")))(
+// An example that needs more than a script has a test file of its own name.
+const hasOwnTest = (name) => existsSync(join(ROOT, "test", name.replace(/ts$/, "test.ts")));
+
+test.each(readdirSync(join(ROOT, "examples")).filter((name) => name.endsWith(".ts") && !hasOwnTest(name)))(
   "the example %s runs",
   async (name) => {
     const [script, expected] = EXAMPLES[name];

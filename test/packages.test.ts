@@ -42,7 +42,8 @@ beforeAll(async () => {
     recursive: true,
     filter: (path) => !/json$|turbo/.test(path),
   });
-  for (const name of ["node_modules/@types", "node_modules/zod"]) symlinkSync(join(ROOT, name), join(project, name));
+  for (const name of ["@types", "zod", "grammy"])
+    symlinkSync(join(ROOT, "node_modules", name), join(project, "node_modules", name));
 });
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
