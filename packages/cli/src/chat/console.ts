@@ -1,6 +1,7 @@
 import { clearScreenDown, createInterface, cursorTo, type Interface, moveCursor } from "node:readline";
 import { printable } from "@codex-harness/internal";
 import { dim } from "../terminal/output.js";
+import { Keyboard } from "./keyboard.js";
 
 const PROMPT = "> ";
 const { stdin, stdout } = process;
@@ -11,11 +12,13 @@ export class ChatConsole {
   /** The unfinished last line of output. On a terminal it is drawn as part of the prompt. */
   #partial = "";
   #lines: Interface | undefined;
+  #keyboard: Keyboard | undefined;
 
   /** Starts reading. Listen to the result at once, or lines are lost. */
   open(): Interface {
-    const lines = createInterface({ input: stdin, output: this.#live ? stdout : undefined, prompt: PROMPT });
-    if (!this.#live) return lines;
+    if (!this.#live) return createInterface({ input: stdin });
+    this.#keyboard = new Keyboard();
+    const lines = createInterface({ input: this.#keyboard, output: stdout, prompt: PROMPT });
     this.#lines = lines;
     lines.on("close", () => {
       this.#lines = undefined;
@@ -28,6 +31,11 @@ export class ChatConsole {
     });
     this.#draw("");
     return lines;
+  }
+
+  /** A line shows a label for each pasted block. This gives the text that it stands for. */
+  expand(line: string): string {
+    return this.#keyboard?.expand(line) ?? line;
   }
 
   stream(text: string): void {

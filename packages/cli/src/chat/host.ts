@@ -2,19 +2,22 @@ import type { Approval, ApprovalDecision, Host, Notice, Question } from "@codex-
 import { inOrder, onAbort } from "@codex-harness/internal";
 import { turnViewer } from "../terminal/turn-view.js";
 import type { ChatConsole } from "./console.js";
+import { elicit, NO, YES } from "./elicit.js";
 
 const DECISIONS: [RegExp, ApprovalDecision][] = [
-  [/^y(es)?$/i, "allow-once"],
+  [YES, "allow-once"],
   [/^a(lways)?$/i, "allow-always"],
-  [/^no?$/i, "deny"],
+  [NO, "deny"],
 ];
+const decisionOf = (line = "") => DECISIONS.find(([pattern]) => pattern.test(line))?.[1];
 
 /** The bridge's host for one person at a terminal. */
 export class TerminalHost implements Host {
   readonly #console: ChatConsole;
   readonly #viewer: ReturnType<typeof turnViewer>;
   readonly #oneAtATime = inOrder();
-  #decide: ((decision: ApprovalDecision) => void) | undefined;
+  /** The prompt that waits for a line. */
+  #reading: { accepts(line: string): boolean; resolve(line: string | undefined): void } | undefined;
   #question: Question | undefined;
   #unattended = false;
 
@@ -31,21 +34,25 @@ export class TerminalHost implements Host {
   };
 
   onNotice(notice: Notice): void {
+    // The end of a turn is reported already, so only a prompt that ran out of time is news.
+    if (notice.type === "decisionExpired" && notice.error.code !== "request_timeout") return;
     this.#console.line(describeNotice(notice));
   }
 
   approve(request: Approval, { signal }: { signal: AbortSignal }): Promise<ApprovalDecision> {
     return this.#oneAtATime(async () => {
-      if (signal.aborted || this.#unattended) return "deny";
-      this.#console.line(`${describeApproval(request)}\nAllow? [y]es, [a]lways, [n]o`);
-      const decision = await new Promise<ApprovalDecision>((resolve) => {
-        this.#decide = resolve;
-        onAbort(signal, () => resolve("deny"));
-      });
-      this.#decide = undefined;
-      return decision;
+      const prompt = `${describeApproval(request)}\nAllow? [y]es, [a]lways, [n]o`;
+      return decisionOf(await this.#read(prompt, signal, (line) => Boolean(decisionOf(line)))) ?? "deny";
     });
   }
+
+  elicit: Host["elicit"] = (request, { signal }) =>
+    this.#oneAtATime(() =>
+      elicit(request, {
+        show: (text) => this.#console.line(text),
+        read: (prompt, accepts) => this.#read(prompt, signal, accepts),
+      }),
+    );
 
   /** The bridge takes the next message as the answer. */
   ask(question: Question): void {
@@ -58,22 +65,36 @@ export class TerminalHost implements Host {
     }
   }
 
-  /** Whether the line answered an approval. Any other line is a message, also while one is open. */
+  /** Whether the line answered a prompt. Any other line is a message, also while one is open. */
   takesLine(line: string): boolean {
-    const decision = this.#decide && DECISIONS.find(([pattern]) => pattern.test(line.trim()))?.[1];
-    if (decision) this.#decide?.(decision);
-    return Boolean(decision);
+    if (!this.#reading?.accepts(line.trim())) return false;
+    this.#answer(line.trim());
+    return true;
   }
 
   /** The input has ended, so nobody will answer anything more. */
   leave(): void {
     this.#unattended = true;
-    this.#decide?.("deny");
+    this.#answer(undefined);
     this.#question?.answer({});
   }
 
   endAnswer(): void {
     this.#viewer.end();
+  }
+
+  async #read(prompt: string, signal: AbortSignal, accepts = (_: string) => true): Promise<string | undefined> {
+    if (signal.aborted || this.#unattended) return undefined;
+    this.#console.line(prompt);
+    const stopListening = onAbort(signal, () => this.#answer(undefined));
+    return new Promise<string | undefined>((resolve) => {
+      this.#reading = { accepts, resolve };
+    }).finally(stopListening);
+  }
+
+  #answer(line: string | undefined): void {
+    this.#reading?.resolve(line);
+    this.#reading = undefined;
   }
 }
 

@@ -41,9 +41,16 @@ export async function chatLoop(
   async function handle(line: string): Promise<string | undefined> {
     // A path such as /etc/hosts is no command.
     const [, name, argument = ""] = /^\/([a-z]+)(?:\s+(.*))?$/.exec(line.trim()) ?? [];
-    if (name === undefined) return line.trim() && !host.takesLine(line) ? report(await chat.send(line)) : undefined;
+    // Pasted blocks are put in only now, so that nothing in them is a command.
+    if (name === undefined) {
+      const text = console.expand(line);
+      return !host.takesLine(text) && text.trim() ? report(await chat.send(text)) : undefined;
+    }
     const help = [...commands].map(([one, command]) => `/${one} ${command.help}`).join("\n");
-    return commands.get(name)?.run(argument) ?? (name === "help" ? help : `There is no command /${name}.\n${help}`);
+    return (
+      commands.get(name)?.run(console.expand(argument)) ??
+      (name === "help" ? help : `There is no command /${name}.\n${help}`)
+    );
   }
 
   lines.on("line", (line) => {
@@ -93,6 +100,7 @@ function slashCommands(
         return `Queue mode: ${(await chat.status()).queueMode}`;
       },
     },
+    undo: { help: "take the last turn back; files stay as they are", run: async () => (await chat.undo()).text },
     compact: { help: "have Codex shorten the thread", run: () => chat.compact().then(report) },
     diagnostics: {
       help: "[NOTE]: send Codex's logs of this conversation to OpenAI, after asking",

@@ -42,6 +42,8 @@ export async function openChat(flags: ChatFlags, plan: ChatPlan, signal: AbortSi
   const host = new TerminalHost(console);
   await using bridge = await createBridge({
     ...{ cwd, model, effort, sandbox, host, store: fileStore(state) },
+    // The bridge warns when the store lies inside cwd, as in the home folder. Here all conversations are the user's own.
+    logger: { warn() {} },
     codex: { codexPath: flags.codex, codexHome: flags.codexHome },
     ...(await plan.prepare?.(state)),
   });

@@ -1,23 +1,31 @@
-import { readFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
+import { callTool, shell } from "@codex-harness/testing";
 import { spawn } from "@lydell/node-pty";
 import { expect, onTestFinished, test } from "vitest";
-import { CLI, cli, folder } from "../../../../test/support.js";
+import { CLI, cli, folder, home } from "../../../../test/support.js";
+
+function inTerminal(args) {
+  const terminal = spawn(process.execPath, [CLI, ...args], { cols: 200 });
+  const exited = new Promise((resolve) => terminal.onExit(resolve));
+  onTestFinished(() => terminal.kill());
+  let output = "";
+  terminal.onData((data) => (output += data));
+  const step = async (keys, expected) => {
+    const from = output.length;
+    terminal.write(keys);
+    await expect.poll(() => stripVTControlCharacters(output.slice(from))).toMatch(expected);
+  };
+  return { terminal, exited, step, output: () => output };
+}
+
+const paste = (text) => `\x1b[200~${text}\x1b[201~`;
 
 test("a chat in a terminal streams, asks, steers, stops, and goes on after a restart", async () => {
   const cwd = folder();
   const args = ["chat", "--scripted", "--cwd", cwd, "--state", folder()];
-  const terminal = spawn(process.execPath, [CLI, ...args], { cols: 200 });
-  const exited = new Promise((resolve) => terminal.onExit(resolve));
-  onTestFinished(() => terminal.kill());
-  let screen = "";
-  terminal.onData((data) => (screen += data));
-  const step = async (keys, expected) => {
-    screen = "";
-    terminal.write(keys);
-    await expect.poll(() => stripVTControlCharacters(screen)).toMatch(expected);
-  };
+  const { terminal, exited, step } = inTerminal(args);
 
   await step("", /model is scripted.*> /s);
   await step("/queue followup\r", /Queue mode: followup/);
@@ -40,4 +48,87 @@ test("a chat in a terminal streams, asks, steers, stops, and goes on after a res
   expect(again).toMatchObject({ code: 0, stdout: expect.stringMatching(/> slow.*Model: gpt-5.4.*rejected/s) });
   expect((await cli(args, { input: "/new\n" })).stdout).toContain("Began a new thread.");
   expect((await cli(args)).stdout).not.toContain("> slow");
+});
+
+test("a pasted block is one message, and nothing in it is a command or a key", async () => {
+  const { codexHome, cwd, model } = await home(() => "Heard");
+  const args = ["chat", "--codex-home", codexHome, "--cwd", cwd, "--state", folder()];
+  const { terminal, exited, step, output } = inTerminal(args);
+  await step("", /> /);
+  expect(output(), "the terminal is asked to mark pastes").toContain("\x1b[?2004h");
+  await step(`Read: ${paste("one\r/new\r\n\t$& é🙂\x03\r/quit")}`, /Read: \[paste 1: 4 lines]/);
+  await step(" please\r", /Heard/);
+  await step(`${paste("/new\r")}\r`, /Heard/);
+  await step(`${paste("a long line\r".repeat(5000))}\r`, /Heard/);
+  await step(`/model ${paste("gpt-5.4")}\r`, /Model: gpt-5.4/);
+  expect(model.requests.map(({ prompt }) => prompt)).toEqual([
+    "Read: one\n/new\n\t$& é🙂\x03\n/quit please",
+    "/new\n",
+    "a long line\n".repeat(5000),
+  ]);
+  terminal.write("\x04");
+  expect((await exited).exitCode).toBe(0);
+  expect(output(), "the terminal is left as it was").toContain("\x1b[?2004l");
+});
+
+test("/undo takes a turn back, and neither a stopped approval nor a store inside cwd makes noise", async () => {
+  const { codexHome, cwd, model } = await home(["First", "Second", shell("true", { escalate: true })]);
+  const { step, output } = inTerminal(["chat", "--codex-home", codexHome, "--cwd", cwd, "--state", join(cwd, "state")]);
+  await step("", /> /);
+  await step("kept\r", /First/);
+  await step("regretted\r", /Second/);
+  await step("/undo\r", /files/i);
+  await step("again\r", /Allow\?/);
+  expect(JSON.stringify(model.requests.at(-1).messages)).toContain("kept");
+  expect(JSON.stringify(model.requests.at(-1).messages)).not.toContain("regretted");
+  await step("/stop\r", /was aborted/);
+  expect(output()).not.toMatch(/Warning|lies inside|turn has ended/);
+});
+
+const ASKING_SERVER = `
+const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
+const tools = [{ name: "ask", inputSchema: { type: "object" }, annotations: { readOnlyHint: true } }];
+let call;
+require("node:readline").createInterface({ input: process.stdin }).on("line", (line) => {
+  const { id, method, params, result } = JSON.parse(line);
+  if (method === "initialize") send({ id, result: { ...params, capabilities: { tools: {} }, serverInfo: params.clientInfo } });
+  else if (method === "tools/call") (call = id), send({ id: "ask", method: "elicitation/create", params: JSON.parse(params.arguments.request) });
+  else if (id === "ask") send({ id: call, result: { content: [{ type: "text", text: JSON.stringify(result) }] } });
+  else if (id !== undefined) send({ id, result: { tools } });
+});`;
+
+test("an MCP server's form is filled in field by field, and its URL is shown", async () => {
+  const properties = {
+    a: { type: "integer", title: "Seats" },
+    b: { type: "string", enum: ["red", "blue"] },
+    c: { type: "boolean", default: true },
+    d: { type: "string" },
+  };
+  const requests = {
+    form: { message: "Book it", requestedSchema: { type: "object", properties, required: ["a", "b"] } },
+    url: { mode: "url", message: "Log in", url: "http://127.0.0.1/login", elicitationId: "1" },
+  };
+  const { codexHome, cwd } = await home(({ prompt, toolOutput }) =>
+    toolOutput === undefined
+      ? callTool("mcp__desk.ask", { request: JSON.stringify(requests[prompt]) })
+      : `Got ${toolOutput.replace(/[\\"\n]/g, "")}`,
+  );
+  const script = join(folder({ "server.cjs": ASKING_SERVER }), "server.cjs");
+  const server = `command = ${JSON.stringify(process.execPath)}\nargs = ${JSON.stringify([script])}\nrequired = true`;
+  appendFileSync(join(codexHome, "config.toml"), `\n[mcp_servers.desk]\n${server}\n`);
+  const args = ["chat", "--codex-home", codexHome, "--cwd", cwd, "--state", folder()];
+  const { terminal, exited, step } = inTerminal(args);
+  await step("", /> /);
+  await step("form\r", /desk asks: Book it\s+Go on\?/);
+  await step("y\r", /Seats \(integer\)/);
+  await step("many\r", /does not fit/);
+  await step("2\r", /red \| blue/);
+  await step("blue\r", /Enter gives true/);
+  await step("\r", /Enter skips it/);
+  await step("\r", /Got .*accept.*{a:2,b:blue,c:true}/);
+  await step("url\r", /Log in\s+http:\/\/127.0.0.1\/login/);
+  await step("n\r", /Got .*decline/);
+  terminal.write("\x04");
+  await exited;
+  expect((await cli(args, { input: "form\n" })).stdout).toMatch(/Got [^\n]*decline[^\n]*\n$/);
 });
