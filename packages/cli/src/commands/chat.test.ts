@@ -94,7 +94,8 @@ require("node:readline").createInterface({ input: process.stdin }).on("line", (l
   if (method === "initialize") send({ id, result: { ...params, capabilities: { tools: {} }, serverInfo: params.clientInfo } });
   else if (method === "tools/call") (call = id), send({ id: "ask", method: "elicitation/create", params: JSON.parse(params.arguments.request) });
   else if (id === "ask") send({ id: call, result: { content: [{ type: "text", text: JSON.stringify(result) }] } });
-  else if (id !== undefined) send({ id, result: { tools } });
+  else if (method === "tools/list") send({ id, result: { tools } });
+  else if (id !== undefined) send({ id, error: { code: -32601, message: "No such method" } });
 });`;
 
 test("an MCP server's form is filled in field by field, and its URL is shown", async () => {
