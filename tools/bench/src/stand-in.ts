@@ -4,7 +4,6 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { ANSWER } from "./script.js";
 
-const threadId = "019b0000-0000-7000-8000-000000000001";
 const turnId = "019b0000-0000-7000-8000-000000000002";
 const itemId = "msg_0123456789abcdef0123456789abcdef";
 const WORD = "word ";
@@ -13,8 +12,6 @@ const BATCH = 500;
 const shared = { cwd: "/", modelProvider: "stand-in" };
 const thread = {
   ...shared,
-  id: threadId,
-  sessionId: threadId,
   cliVersion: "0.146.0",
   createdAt: 0,
   updatedAt: 0,
@@ -31,9 +28,13 @@ const RESULTS: Record<string, object> = {
   "account/read": { requiresOpenaiAuth: false },
   "config/read": { config: { model: "stand-in", model_reasoning_effort: "low" }, origins: {} },
   "model/list": { data: [], nextCursor: null },
-  "thread/start": { ...shared, ...policy, model: "stand-in", thread },
   "turn/start": { turn },
 };
+
+function startThread(): object {
+  const id = crypto.randomUUID();
+  return { ...shared, ...policy, model: "stand-in", thread: { ...thread, id, sessionId: id } };
+}
 
 const line = (frame: object): string => `${JSON.stringify(frame)}\n`;
 
@@ -41,7 +42,7 @@ async function write(text: string | Buffer): Promise<void> {
   if (!process.stdout.write(text)) await once(process.stdout, "drain");
 }
 
-async function play(prompt: string): Promise<void> {
+async function play(threadId: string, prompt: string): Promise<void> {
   const [, kind, size] = /(deltas|frame) (\d+)/.exec(prompt) ?? [];
   const item = { type: "agentMessage", id: itemId, text: "" };
   await write(line({ method: "turn/started", params: { threadId, turn } }));
@@ -62,6 +63,6 @@ async function play(prompt: string): Promise<void> {
 for await (const text of createInterface({ input: process.stdin })) {
   const { id, method, params } = JSON.parse(text);
   if (id === undefined) continue;
-  await write(line({ id, result: RESULTS[method] ?? {} }));
-  if (method === "turn/start") await play(JSON.stringify(params.input));
+  await write(line({ id, result: method === "thread/start" ? startThread() : (RESULTS[method] ?? {}) }));
+  if (method === "turn/start") await play(params.threadId, JSON.stringify(params.input));
 }

@@ -1,3 +1,4 @@
+import { readsOfIdleStart } from "./idle-start.js";
 import { measure } from "./measure.js";
 import { real, standIn, withThreads } from "./targets.js";
 
@@ -5,6 +6,7 @@ export type Row = [work: string, floor: string, peer: string, ours: string, targ
 type Figure = { value: number };
 
 const ms = ({ value }: Figure): string => `${value.toFixed(value < 10 ? 1 : 0)} ms`;
+const mib = ({ value }: Figure): string => `${value.toFixed(2)} MiB`;
 const times = ({ value }: Figure, floor: Figure): string => `${(value / floor.value).toFixed(2)}×`;
 const plus = ({ value }: Figure, floor: Figure): string => `+${(value - floor.value).toFixed(0)} ms`;
 
@@ -21,7 +23,7 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
       target,
       9,
     );
-    const memory = ({ mib }: typeof floor): Figure => ({ value: mib });
+    const memory = (sample: typeof floor): Figure => ({ value: sample.mib });
     return [
       ["200,000 deltas, time", ms(floor), best({ provider }, floor), times(ours, floor), "1.5×"],
       [
@@ -87,6 +89,36 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
     ];
   },
 
+  async durable() {
+    await using target = await real();
+    const { floor, ours } = await measure(
+      { floor: ["laterTurns", "bare"], ours: ["laterTurns", "durable"] },
+      target,
+      5,
+    );
+    return [["A durable message, bridge with file store", ms(floor), "", times(ours, floor), "1.25×"]];
+  },
+
+  async idle() {
+    await using target = await standIn();
+    const { all, ofConversations, listings } = await readsOfIdleStart(target, 100_000);
+    const reads = `${ofConversations} of them read (reads: ${all}, listings: ${listings})`;
+    return [["A start with 100,000 idle conversations", "", "", reads, "None read"]];
+  },
+
+  async heap() {
+    await using target = await standIn();
+    const { one, many } = await measure(
+      { one: ["heapGrowth", "durable"], many: ["heapGrowthOverThreads", "durable"] },
+      target,
+      1,
+    );
+    return [
+      ["Heap growth over 2,000 durable messages", "", "", mib(one), "Flat"],
+      ["The same, each in a new conversation", "", "", mib(many), "Flat"],
+    ];
+  },
+
   async hundred() {
     await using target = await real();
     const { floor, ours, bridge } = await measure(
@@ -127,7 +159,7 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
     const { heap } = await measure({ heap: ["heapGrowth", "bridge"] }, target, 1);
     return [
       ["1,000th message against the 10th, bridge", ms(early), "", times(late, early), "The same"],
-      ["Heap growth over 2,000 turns, bridge", "", "", `${heap.value.toFixed(2)} MiB`, "Flat"],
+      ["Heap growth over 2,000 turns, bridge", "", "", mib(heap), "Flat"],
     ];
   },
 

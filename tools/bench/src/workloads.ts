@@ -53,6 +53,14 @@ function heapMib(): number {
   return process.memoryUsage().heapUsed / 2 ** 20;
 }
 
+/** In MiB. */
+async function heapGrowth(ask: Ask): Promise<number> {
+  await afterTurns(ask, 1000);
+  const before = heapMib();
+  await afterTurns(ask, 2000);
+  return heapMib() - before;
+}
+
 const frame = (bytes: number): Workload => onOpenThread((ask) => timed(() => askFor(ask, `frame ${bytes}`, bytes)));
 
 const listing = (threads: number): Workload =>
@@ -87,13 +95,8 @@ export const WORKLOADS = {
   list10000: listing(10_000),
   message10: nthMessage(10),
   message1000: nthMessage(1000),
-  /** In MiB. */
-  heapGrowth: onOpenThread(async (ask) => {
-    await afterTurns(ask, 1000);
-    const before = heapMib();
-    await afterTurns(ask, 2000);
-    return heapMib() - before;
-  }),
+  heapGrowth: onOpenThread(heapGrowth),
+  heapGrowthOverThreads: onOpenClient((client) => heapGrowth(async (prompt) => (await client.thread())(prompt))),
   runtimeStart: () => medianOf(11, () => spawnSync(process.execPath, ["-e", ""])),
   toolCall: onOpenThread(async (ask) => {
     await askFor(ask);

@@ -1,10 +1,18 @@
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
-import { type BridgeOptions, createBridge, fileStore } from "@codex-harness/bridge";
+import {
+  type BridgeOptions,
+  type ChatOutcome,
+  type Conversation,
+  createBridge,
+  fileStore,
+} from "@codex-harness/bridge";
 import type { Open } from "./client.js";
 
+type Send = (chat: Conversation, prompt: string) => Promise<ChatOutcome>;
+
 export const openWith =
-  (options: BridgeOptions): Open =>
+  (options: BridgeOptions, send: Send = (chat, prompt) => chat.send(prompt)): Open =>
   async ({ codexPath, codexHome, cwd }) => {
     const bridge = await createBridge({
       ...options,
@@ -18,7 +26,7 @@ export const openWith =
       async thread() {
         const chat = bridge.conversation(crypto.randomUUID());
         return async (prompt) => {
-          const { error, text } = await chat.send(prompt);
+          const { error, text } = await send(chat, prompt);
           if (error) throw error;
           return text.length;
         };

@@ -98,7 +98,7 @@ for (const [id, messages] of acknowledged) {
   for (const message of messages) {
     const having = (type: string): number =>
       entries.filter((entry) => entry.type === type && "text" in entry && entry.text.includes(message)).length;
-    assert.equal(having("user"), 1, `The mirror of ${id} does not have ${message} exactly once.`);
+    assert.equal(having("user"), 1, `The transcript of ${id} does not have ${message} exactly once.`);
     assert.ok(recalled.includes(message), `The model of ${id} no longer sees ${message}.`);
   }
 }
