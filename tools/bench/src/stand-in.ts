@@ -28,6 +28,7 @@ const RESULTS: Record<string, object> = {
   "account/read": { requiresOpenaiAuth: false },
   "config/read": { config: { model: "stand-in", model_reasoning_effort: "low" }, origins: {} },
   "model/list": { data: [], nextCursor: null },
+  "thread/loaded/list": { data: [], nextCursor: null },
   "turn/start": { turn },
 };
 
