@@ -13,7 +13,7 @@ const binary = {
     "test/{api,docs,packages}.test.ts",
     "packages/protocol/**",
     "packages/transport/src/{framing,rpc}/**",
-    "packages/bridge/src/store/**",
+    "packages/bridge/src/{ledger,state}/**",
     "tools/codegen/**",
     "tools/drift/src/{diff,source}/**",
     "tools/drift/src/used-methods.test.ts",
@@ -24,7 +24,11 @@ const binary = {
 const codeMode = {
   ...everyday,
   include: ["packages/bridge/src/**/*.test.ts", "packages/runtime/src/{thread,reviewer}/*.test.ts"],
-  exclude: [...configDefaults.exclude, "packages/bridge/src/{store,promises}/**", "**/{attach,options,reopen}.test.ts"],
+  exclude: [
+    ...configDefaults.exclude,
+    "packages/bridge/src/{ledger,state,promises}/**",
+    "**/{attach,options,reopen}.test.ts",
+  ],
   env: { TEST_CODE_MODE: "1" },
 };
 const release = { include: ["test/release/*.test.ts"], testTimeout: 600_000, fileParallelism: false };

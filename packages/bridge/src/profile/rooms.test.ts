@@ -92,7 +92,7 @@ describe("isolate", () => {
     const look = `cat own ${other}/notes; grep -rh FOUND store home; env; touch written; sleep 0.5`;
     for (const escalate of [false, true]) {
       made.model.enqueue(shell(look, { escalate }), echo);
-      expect((await chat.send("Look")).text.match(/FOUND-\w+/g)).toEqual(["FOUND-own", "FOUND-passed"]);
+      expect((await chat.send("Look")).text.match(/FOUND-\w+/g), `${escalate}`).toEqual(["FOUND-own", "FOUND-passed"]);
     }
     expect(existsSync(join(cwd, "written"))).toBe(true);
     expect((await chat.send("Free", { sandbox: "danger-full-access" })).error.code).toBe("invalid_option");
