@@ -1,15 +1,27 @@
 import { configDefaults, defineConfig } from "vitest/config";
+import { program } from "./test/postgres.js";
+
+const hasPostgres = Boolean(program("initdb") && program("pgbouncer"));
+if (!hasPostgres) {
+  const advice = "Install them, on Debian with: apt-get install postgresql pgbouncer";
+  if (process.env.REQUIRE_POSTGRES) throw new Error(`PostgreSQL or PgBouncer is missing. ${advice}`);
+  process.once("exit", () =>
+    process.stderr.write(`\nTHE POSTGRES TESTS WERE LEFT OUT: PostgreSQL or PgBouncer is missing. ${advice}\n`),
+  );
+}
+const always = [...configDefaults.exclude, ...(hasPostgres ? [] : ["packages/postgres/**"])];
 
 // Tests wait on events. The time limits only end a hang, so they allow for a busy machine.
 const everyday = {
   include: ["{packages,tools}/*/src/**/*.test.ts", "test/*.test.ts", "test/stores/*.test.ts"],
+  exclude: always,
   testTimeout: 60_000,
 };
 // For a run on another Codex: the everyday tests, less those to which the binary makes no difference.
 const binary = {
   ...everyday,
   exclude: [
-    ...configDefaults.exclude,
+    ...always,
     "test/{api,docs,packages}.test.ts",
     "packages/protocol/**",
     "packages/transport/src/{framing,rpc}/**",

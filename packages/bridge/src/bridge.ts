@@ -17,20 +17,24 @@ import type { Conversation } from "./api/conversation.js";
 import { HOOKS } from "./api/hooks.js";
 import { BRIDGE_OPTIONS, type BridgeOptions, PROFILE, type Profile, SETTINGS } from "./api/options.js";
 import type { Settings } from "./api/settings.js";
+import { isShared } from "./api/shared-ledger.js";
 import { Branches } from "./branches/branches.js";
 import { ModelChoices } from "./codex/model-choice.js";
 import type { CodexParts } from "./codex/parts.js";
 import { type Relay, startRelay } from "./codex/relay/server.js";
-import { Servers } from "./codex/servers.js";
+import { ownHome, Servers } from "./codex/servers.js";
 import { toolboxOf, warnOfExposedStore } from "./codex/session.js";
 import { Supervised } from "./codex/supervised.js";
 import { Approvals, DECISIONS } from "./decisions/approvals.js";
 import { Decisions } from "./decisions/decisions.js";
 import { type DiagnosticsParts, diagnose } from "./diagnostics/diagnostics.js";
+import { Fleet } from "./fleet/fleet.js";
+import { claimHome } from "./fleet/home.js";
 import { Ledger } from "./ledger/ledger.js";
 import { folderOfStore, memoryStore } from "./ledger/store/store.js";
 import { Profiles } from "./profile/profiles.js";
 import { checkSettings, type Selected, select } from "./profile/settings.js";
+import type { Conversations } from "./runner/conversations.js";
 import { handleOf } from "./runner/handle.js";
 import { Runners } from "./runner/runners.js";
 import { Scheduler } from "./runner/scheduler.js";
@@ -100,33 +104,31 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
     models: new ModelChoices(),
   };
 
-  const ledger = new Ledger(store);
   const scheduler = new Scheduler(options.maxConcurrentTurns ?? Infinity);
-  const runners = new Runners(
-    { codex, profiles, approvals, scheduler, steerQuietMs, deliveryTimeoutMs, maxRevisions, inOwnContext },
-    ledger,
-    callsOf,
-    log,
-  );
-  const branches = new Branches(runners, supervised, () => ledger.ids());
+  const parts = { codex, profiles, approvals, scheduler, steerQuietMs, deliveryTimeoutMs, maxRevisions, inOwnContext };
+  const conversations: Conversations = isShared(store)
+    ? new Fleet(parts, store, callsOf, log)
+    : new Runners(parts, new Ledger(store), callsOf, log);
+  const branches = new Branches(conversations, supervised);
   const supervisor =
     supervisionPool && new Supervisor(supervisionPool, { ...options.supervision, guardArchive: branches.guardArchive });
 
+  let leaveHome: (() => Promise<void>) | undefined;
   let closing: Promise<void> | undefined;
   const shutDown = async (): Promise<void> => {
-    const stopped = runners.close();
+    const stopped = conversations.stop();
     // A conversation that waits for the store or the host must not keep the servers running.
     await settlesWithin(STOP_GRACE_MS, stopped);
     await Promise.all([servers.close(), supervisor?.close()]);
     await (await relaying?.catch(() => undefined))?.close();
     await stopped;
-    await ledger.close();
+    await conversations.close().finally(leaveHome);
   };
   const close = (): Promise<void> => (closing ??= shutDown());
   try {
-    await ledger.open();
-    if (options.pool?.prestart) await servers.prestart(server);
-    await runners.recover();
+    if (isShared(store) && local && scheduler.places > 0) leaveHome = await claimHome(server.codexHome ?? ownHome());
+    await conversations.open();
+    if (options.pool?.prestart && scheduler.places > 0) await servers.prestart(server);
   } catch (error) {
     await close();
     throw error;
@@ -136,9 +138,9 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
     if (typeof id !== "string")
       throw new CodexError("invalid_option", `A conversation id is a string, not ${typeof id}.`);
     return {
-      ...handleOf(id, { runners, profiles, supervised, local }),
+      ...handleOf(id, { conversations, profiles, log, local }),
       diagnostics: (note, how = {}) =>
-        runners.use(id, ({ calls, claim }) => {
+        conversations.read(id, ({ calls, claim }) => {
           const lease: DiagnosticsParts["lease"] = async ({ branch }, signal) =>
             branch
               ? supervised.pool.lease(undefined, { signal })
@@ -156,16 +158,16 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
     continueAsBranch: async (threadId, id = `branch:${threadId}`, limits = {}) =>
       conversation(await branches.open(threadId, id, limits)),
     supervisor,
-    conversations: () => ledger.ids(),
+    conversations: () => conversations.ids(),
     question: (id) => decisions.get(id)?.question,
     async decide(id, decision) {
       if (!DECISIONS.includes(decision))
         throw new CodexError("invalid_option", `A decision is one of ${DECISIONS.join(", ")}.`);
-      return decisions.get(id)?.decide?.(decision) ?? false;
+      return conversations.settle(id, { decision });
     },
     async answer(id, reply) {
       if (typeof reply !== "string") checkOptions({ reply: reply ?? null }, { reply: "object" });
-      return decisions.get(id)?.question?.answer(reply) ?? false;
+      return conversations.settle(id, { reply });
     },
     request,
     trajectory() {
@@ -175,7 +177,7 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
     },
     async drain({ timeoutMs = 30_000 } = {}) {
       checkOptions({ timeoutMs: timeoutMs || undefined }, { timeoutMs: "limit" });
-      await settlesWithin(timeoutMs, runners.drain());
+      await settlesWithin(timeoutMs, conversations.drain());
       await close();
     },
     close,

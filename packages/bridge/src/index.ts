@@ -28,6 +28,7 @@ export type { Store, Stored } from "./api/store.js";
 export type { Entry, EntryBody, TranscriptPage, TranscriptQuery } from "./api/transcript.js";
 export type { Workspace, WorkspaceFile, WorkspaceNames } from "./api/workspace.js";
 export { createBridge } from "./bridge.js";
+export { copyStore } from "./fleet/copy-store.js";
 export { fileStore } from "./ledger/store/file.js";
 export { memoryStore } from "./ledger/store/store.js";
 export { loadWorkspace } from "./prompt/workspace.js";

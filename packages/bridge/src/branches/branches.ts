@@ -7,20 +7,18 @@ import { withServer } from "@codex-harness/supervision/internal";
 import { copyHistory } from "../codex/opening.js";
 import type { Supervised } from "../codex/supervised.js";
 import type { Claim } from "../ledger/claim.js";
-import type { Runners } from "../runner/runners.js";
+import type { Conversations } from "../runner/conversations.js";
 import type { Binding } from "../state/binding.js";
 
 /** Conversations that carry on a thread of the supervised home. */
 export class Branches {
-  readonly #runners: Runners;
+  readonly #conversations: Conversations;
   readonly #supervised: Supervised;
-  readonly #ids: () => Promise<string[]>;
   readonly #oneAtATime = inOrder();
 
-  constructor(runners: Runners, supervised: Supervised, ids: () => Promise<string[]>) {
-    this.#runners = runners;
+  constructor(conversations: Conversations, supervised: Supervised) {
+    this.#conversations = conversations;
     this.#supervised = supervised;
-    this.#ids = ids;
   }
 
   /** Resolves to the id of the thread's branch: the one that it has, or else a new one under `conversationId`. */
@@ -73,23 +71,19 @@ export class Branches {
   /** The conversations whose binding fits. A damaged one is an error, since it might have fitted. */
   async #where(fits: (binding: Binding) => boolean): Promise<string[]> {
     const found: string[] = [];
-    for (const id of await this.#ids())
-      if (fits(await this.#runners.use(id, ({ claim }) => claim.binding.read()))) found.push(id);
+    for (const id of await this.#conversations.ids())
+      if (fits(await this.#conversations.read(id, ({ claim }) => claim.binding.read()))) found.push(id);
     return found;
   }
 
   /** Runs work with the conversation to itself and its thread let go. It is refused while there is other work. */
   async #whileIdle(id: string, work: (claim: Claim) => Promise<void>): Promise<void> {
-    const { result } = await this.#runners.admit(id, (runner) => {
-      const { running, inbox } = runner.cell.work;
-      if (running || inbox.length > 0)
-        throw new CodexError("action_refused", `Conversation ${JSON.stringify(id)} is at work.`);
-      return runner.post(
-        { type: "hold", id: randomUUID(), durable: false },
-        { held: (session) => session.letGo().then(() => work(runner.claim)) },
-      );
-    });
-    const { error } = await result;
+    const { result } = await this.#conversations.post(
+      id,
+      () => ({ type: "job", job: { type: "hold", id: randomUUID(), durable: false } }),
+      { held: (session, claim) => session.letGo().then(() => work(claim)) },
+    );
+    const { error } = await result();
     if (error) throw error;
   }
 }

@@ -4,6 +4,7 @@ import type { Transcript } from "../ledger/transcript.js";
 import { known, seedFrom } from "../prompt/seed.js";
 import { sentAtStart } from "../prompt/sync.js";
 import { type Binding, type Branch, withThread } from "../state/binding.js";
+import { hasOnlyHeader } from "../tools/rollout.js";
 import type { Toolbox } from "../tools/toolbox.js";
 import type { CodexParts, ThreadOwner } from "./parts.js";
 import { isUnusable } from "./thread-faults.js";
@@ -42,8 +43,10 @@ async function resume(opening: Opening, bound: Binding): Promise<Thread | undefi
     await binding.update((now) => ({ thread: now.thread && { ...now.thread, tools: toolbox.fingerprint } }));
   }
   try {
+    // A newer Codex lists turns from its index, which outlasts the file.
+    const isCut = thread.hadTurn && (await hasOnlyHeader(codex, thread.id, options.signal));
     const resumed = await codex.resumeThread(thread.id, options);
-    if (!thread.hadTurn || (await hasTurns(codex, thread.id))) return resumed;
+    if (!thread.hadTurn || (!isCut && (await hasTurns(codex, thread.id)))) return resumed;
     // Codex resumes a rollout that has lost all but its first line.
     calls.notify({ type: "threadGone", ...about });
     return about.replaced ? void (await resumed.close()) : resumed;
@@ -101,8 +104,10 @@ async function startAsBranch(
   return thread;
 }
 
-function withTools({ options, toolbox }: Opening) {
-  return { ...options, params: { ...options.params, dynamicTools: toolbox.specs } };
+function withTools({ options, toolbox, rollouts }: Opening) {
+  // Every supported Codex reads a legacy rollout, whichever wrote it.
+  const portable = rollouts && ({ historyMode: "legacy" } as const);
+  return { ...options, params: { ...options.params, ...portable, dynamicTools: toolbox.specs } };
 }
 
 /** Binds a new thread once `finish` has readied it. A thread that could not be bound is let go. */

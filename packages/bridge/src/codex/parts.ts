@@ -1,4 +1,5 @@
 import type { BridgeOptions } from "../api/options.js";
+import type { Rollouts } from "../api/shared-ledger.js";
 import type { Decisions } from "../decisions/decisions.js";
 import type { BindingCell } from "../ledger/binding.js";
 import type { Transcript } from "../ledger/transcript.js";
@@ -29,4 +30,6 @@ export interface ThreadOwner {
   calls: HostCalls;
   binding: BindingCell;
   transcript: Transcript;
+  /** Present when other hosts share the store. */
+  rollouts?: Rollouts;
 }

@@ -35,7 +35,7 @@ interface Group {
 }
 
 /** Apart from the user's own, so that a bot gets neither their threads nor their MCP servers and rules. */
-function ownHome(): string {
+export function ownHome(): string {
   const home = join(envPaths("codex-harness", { suffix: "" }).data, "bridge-home");
   mkdirSync(home, { recursive: true, mode: 0o700 });
   return home;

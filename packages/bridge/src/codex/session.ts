@@ -3,6 +3,7 @@ import type { ParamsOf } from "@codex-harness/protocol";
 import type { Codex, Lease, Thread, Tool, TurnOptions } from "@codex-harness/runtime";
 import { internalsOf, isWithin, mergeConfig, nestConfig } from "@codex-harness/runtime/internal";
 import type { ChatOutcome } from "../api/outcome.js";
+import { storeFailure } from "../ledger/store/store.js";
 import { isolate } from "../profile/isolation.js";
 import type { TurnProfile } from "../profile/profiles.js";
 import { compose, type Prompt } from "../prompt/compose.js";
@@ -14,6 +15,7 @@ import { Toolbox } from "../tools/toolbox.js";
 import type { ModelChoice } from "./model-choice.js";
 import { openThread } from "./opening.js";
 import type { CodexParts, ThreadOwner } from "./parts.js";
+import { TravellingThread } from "./rollouts/travelling-thread.js";
 import { isUnusable, refusesHistory } from "./thread-faults.js";
 import { setupKey, type ThreadPlan, ThreadSetup } from "./thread-setup.js";
 
@@ -39,8 +41,10 @@ interface Open {
   model: string;
   effort: string | undefined;
   senderId: string | undefined;
+  travelling: TravellingThread | undefined;
 }
 
+const TALK = ["userMessage", "agentMessage", "reasoning"];
 const CODEX_CHOOSES: ModelChoice = { model: undefined, effort: undefined };
 
 export function toolboxOf(tools: Tool[], { toolNamespace, visibleReplies }: CodexParts["threads"]): Toolbox {
@@ -120,6 +124,7 @@ export class Session {
         maxTokens,
         maxSteps,
       } = plan.settings;
+      const save = this.#saveDuring(open);
       const result = await work({
         codex,
         thread: open.thread,
@@ -139,13 +144,40 @@ export class Session {
           params: { serviceTier },
           signal: turn.signal,
         },
-      });
+      }).finally(save);
       await this.#recover(result.outcome, codex, bound);
       return result;
     } finally {
       endWatch();
       release();
     }
+  }
+
+  /** What carries a thread to other hosts. Nothing where there are none, or where it stays on a server or in a user's home. */
+  travelling(codex: Codex, threadId: string | undefined, { branch }: Binding): TravellingThread | undefined {
+    const { rollouts } = this.#owner;
+    return rollouts && threadId && !branch && codex.pid !== undefined
+      ? new TravellingThread(rollouts, codex, threadId)
+      : undefined;
+  }
+
+  /** From the first call to a tool on, stores the rollout as it grows. Returns what stores the rest at the turn's end. */
+  #saveDuring({ thread, travelling }: Open): () => Promise<void> | undefined {
+    if (!travelling) return () => undefined;
+    const over = new AbortController();
+    const report = (error: unknown): void =>
+      this.#owner.calls.notify({ type: "storeFailed", error: storeFailure(error) });
+    let saving = false;
+    const stopListening = thread.onAnyNotification(({ method, params }) => {
+      if (saving || method !== "item/started" || TALK.includes((params as ParamsOf<typeof method>).item.type)) return;
+      saving = true;
+      travelling.saveUntil(over.signal, report).catch(report);
+    });
+    return () => {
+      stopListening();
+      over.abort();
+      return travelling.save().catch(report);
+    };
   }
 
   /** Ends all that earlier turns have left running. */
@@ -234,6 +266,9 @@ export class Session {
     const setup = new ThreadSetup(this.#parts, this.#owner.calls, codex, plan, turn);
     try {
       const options = await setup.options(turn.signal);
+      const bound = await this.#owner.binding.read();
+      const restored = this.travelling(codex, bound.thread?.id, bound);
+      await restored?.restore();
       const thread = await openThread({
         ...this.#owner,
         threads: this.#parts.threads,
@@ -249,6 +284,7 @@ export class Session {
         model: thread.model,
         effort: thread.effort,
         senderId: turn.sender?.id,
+        travelling: thread.id === bound.thread?.id ? restored : this.travelling(codex, thread.id, bound),
       });
     } catch (error) {
       setup.close();

@@ -4,6 +4,7 @@ import { CodexError } from "@codex-harness/protocol";
 import type { ApprovalDecision } from "../api/host.js";
 import type { Question } from "../api/question.js";
 import type { ActiveTurn } from "../state/active-turn.js";
+import type { Verdict } from "../state/commands.js";
 import type { OpenDecision } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
 
@@ -43,6 +44,14 @@ export class Decisions {
 
   get(id: string): Handle | undefined {
     return this.#open.get(id);
+  }
+
+  /** Whether this call settled it. */
+  settle(id: string, verdict: Verdict): boolean {
+    const handle = this.#open.get(id);
+    return (
+      ("decision" in verdict ? handle?.decide?.(verdict.decision) : handle?.question?.answer(verdict.reply)) ?? false
+    );
   }
 
   questionsOf(conversationId: string): Question[] {

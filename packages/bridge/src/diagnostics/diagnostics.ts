@@ -13,7 +13,7 @@ import type { Trajectory } from "../telemetry/trajectory.js";
 
 export interface DiagnosticsParts {
   calls: HostCalls;
-  claim: Claim;
+  claim: Pick<Claim, "binding" | "transcript" | "transcribed">;
   approvals: Approvals;
   trajectory: Trajectory | undefined;
   /** A server of the conversation's home. It must not wait for the conversation, whose turn may be stuck. */

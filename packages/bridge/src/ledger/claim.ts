@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { backoffMs, inOrder } from "@codex-harness/internal";
+import { backoffMs, inOrder, onAbort } from "@codex-harness/internal";
 import type { CodexError } from "@codex-harness/protocol";
+import type { Lease, Rollouts } from "../api/shared-ledger.js";
 import type { NewEntry } from "../state/events.js";
 import { isUnfinished, NO_WORK, type Work } from "../state/work.js";
 import { BindingCell } from "./binding.js";
@@ -20,8 +21,10 @@ interface WorkRecord {
 
 export interface ClaimParts {
   records: Records;
-  /** Lists the conversation as unfinished. */
-  list(): Promise<void>;
+  /** Runs before each write, to list the conversation where its next owner, or a decision's answer, will look for it. */
+  list(work: Work): Promise<void> | undefined;
+  /** Present when other hosts share the store. */
+  lease?: Pick<Lease, "signal" | "check" | "rollouts">;
   onTranscriptError(error: CodexError): void;
 }
 
@@ -53,6 +56,11 @@ export class Claim {
     this.binding = new BindingCell(parts.records);
     this.transcript = new Transcript(parts.records);
     this.outcomes = new OutcomeArchive(parts.records);
+    onAbort(parts.lease?.signal, () => this.#doubt.abort(parts.lease?.signal.reason));
+  }
+
+  get rollouts(): Rollouts | undefined {
+    return this.#parts.lease?.rollouts;
   }
 
   static async load(parts: ClaimParts): Promise<Claim> {
@@ -117,6 +125,7 @@ export class Claim {
   async #flush(): Promise<void> {
     const next = this.#next;
     this.#next = undefined;
+    this.#parts.lease?.check();
     this.signal.throwIfAborted();
     if (!next) return;
     const [work, { entries }] = [next.work(), next];
@@ -143,7 +152,7 @@ export class Claim {
     const { revision } = this.#stored;
     for (let attempt = 1; ; attempt++) {
       try {
-        if (isUnfinished(work)) await list();
+        await list(work);
         const landed = attempt > 1 && (await records.read(NAME, isWhole))?.value.commitId === record.commitId;
         if (!landed) await records.write(NAME, record, revision);
         this.#stored = { json, revision: revision + 1, unfinished: isUnfinished(work) };

@@ -1,5 +1,6 @@
 import { CodexError } from "@codex-harness/protocol";
 import type { Store } from "../api/store.js";
+import { isUnfinished } from "../state/work.js";
 import { Claim, type ClaimParts } from "./claim.js";
 import { fromStore, Records } from "./store/records.js";
 import { UNFINISHED_ID, UnfinishedList } from "./unfinished.js";
@@ -34,7 +35,7 @@ export class Ledger {
     if (id === UNFINISHED_ID) throw new CodexError("invalid_option", `The bridge keeps the id ${id} for itself.`);
     return Claim.load({
       records: new Records(this.#store, id),
-      list: () => this.#unfinished.set(id, true),
+      list: (work) => (isUnfinished(work) ? this.#unfinished.set(id, true) : undefined),
       onTranscriptError,
     });
   }

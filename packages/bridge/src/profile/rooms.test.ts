@@ -116,6 +116,20 @@ describe("isolate", () => {
     });
   });
 
+  test("keeps a denied path hidden when a message or a setting changes the mode", async () => {
+    const options = {
+      cwd: folder({ ".env": "FOUND" }),
+      isolate: true,
+      sandbox: { mode: "workspace-write", denyRead: [".env"] },
+    };
+    const { chat, model } = await realBridge([], options);
+    await chat.configure({ sandbox: "read-only" });
+    for (const sandbox of [undefined, "workspace-write"]) {
+      model.enqueue(shell("cat .env; echo ran; sleep 0.5"), echo);
+      expect((await chat.send("Look", { sandbox })).text.match(/FOUND|ran/g)).toEqual(["ran"]);
+    }
+  });
+
   test("is advised for a store inside cwd", async () => {
     const [log, cwd] = [logger(), folder()];
     await realBridge([], { cwd, logger: log, store: fileStore(join(cwd, "store")) });

@@ -1,6 +1,6 @@
 import { checkOptions } from "@codex-harness/internal";
 import { CodexError, loadValidator } from "@codex-harness/protocol";
-import { checkSandboxOption } from "@codex-harness/runtime/internal";
+import { checkSandboxOption, detailOf } from "@codex-harness/runtime/internal";
 import { SETTINGS } from "../api/options.js";
 import type { Settings } from "../api/settings.js";
 
@@ -10,11 +10,17 @@ export type Selected = Settings &
 const NAMES = Object.keys(SETTINGS) as (keyof Settings)[];
 const CHOICES = { queueMode: ["steer", "followup", "collect"], mode: ["default", "plan"] };
 
-/** Layers settings. Later ones win. */
+/** Layers settings. Later ones win, but for the limits on reads, which a change of the mode must not lift. */
 export function select(base: Selected, ...layers: (Settings | undefined)[]): Selected {
   const lastOf = (name: keyof Settings): unknown =>
     [base, ...layers].findLast((layer) => (layer?.[name] ?? null) !== null)?.[name];
-  return { ...base, ...Object.fromEntries(NAMES.map((name) => [name, lastOf(name)])) };
+  const selected = { ...base, ...Object.fromEntries(NAMES.map((name) => [name, lastOf(name)])) };
+  const sandboxes = [base, ...layers].flatMap((layer) => (layer?.sandbox ? detailOf(layer.sandbox) : []));
+  const denyRead = [...new Set(sandboxes.flatMap((one) => one.denyRead ?? []))];
+  const readableRoots = sandboxes.findLast((one) => one.readableRoots)?.readableRoots;
+  const limits = { ...(denyRead.length > 0 && { denyRead }), ...(readableRoots && { readableRoots }) };
+  if (Object.keys(limits).length === 0) return selected;
+  return { ...selected, sandbox: { ...detailOf(selected.sandbox), ...limits } as Selected["sandbox"] };
 }
 
 /** Refuses now what would otherwise fail every later turn. */

@@ -231,3 +231,12 @@ test("work in format 1 is taken up whole", async () => {
   expect(statuses).toEqual(["completed", "completed", "lost", "completed"]);
   expect(delivered.map(({ inReplyTo }) => inReplyTo[0])).toEqual(["unsent", "waiting"]);
 });
+
+test("a backlog runs in order, whoever sent it", async () => {
+  const made = await realBridge(echo, { maxConcurrentTurns: 0 });
+  const backlog = [["a"], ["b"], ["a"], ["a", "high"], ["a"]];
+  for (const [id, [sender, effort]] of backlog.entries())
+    await made.chat.enqueue("Hi", { id: `${id}`, sender: { id: sender }, effort });
+  await (await made.restart({ maxConcurrentTurns: 1 })).outcome("4");
+  expect(made.delivered.flatMap(({ inReplyTo }) => inReplyTo)).toEqual(["0", "1", "2", "3", "4"]);
+});

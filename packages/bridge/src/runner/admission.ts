@@ -13,8 +13,8 @@ import { isMessage, type Message, messagesOf, type Work } from "../state/work.js
 export const SEND_OPTIONS: Shape<SendOptions> = { ...SETTINGS, id: "string", sender: "object", signal: "signal" };
 
 /** The work record is rewritten with every commit, so what waits in it has to stay small. */
-const MAX_DURABLE_MESSAGES = 1000;
-const MAX_DURABLE_CHARACTERS = 32 * 1024 * 1024;
+export const MAX_DURABLE_MESSAGES = 1000;
+export const MAX_DURABLE_CHARACTERS = 32 * 1024 * 1024;
 const MAX_NAME_CHARACTERS = 200;
 const MAX_ID_CHARACTERS = 1000;
 
@@ -60,14 +60,18 @@ function toSender({ id, name }: Sender): Sender {
   return name ? { id, name: name.slice(0, MAX_NAME_CHARACTERS) } : { id };
 }
 
+export const charactersOf = ({ input }: Message): number =>
+  input.reduce((sum, part) => sum + (part.type === "text" ? part.text.length : JSON.stringify(part).length), 0);
+
 export function requireRoom({ inbox, running }: Work, message: Message): void {
   const held = [...inbox.filter(isMessage), ...messagesOf(running), message].filter(({ durable }) => durable);
-  const characters = held
-    .flatMap(({ input }) => input)
-    .reduce((sum, part) => sum + (part.type === "text" ? part.text.length : JSON.stringify(part).length), 0);
-  if (held.length <= MAX_DURABLE_MESSAGES && characters <= MAX_DURABLE_CHARACTERS) return;
+  const characters = held.reduce((sum, one) => sum + charactersOf(one), 0);
+  if (held.length > MAX_DURABLE_MESSAGES || characters > MAX_DURABLE_CHARACTERS) throw queueFull();
+}
+
+export function queueFull(): CodexError {
   const limit = `${MAX_DURABLE_MESSAGES} durable messages, or ${MAX_DURABLE_CHARACTERS} characters of them`;
-  throw new CodexError("queue_full", `A conversation holds at most ${limit}. Send it again later.`, {
+  return new CodexError("queue_full", `A conversation holds at most ${limit}. Send it again later.`, {
     retryable: true,
   });
 }

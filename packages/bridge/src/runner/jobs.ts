@@ -11,6 +11,7 @@ import type { Effect } from "../state/events.js";
 import { isDurable, isMessage, type Job, type Message, type Task } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
 import { chatTurn } from "./chat-turn.js";
+import type { Poster } from "./conversations.js";
 import { heartbeatTurn } from "./heartbeat-turn.js";
 import { LiveTurn, ToolCalls } from "./live-turn.js";
 import { compactionTurn, draftCheckFor, type TurnResult, type TurnRun } from "./model-turn.js";
@@ -49,7 +50,7 @@ export class Jobs {
     this.#parts = parts;
     this.session = new Session(
       bridge.codex,
-      { calls, binding: claim.binding, transcript: claim.transcript },
+      { calls, binding: claim.binding, transcript: claim.transcript, rollouts: claim.rollouts },
       parts.onServerGone,
     );
   }
@@ -90,7 +91,7 @@ export class Jobs {
   }
 
   /** Runs a job that does not need the model. Its value is the outcome's `output`. */
-  async runTask({ type }: Task, held: ((session: Session) => Promise<void>) | undefined): Promise<Effect[]> {
+  async runTask({ type }: Task, held: Poster["held"]): Promise<Effect[]> {
     const { cell, claim, calls, replies, ends } = this.#parts;
     const { session, toolCalls } = this;
     const profile = async (): Promise<TurnProfile> =>
@@ -111,7 +112,7 @@ export class Jobs {
       forget,
       undo,
       sweep: () => session.sweep(profile),
-      hold: () => held?.(session),
+      hold: () => held?.(session, claim),
     };
     let outcome: ChatOutcome;
     try {

@@ -2,14 +2,14 @@ import { randomUUID } from "node:crypto";
 import { type Deferred, deferred, onAbort } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import { type ChatOutcome, failedToStart, stillQueued, undelivered } from "../api/outcome.js";
-import type { Session } from "../codex/session.js";
 import type { Claim } from "../ledger/claim.js";
-import type { InContext } from "../state/active-turn.js";
+import type { Verdict } from "../state/commands.js";
 import type { Effect, WorkEvent } from "../state/events.js";
 import { cutShort } from "../state/recovery.js";
 import { fromStored } from "../state/stored-outcome.js";
 import { holds, isMessage, isUnfinished, type Job, type Message, needsModel, type Task } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
+import type { Poster } from "./conversations.js";
 import { Jobs } from "./jobs.js";
 import { Outbox } from "./outbox.js";
 import type { RunnerParts } from "./parts.js";
@@ -17,12 +17,10 @@ import { Steering } from "./steering.js";
 import { WorkCell } from "./work-cell.js";
 
 /** Whoever waits in this process for a job. */
-interface Caller {
+interface Caller extends Poster {
   result: Deferred<ChatOutcome>;
-  inContext?: InContext;
   /** Whether the job is known to be stored. */
   stored?: boolean;
-  held?: (session: Session) => Promise<void>;
 }
 
 export interface Posted {
@@ -47,6 +45,7 @@ export class Runner {
   #withdrawRequest: (() => void) | undefined;
   #storeError: CodexError | undefined;
   #startsTurns = true;
+  #closed = false;
 
   constructor(bridge: RunnerParts, claim: Claim, calls: HostCalls, onChange: () => void) {
     const cell = new WorkCell(claim, calls);
@@ -90,6 +89,12 @@ export class Runner {
     );
   }
 
+  /** Whether the next job waits for a place, or for a host that starts turns. */
+  get isHeldUp(): boolean {
+    const { inbox, running } = this.cell.work;
+    return !this.#current && (inbox.length > 0 || running !== undefined);
+  }
+
   /** Takes up what an earlier owner left. */
   recover(): void {
     const { running, decisions } = this.cell.work;
@@ -110,7 +115,7 @@ export class Runner {
     this.#advance();
   }
 
-  post(job: Job, caller: Pick<Caller, "inContext" | "held">): Posted {
+  post(job: Job, caller: Poster): Posted {
     const waiting: Caller = { ...caller, result: deferred() };
     this.#callers.set(job.id, waiting);
     const joins = isMessage(job) && this.#answersQuestion(job);
@@ -130,6 +135,17 @@ export class Runner {
     if (caller) return { result: caller.result.promise };
     const settled = await this.claim.outcomes.find(this.cell.work, id, Date.now());
     return settled && { result: Promise.resolve(fromStored(settled.outcome)) };
+  }
+
+  /** Whether this call settled it. */
+  settleDecision(id: string, verdict: Verdict): boolean {
+    return this.#bridge.codex.decisions.settle(id, verdict);
+  }
+
+  /** Ends the runner's hold on its thread, since another host may run the next turn. */
+  async leaveThread(): Promise<void> {
+    await this.#jobs.session.letGo();
+    this.#bridge.approvals.forget(this.calls.conversationId);
   }
 
   withdraw(id: string): void {
@@ -168,6 +184,7 @@ export class Runner {
     await this.cell.committed().catch(() => {});
     await this.claim.transcribed();
     for (const [id, { stored }] of this.#callers) this.#settle(id, stored ? stillQueued() : undelivered());
+    this.#closed = true;
   }
 
   reportStoreError(error: CodexError): void {
@@ -210,8 +227,9 @@ export class Runner {
 
   /** Starts the next job, once it has a place if it needs one. */
   #advance(): void {
-    const [next] = this.cell.work.inbox;
-    const mayStart = next && !this.#current && !this.claim.signal.aborted;
+    const { inbox, running } = this.cell.work;
+    const [next] = inbox;
+    const mayStart = next && !running && !this.#current && !this.claim.signal.aborted;
     if (mayStart && needsModel(next) && this.#startsTurns) {
       if (this.#withdrawRequest) return;
       const withdraw = this.#bridge.scheduler.request((release) => this.#start(release));
@@ -220,7 +238,9 @@ export class Runner {
     }
     this.#withdrawRequest?.();
     this.#withdrawRequest = undefined;
-    if (mayStart && !needsModel(next)) this.#start(() => {});
+    // An undo needs Codex, which a host that only posts must not start.
+    const leftToOthers = next?.type === "undo" && next.durable && this.#bridge.scheduler.places === 0;
+    if (mayStart && !needsModel(next) && !leftToOthers) this.#start(() => {});
   }
 
   #start(release: () => void): void {
@@ -246,6 +266,7 @@ export class Runner {
 
   /** It is unknown what the store holds, so this owner does nothing more. The next one starts from the store. */
   #abandon(error: CodexError): void {
+    if (this.#closed) return;
     this.calls.notify({ type: "storeFailed", error });
     this.#jobs.turn?.interrupt();
     this.#replies.fail(error);

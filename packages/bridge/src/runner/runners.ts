@@ -1,7 +1,10 @@
 import { after, type Deferred, deferred, inOrder, type Log } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Ledger } from "../ledger/ledger.js";
+import type { Command, Verdict } from "../state/commands.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
+import type { Accepted, Conversations, Poster } from "./conversations.js";
+import { execute } from "./execute.js";
 import type { RunnerParts } from "./parts.js";
 import { Runner } from "./runner.js";
 
@@ -19,8 +22,8 @@ const RECLAIM_MS = 5000;
 const LINGER_MS = 5000;
 const RECOVERED_AT_ONCE = 16;
 
-/** The conversations that this process has claimed. One at rest is dropped, so that memory follows use and not history. */
-export class Runners {
+/** The conversations of a store that this process has to itself. One at rest is dropped, so that memory follows use and not history. */
+export class Runners implements Conversations {
   readonly #parts: RunnerParts;
   readonly #ledger: Ledger;
   readonly #callsOf: (conversationId: string) => HostCalls;
@@ -38,8 +41,8 @@ export class Runners {
     this.#log = log;
   }
 
-  /** Claims each conversation that an earlier process left work in. */
-  async recover(): Promise<void> {
+  async open(): Promise<void> {
+    await this.#ledger.open();
     const ids = (await this.#ledger.unfinished()).values();
     const work = async (): Promise<void> => {
       for (const id of ids) await this.#wake(id);
@@ -47,11 +50,33 @@ export class Runners {
     await Promise.all(Array.from({ length: RECOVERED_AT_ONCE }, work));
   }
 
+  post(id: string, make: () => Command | Promise<Command>, poster: Poster = {}): Promise<Accepted> {
+    return this.#admit(id, async (runner) => execute(this.#parts, runner, await make(), poster));
+  }
+
+  find(id: string, messageId: string): ReturnType<Conversations["find"]> {
+    return this.#admit(id, (runner) =>
+      runner.claim.damage ? Promise.reject(runner.claim.damage) : runner.find(messageId),
+    );
+  }
+
+  async settle(decisionId: string, verdict: Verdict): Promise<boolean> {
+    return this.#parts.codex.decisions.settle(decisionId, verdict);
+  }
+
+  ids(): Promise<string[]> {
+    return this.#ledger.ids();
+  }
+
+  close(): Promise<void> {
+    return this.#ledger.close();
+  }
+
   /**
    * Runs `admit` on the conversation's runner, after the calls before it. It must be quick: to wait for more,
    * it returns a promise inside an object.
    */
-  async admit<Value>(id: string, admit: (runner: Runner) => Value | Promise<Value>): Promise<Value> {
+  async #admit<Value>(id: string, admit: (runner: Runner) => Value | Promise<Value>): Promise<Value> {
     if (this.#state === "closed") throw new CodexError("connection_closed", "The bridge was closed.");
     const entry = this.#live.get(id) ?? { inOrder: inOrder(), calls: 0 };
     this.#live.set(id, entry);
@@ -64,9 +89,9 @@ export class Runners {
     }
   }
 
-  /** Like `admit`, for work that may be slow and whose order does not matter. The runner is kept until it ends. */
-  async use<Value>(id: string, work: (runner: Runner) => Promise<Value>): Promise<Value> {
-    const { runner, entry } = await this.admit(id, (claimed) => {
+  /** The runner is kept until the work ends. */
+  async read<Value>(id: string, work: (runner: Runner) => Promise<Value>): Promise<Value> {
+    const { runner, entry } = await this.#admit(id, (claimed) => {
       const own = this.#live.get(id) as Entry;
       own.calls++;
       return { runner: claimed, entry: own };
@@ -77,7 +102,6 @@ export class Runners {
     });
   }
 
-  /** Starts no more turns, and resolves when none runs and all is delivered. */
   async drain(): Promise<void> {
     if (this.#state === "open") this.#state = "draining";
     for (const { runner } of this.#live.values()) runner?.pause();
@@ -85,8 +109,7 @@ export class Runners {
     while (this.#state === "draining" && [...this.#live.values()].some(isAtWork)) await this.#changed.promise;
   }
 
-  /** Takes no more calls, stops every conversation and waits for what it was doing. */
-  async close(): Promise<void> {
+  async stop(): Promise<void> {
     this.#state = "closed";
     this.#changed.resolve();
     // No place that one conversation gives back may start another's turn.
@@ -118,7 +141,7 @@ export class Runners {
   }
 
   async #wake(id: string): Promise<void> {
-    await this.admit(
+    await this.#admit(
       id,
       ({ claim, calls }) => claim.damage && calls.notify({ type: "storeFailed", error: claim.damage }),
     ).catch((error) => {

@@ -1,10 +1,16 @@
 /** Hands out the places for running turns, in the order asked. A conversation asks anew for each turn, so none starves. */
 export class Scheduler {
   readonly #waiting = new Set<() => void>();
+  readonly places: number;
   #free: number;
 
   constructor(places: number) {
+    this.places = places;
     this.#free = places;
+  }
+
+  get free(): number {
+    return this.#free;
   }
 
   /** Calls `granted` with what gives the place back, at once if one is free. Returns what withdraws the request. */

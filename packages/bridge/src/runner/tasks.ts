@@ -87,7 +87,14 @@ export async function undo(parts: TaskParts): Promise<Undone> {
   if (thread) {
     const profile = await parts.profile();
     const { codex, release } = await session.lease(profile, bound);
-    id = await threadWithout(codex, thread.id, last.turn, profile.cwd).finally(release);
+    try {
+      await session.travelling(codex, thread.id, bound)?.restore();
+      id = await threadWithout(codex, thread.id, last.turn, profile.cwd);
+      // The old thread is still the bound one.
+      await session.travelling(codex, id, bound)?.save({ keepOthers: true });
+    } finally {
+      release();
+    }
   }
   // The turn may have carried instructions, so the next one must assume nothing.
   const fork =

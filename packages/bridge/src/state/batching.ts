@@ -50,7 +50,15 @@ export function sharingWith(
 export function steerable(running: Running | undefined, inbox: Job[], queueMode: QueueMode): Message[] {
   const first = running?.job;
   if (!first || !isMessage(first) || !running.turnId || running.stopping || running.closedToSteering) return [];
-  return leading(inbox, isMessage).filter(
-    (message) => modeOf(message, queueMode) === "steer" && maySharePlace(first, message),
-  );
+  const waited = new Set(running.sharers);
+  let [behindAny, behindOwn] = [false, false];
+  return leading(inbox, isMessage).filter((message) => {
+    const isOwn = maySharePlace(first, message);
+    // Only a message that came during the turn is meant for it, and even that keeps behind its sender's earlier one.
+    const steers =
+      isOwn && modeOf(message, queueMode) === "steer" && !behindOwn && !(behindAny && waited.has(message.id));
+    behindAny ||= !steers;
+    behindOwn ||= isOwn && message.settings !== undefined;
+    return steers;
+  });
 }

@@ -107,7 +107,7 @@ function stepRunning(work: Work, running: Running, event: WorkEvent, now: number
       if (!isMessage(job)) return only(work);
       const sharers = running.stopping ? [] : sharingWith(job, work.inbox, event);
       const first: Batch = { clientId: event.clientId, messages: [job, ...sharers], state: "waiting" };
-      return only(change({ batches: [first, ...batches.slice(1)], sharers: [] }, sharers));
+      return only(change({ batches: [first, ...batches.slice(1)] }, sharers));
     }
     case "sending":
       return only(change({ threadId: event.threadId, batches: marked(batches[0], "sent") }));

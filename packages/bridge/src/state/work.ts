@@ -40,7 +40,7 @@ export interface Running {
   job: Job;
   /** The first begins the turn, and the others were steered in. A task has none. */
   batches: Batch[];
-  /** The messages that waited when it began, and so may share its turn. */
+  /** The messages that waited when it began, and so may share its turn, but overtake nothing. */
   sharers: string[];
   threadId?: string;
   turnId?: string;

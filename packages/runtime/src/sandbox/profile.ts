@@ -33,6 +33,9 @@ export async function profileFor(
     );
   }
   const denied = (sandbox.denyRead ?? []).map((path) => [path, "deny"]);
+  // A newer Codex lets an approved escalation read all that is not denied.
+  if (sandbox.readableRoots && denied.length > 0 && !sandbox.readableRoots.includes("/"))
+    denied.push([":root", "deny"]);
   const profile = sandbox.readableRoots
     ? {
         filesystem: Object.fromEntries([...(await allowed(link, sandbox, cwd)), ...denied]),

@@ -111,6 +111,11 @@ test("a relative path, and one that is a link, hides what it leads to", async ()
   expect(await reads()).toEqual(["OPEN"]);
 });
 
+test("a path inside another denied one does not break the sandbox", async () => {
+  const { reads } = await confined({}, ({ secrets }) => ({ denyRead: [secrets, `${secrets}/key`] }));
+  expect(await reads()).toContain("OPEN");
+});
+
 test("with full access the start fails", async () => {
   await expect(confined({}, LIMITS[0][1], { mode: "danger-full-access" })).rejects.toThrow("cannot be confined");
 });

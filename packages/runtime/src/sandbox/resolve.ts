@@ -59,11 +59,15 @@ export function resolveSandbox(
   // The sandbox cannot mount over a link, and what a link leads to is what must be hidden.
   const real = (path: string): string => (local ? realPath(absolute(path)) : absolute(path));
   const readableRoots = own.readableRoots ?? thread.readableRoots;
+  const denied = [...new Set([...(thread.denyRead ?? []), ...(own.denyRead ?? [])].map(real))];
+  // Nor can it mount inside what it has hidden, and then no command starts at all.
+  const isCovered = (path: string): boolean =>
+    denied.some((other) => other !== path && path.startsWith(join(other, sep)));
   const detail = {
     ...own,
     writableRoots: own.writableRoots?.map(absolute),
     writableTemp: own.writableTemp ?? readableRoots === undefined,
-    denyRead: [...new Set([...(thread.denyRead ?? []), ...(own.denyRead ?? [])].map(real))],
+    denyRead: denied.filter((path) => !isCovered(path)),
     readableRoots: readableRoots?.map(real),
   };
   checkSandboxOption(detail as Sandbox);

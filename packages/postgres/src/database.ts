@@ -1,0 +1,96 @@
+import { createHash } from "node:crypto";
+import { checkOptions, messageOf } from "@codex-harness/internal";
+import { CodexError } from "@codex-harness/protocol";
+import pg from "pg";
+
+/** What is needed of a `pg` pool. */
+export interface Queryable {
+  query(text: string, values?: unknown[]): Promise<{ rows: unknown[] }>;
+}
+
+export interface PostgresOptions {
+  connectionString?: string;
+  /** A `pg` pool of your own, in place of `connectionString`. It is never ended. */
+  pool?: Queryable;
+  /** Default: "codex_harness". */
+  schema?: string;
+  /** How long a host that has gone silent keeps its conversations. Default: 15,000. */
+  leaseMs?: number;
+}
+
+const CONNECT_TIMEOUT_MS = 5000;
+const QUERY_TIMEOUT_MS = 20_000;
+/** Connection faults, rollbacks, exhausted resources, shutdowns, and a server that has become a standby. */
+const PASSING = /^(08|40|53|57|58|25006)/;
+
+/** An id may be long, and may hold a NUL or half a character, which `text` refuses. JSON escapes both. */
+export const keyOf = (id: string): string => createHash("sha256").update(JSON.stringify(id)).digest("base64url");
+
+/**
+ * Runs single statements, and never a transaction of several: a frozen host then holds no lock, and a pooler may give
+ * each statement another session.
+ */
+export class Database {
+  readonly schema: string;
+  readonly leaseMs: number;
+  /** What a connection for listening is made with. Absent for a pool that does not say. */
+  readonly config: pg.ClientConfig | undefined;
+  readonly #given: Queryable | undefined;
+  #own: pg.Pool | undefined;
+
+  constructor(options: PostgresOptions) {
+    checkOptions({ options: options ?? null }, { options: "object" });
+    checkOptions(
+      options,
+      { connectionString: "string", pool: "object", schema: "string", leaseMs: "limit" },
+      { closed: true },
+    );
+    const { connectionString, pool, schema = "codex_harness", leaseMs = 15_000 } = options;
+    if (!connectionString === !pool) {
+      throw new CodexError("invalid_option", "postgresStore needs either a connectionString or a pool.");
+    }
+    if (schema === "" || Buffer.byteLength(schema) > 63 || schema.includes("\0")) {
+      throw new CodexError("invalid_option", "A schema's name has 1 to 63 bytes, and no NUL.");
+    }
+    if (leaseMs < 500 || leaseMs > 3_600_000)
+      throw new CodexError("invalid_option", "leaseMs lies between 500 and 3,600,000.");
+    this.schema = schema;
+    this.leaseMs = leaseMs;
+    this.#given = pool;
+    this.config = pool
+      ? (pool as Partial<pg.Pool>).options
+      : {
+          connectionString,
+          connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+          query_timeout: QUERY_TIMEOUT_MS,
+          keepAlive: true,
+        };
+    // An idle connection that breaks would otherwise end the process. The pool replaces it.
+    const emitter = pool as Partial<pg.Pool> | undefined;
+    if (emitter?.listenerCount?.("error") === 0) emitter.on?.("error", () => {});
+  }
+
+  /** In `text`, `@table` stands for that table of the schema. */
+  async query<Row>(text: string, values?: unknown[]): Promise<Row[]> {
+    const inSchema = text.replace(/@(\w*)/g, (_, table) => pg.escapeIdentifier(this.schema) + (table && `.${table}`));
+    try {
+      return (await this.#pool().query(inSchema, values)).rows as Row[];
+    } catch (cause) {
+      const { severity, code = "" } = cause as Partial<pg.DatabaseError>;
+      const retryable = severity === undefined || PASSING.test(code);
+      throw new CodexError("store_failed", `PostgreSQL failed: ${messageOf(cause) || code}`, { cause, retryable });
+    }
+  }
+
+  async end(): Promise<void> {
+    const own = this.#own;
+    this.#own = undefined;
+    await own?.end();
+  }
+
+  #pool(): Queryable {
+    if (this.#given) return this.#given;
+    this.#own ??= new pg.Pool({ ...this.config, allowExitOnIdle: true }).on("error", () => {});
+    return this.#own;
+  }
+}

@@ -1,0 +1,43 @@
+import { copyFileSync } from "node:fs";
+import { join } from "node:path";
+import { createBridge } from "@codex-harness/bridge";
+import { postgresStore } from "@codex-harness/postgres";
+import { afterAll, beforeAll } from "vitest";
+import { cluster, newSchema, sql } from "../../../test/postgres.js";
+import { closing, folder, home } from "../../../test/support.js";
+
+export const echo = ({ prompt, toolOutput }) => toolOutput ?? `Re: ${prompt}`;
+export const allText = ({ messages }) => messages.map(({ text }) => text).join("\n");
+
+/** The database of a test file: `DATABASE_URL`, or a cluster of its own. */
+export function database({ own = false } = {}) {
+  const made = { url: own ? undefined : process.env.DATABASE_URL, schemas: [] };
+  made.schema = () => made.schemas[made.schemas.push(newSchema()) - 1];
+  beforeAll(async () => void (made.url || Object.assign(made, await cluster())));
+  afterAll(async () => {
+    if (made.close) return made.close();
+    for (const schema of made.schemas) await sql(made.url, `DROP SCHEMA IF EXISTS ${schema} CASCADE`);
+  });
+  return made;
+}
+
+/** Hosts on one schema and one scripted model, each with a Codex home of its own. */
+export async function fleet(db, script, shared = {}) {
+  const { codexHome: first, cwd, model } = await home(script);
+  const [schema, delivered, notices] = [db.schema(), [], []];
+  const newHome = () => {
+    const path = folder();
+    copyFileSync(join(first, "config.toml"), join(path, "config.toml"));
+    return path;
+  };
+  const host = async ({ codexHome = newHome(), leaseMs, url = db.url, ...changes } = {}) => {
+    const options = { cwd, steerQuietMs: 1, ...shared, ...changes };
+    const recording = { deliver: (_, reply) => delivered.push(reply), onNotice: (notice) => notices.push(notice) };
+    const store = postgresStore({ connectionString: url, schema, leaseMs });
+    const codex = options.codex?.url ? options.codex : { codexHome, ...options.codex };
+    const bridge = closing(await createBridge({ store, ...options, codex, host: { ...recording, ...options.host } }));
+    return { bridge, chat: bridge.conversation("room"), codexHome };
+  };
+  const rows = (text) => sql(db.url, text.replaceAll("@", `${schema}.`));
+  return { host, model, cwd, schema, delivered, notices, rows, newHome, codexHome: first };
+}

@@ -1,0 +1,144 @@
+import { readdirSync } from "node:fs";
+import { tool } from "@codex-harness/bridge";
+import { callTool, shell, stall } from "@codex-harness/testing";
+import { expect, test } from "vitest";
+import { pooler } from "../../../test/postgres.js";
+import { closing, gate } from "../../../test/support.js";
+import { allText, database, echo, fleet } from "./fleet.fixture.js";
+
+const db = database();
+const POSTER = { maxConcurrentTurns: 0, codex: { codexPath: "/no/codex" } };
+
+test("a host that only posts can make every call, and starts no Codex", async () => {
+  const made = await fleet(db, echo);
+  const { chat, bridge, codexHome } = await made.host(POSTER);
+  await chat.configure({ effort: "low" });
+  expect(await chat.enqueue("One", { id: "1" })).toEqual({ id: "1", duplicate: false });
+  expect(await chat.enqueue("Other", { id: "1" })).toEqual({ id: "1", duplicate: true });
+  await made.host();
+  const { text, threadId } = await chat.outcome("1");
+  expect([text, (await chat.send("Two")).text]).toEqual(["Re: One", "Re: Two"]);
+  expect(await chat.status()).toMatchObject({ effort: "low", threadId });
+  expect((await chat.transcript()).entries.map((entry) => entry.text)).toEqual(["One", "Re: One", "Two", "Re: Two"]);
+  expect((await chat.undo()).undone).toBe(true);
+  await chat.send("Three");
+  expect(allText(made.model.requests[2]).match(/Re: \w+/g)).toEqual(["Re: One"]);
+  await chat.reset();
+  await chat.send("Four");
+  expect(allText(made.model.requests[3])).not.toContain("Re: One");
+  expect(await made.rows("SELECT DISTINCT thread FROM @rollouts")).toHaveLength(1);
+
+  await chat.forget();
+  expect([await bridge.conversations(), await made.rows("SELECT FROM @rollouts")]).toEqual([[], []]);
+  await expect(chat.outcome("1")).rejects.toMatchObject({ code: "message_not_found" });
+  expect([readdirSync(codexHome), made.notices]).toEqual([["config.toml"], []]);
+});
+
+test("steering, a stop and a decision reach a turn that runs elsewhere", async () => {
+  const [held, asked] = [gate(), []];
+  const approve = ({ id }) => asked.push(id) && "pending";
+  const made = await fleet(
+    db,
+    [
+      [stall(held.promise), "First"],
+      echo,
+      shell("echo ran", { escalate: true }),
+      echo,
+      [stall(gate().promise), "Never"],
+    ],
+    { host: { approve } },
+  );
+  await made.host();
+  const { chat, bridge } = await made.host(POSTER);
+  const first = chat.send("One");
+  await made.model.request(0);
+  const second = chat.send("Two");
+  await expect
+    .poll(async () => (await made.rows("SELECT value FROM @records WHERE name = 'work'"))[0].value)
+    .toContain('"sent"');
+  held.open();
+  expect((await second).turnId).toBe((await first).turnId);
+
+  const third = chat.send("Three");
+  await expect.poll(() => asked).toHaveLength(1);
+  expect([await bridge.decide(asked[0], "allow-once"), await bridge.decide(asked[0], "deny")]).toEqual([true, false]);
+  expect((await third).text).toContain("ran");
+
+  const fourth = chat.send("Four");
+  await made.model.request(4);
+  await chat.stop();
+  expect((await fourth).status).toBe("interrupted");
+});
+
+test("a thread travels whole, back to a host with an older copy too, and so does an undo", async () => {
+  const made = await fleet(db, echo);
+  const homes = [made.newHome(), made.newHome()];
+  const on = async (at, work) => {
+    const { chat, bridge } = await made.host({ codexHome: homes[at] });
+    return work(chat).finally(() => bridge.drain());
+  };
+  const threads = new Set();
+  for (const [at, text] of ["One", "Two", "Three"].entries())
+    threads.add((await on(at % 2, (chat) => chat.send(text))).threadId);
+  await on(1, (chat) => chat.undo());
+  await on(0, (chat) => chat.send("Four"));
+  const histories = made.model.requests.map(({ messages }) =>
+    messages.flatMap(({ text }) => /^Re: (\w+)$/.exec(text)?.[1] ?? []),
+  );
+  expect(histories).toEqual([[], ["One"], ["One", "Two"], ["One", "Two"]]);
+  expect([threads.size, made.notices]).toEqual([1, []]);
+});
+
+test("a conversation stays where it is warm, and moves while that host is full", async () => {
+  const [held, ranOn] = [gate(), []];
+  const script = (request) => (request.prompt === "Hold" ? [stall(held.promise), "Held"] : echo(request));
+  const made = await fleet(db, script, { maxConcurrentTurns: 1 });
+  const named = (name) => made.host({ hooks: { llmInput: () => ranOn.push(name) } });
+  const a = await named("a");
+  const other = a.bridge.conversation("other");
+  await a.chat.send("One");
+  await other.send("Warm");
+  const b = await named("b");
+  await b.chat.send("Two");
+  void other.send("Hold");
+  await made.model.request(3);
+  await a.chat.send("Three");
+  // The first host's Codex still has the thread as it was.
+  await b.bridge.drain();
+  held.open();
+  await a.chat.send("Four");
+  expect(ranOn).toEqual(["a", "a", "a", "a", "b", "a"]);
+  expect(allText(made.model.requests[5]).match(/Re: \w+/g)).toEqual(["Re: One", "Re: Two", "Re: Three"]);
+});
+
+test("one id that reaches two hosts at once runs once", async () => {
+  let runs = 0;
+  const pay = tool({ name: "pay", description: "Pays", input: { type: "object" }, run: () => `Paid ${++runs}` });
+  const made = await fleet(db, [callTool("host.pay", {}), echo], { tools: [pay] });
+  const hosts = await Promise.all([made.host(), made.host(), made.host()]);
+  const outcomes = await Promise.all(hosts.map(({ chat }) => chat.send("Pay", { id: "\0" })));
+  expect(outcomes.map(({ text }) => text)).toEqual(Array(3).fill(expect.stringContaining("Paid 1")));
+  expect([runs, made.delivered.length]).toEqual([1, 1]);
+});
+
+test("two hosts on one Codex home are refused", async () => {
+  const made = await fleet(db, echo);
+  const { codexHome } = await made.host();
+  await expect(made.host({ codexHome })).rejects.toThrow("Another host uses the Codex home");
+});
+
+test("with no host to run them, messages wait up to the limit, and a stop gives them back", async () => {
+  const { chat } = await (await fleet(db, echo)).host(POSTER);
+  const large = "x".repeat(1_000_000);
+  for (let id = 0; id < 33; id++) await chat.enqueue(large, { id: String(id) });
+  await expect(chat.enqueue(large)).rejects.toMatchObject({ code: "queue_full" });
+  await chat.stop();
+  expect((await chat.outcome("32")).undelivered).toBe(true);
+});
+
+test("it works through PgBouncer in transaction mode", async () => {
+  const { url } = closing(await pooler(db.url));
+  const made = await fleet(db, echo);
+  const [, { chat }] = await Promise.all([made.host({ url }), made.host({ url, ...POSTER })]);
+  expect([(await chat.send("One")).text, (await chat.send("Two")).text]).toEqual(["Re: One", "Re: Two"]);
+});

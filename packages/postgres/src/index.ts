@@ -1,0 +1,2 @@
+export type { PostgresOptions, Queryable } from "./database.js";
+export { postgresStore } from "./store.js";

@@ -1,0 +1,214 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { Store } from "@codex-harness/bridge";
+import type { LedgerHost, Posting, SharedLedger } from "@codex-harness/bridge/internal";
+import { inOrder } from "@codex-harness/internal";
+import type { CodexError } from "@codex-harness/protocol";
+import { type Database, keyOf } from "./database.js";
+import { listen } from "./hints.js";
+import { type Owned, PostgresLease } from "./lease.js";
+import { Membership } from "./membership.js";
+import { toJson } from "./records.js";
+import { Results } from "./results.js";
+import { CLAIM, POST, PRUNE, SURVEY } from "./statements.js";
+
+const POLL_MS = 200;
+const PRUNE_MS = 60_000;
+/** How long the result of a command that is no message waits for its poster. */
+const KEEP_RESULT_MS = 600_000;
+const UNIQUE_VIOLATION = "23505";
+
+/** One host's view of the tables: posts commands, keeps its lease and finds its work. */
+export class PostgresLedger implements SharedLedger {
+  othersHaveRoom = false;
+  readonly #database: Database;
+  readonly #store: Required<Store>;
+  readonly #channel: string;
+  readonly #results: Results;
+  /** By key, each with the last command that the host was told of. */
+  readonly #leases = new Map<string, { lease: PostgresLease; posted: number }>();
+  readonly #inOrder = inOrder();
+  readonly #inOwnContext = AsyncLocalStorage.snapshot();
+  readonly #stops: (() => unknown)[] = [];
+  #host: LedgerHost | undefined;
+  #membership: Membership | undefined;
+  #saidRoom = false;
+  #lookIsQueued = false;
+  /** After a failure, this host may own conversations that it does not know of. */
+  #unsure = false;
+  #isFailing = false;
+
+  constructor(database: Database, store: Required<Store>) {
+    this.#database = database;
+    this.#store = store;
+    this.#channel = `codex-harness ${keyOf(database.schema)}`;
+    this.#results = new Results(database);
+  }
+
+  async join(host: LedgerHost): Promise<void> {
+    const { config, leaseMs } = this.#database;
+    this.#stops.push(() => this.#store.close());
+    await this.#store.open();
+    this.#host = host;
+    await this.#renew();
+    if (config) this.#stops.push(listen(config, this.#channel, (hint) => this.#hear(hint)));
+    // A renewal that hangs must not hold up the next, which may get a sound connection.
+    const renewals = setInterval(() => this.#membership && this.#renew().catch(this.#report), leaseMs / 6);
+    this.#stops.push(() => clearInterval(renewals));
+    this.#every(POLL_MS, () => this.#poll());
+    this.#every(PRUNE_MS, () => this.#database.query(PRUNE));
+    this.look();
+  }
+
+  async post(conversationId: string, posting: Posting): ReturnType<SharedLedger["post"]> {
+    const { id, body, message, claim } = posting;
+    const claimant = claim && this.#membership?.isValid ? this.#membership.id : null;
+    const values = [
+      ...[keyOf(conversationId), JSON.stringify(conversationId), keyOf(id), JSON.stringify(id), toJson(body)],
+      ...[message?.characters, message?.maxCount, message?.maxCharacters],
+      ...[`${message?.rememberMs ?? KEEP_RESULT_MS} milliseconds`, claimant, this.#channel],
+    ];
+    const post = () =>
+      this.#database.query<{ position: number; duplicate: boolean; owner: string | null }>(POST, values);
+    // Another host has posted the same id at the same moment, and the second try finds it.
+    const [row] = await post().catch((error: CodexError) =>
+      (error.cause as { code?: string }).code === UNIQUE_VIOLATION ? post() : Promise.reject(error),
+    );
+    if (row && !row.duplicate) this.#hear(`work ${row.owner ?? ""}`);
+    return row && { position: row.position, duplicate: row.duplicate };
+  }
+
+  async positionOf(conversationId: string, id: string): Promise<number | undefined> {
+    const text = "SELECT position FROM @commands WHERE key = $1 AND id_key = $2 AND characters IS NOT NULL";
+    return (await this.#database.query<{ position: number }>(text, [keyOf(conversationId), keyOf(id)]))[0]?.position;
+  }
+
+  result(
+    conversationId: string,
+    position: number,
+    { signal, claim }: { signal: AbortSignal; claim: boolean },
+  ): Promise<unknown> {
+    const key = keyOf(conversationId);
+    const result = this.#results.wait({ key, position, claim }, signal);
+    this.#hear(`result ${key} ${position}`);
+    return result;
+  }
+
+  async conversationOf(decisionId: string): Promise<string | undefined> {
+    const text = "SELECT id FROM @decisions JOIN @conversations USING (key) WHERE id_key = $1";
+    const [row] = await this.#database.query<{ id: string }>(text, [keyOf(decisionId)]);
+    return row && JSON.parse(row.id);
+  }
+
+  look(): void {
+    if (this.#lookIsQueued) return;
+    this.#lookIsQueued = true;
+    this.#inOwnContext(() => this.#inOrder(() => this.#claim()).catch(this.#report));
+  }
+
+  async leave(): Promise<void> {
+    const membership = this.#membership;
+    this.#host = undefined;
+    this.#lapse();
+    // If this fails, the lease runs out by itself.
+    await this.#inOrder(() => membership?.leave()).catch(() => {});
+    for (const stop of this.#stops.splice(0).reverse()) await stop();
+  }
+
+  #hear(hint: string): void {
+    if (hint.startsWith("result ")) this.#results.fetch(hint.slice("result ".length)).catch(this.#report);
+    else if (hint === `work ${this.#membership?.id}` || (hint === "work " && this.#host?.room())) this.look();
+  }
+
+  async #renew(): Promise<void> {
+    this.#saidRoom = this.#host?.hasFreePlace() ?? false;
+    if (this.#membership?.isValid) return this.#membership.renew(this.#saidRoom);
+    // Only the poll joins again, so that two joins never overlap.
+    if (this.#membership) return this.#lapse();
+    if (!this.#host) return;
+    const joined: Membership = await Membership.join(
+      this.#database,
+      this.#saidRoom,
+      () => this.#membership === joined && this.#lapse(),
+    );
+    if (this.#host) this.#membership = joined;
+    else await joined.leave();
+  }
+
+  #lapse(): void {
+    this.#membership?.drop();
+    this.#membership = undefined;
+    for (const { lease } of this.#leases.values()) lease.lose();
+    this.#leases.clear();
+  }
+
+  async #poll(): Promise<void> {
+    if (!this.#membership || this.#saidRoom !== this.#host?.hasFreePlace()) await this.#renew();
+    const [row] = await this.#database.query<{ othersHaveRoom: boolean }>(SURVEY, [this.#membership?.id ?? ""]);
+    this.#isFailing = false;
+    if (row && row.othersHaveRoom !== this.othersHaveRoom) {
+      this.othersHaveRoom = row.othersHaveRoom;
+      this.#host?.onRoomChanged();
+    }
+    this.look();
+    await this.#results.fetch();
+  }
+
+  async #claim(): Promise<void> {
+    this.#lookIsQueued = false;
+    const [host, membership, all] = [this.#host, this.#membership, this.#unsure];
+    if (!host || !membership?.isValid) return;
+    const [room, { urgent }] = [host.room(), this.#results];
+    this.#unsure = true;
+    const values = [membership.id, room, urgent.map(({ key }) => key), urgent.map(({ position }) => position), all];
+    const rows = await this.#database.query<Owned & { posted: number }>(CLAIM, values);
+    this.#unsure = false;
+    if (membership !== this.#membership) return;
+    for (const row of rows) {
+      const known = this.#leases.get(row.key);
+      if (known && known.posted >= row.posted) continue;
+      const lease = known?.lease ?? this.#leaseOn(row, membership);
+      this.#leases.set(row.key, { lease, posted: row.posted });
+      host.onWork(lease);
+    }
+  }
+
+  #leaseOn(row: Owned, membership: Membership): PostgresLease {
+    const lease: PostgresLease = new PostgresLease(row, {
+      database: this.#database,
+      membership,
+      channel: this.#channel,
+      onAnswered: (key, position, result) => this.#results.tell(key, position, result),
+      releasing: (release) =>
+        this.#inOrder(async () => {
+          if (this.#leases.get(row.key)?.lease !== lease) return;
+          this.#leases.delete(row.key);
+          await release().catch((error) => {
+            this.#unsure = true;
+            this.#report(error);
+          });
+        }),
+    });
+    return lease;
+  }
+
+  #every(intervalMs: number, work: () => Promise<unknown>): void {
+    let running: Promise<unknown> | undefined;
+    const timer = setInterval(() => {
+      running ??= work()
+        .catch(this.#report)
+        .then(() => {
+          running = undefined;
+        });
+    }, intervalMs);
+    this.#stops.push(() => {
+      clearInterval(timer);
+      return running;
+    });
+  }
+
+  /** Once for each outage. */
+  readonly #report = (error: Error): void => {
+    if (!this.#isFailing) this.#host?.onError(error);
+    this.#isFailing = true;
+  };
+}

@@ -1,0 +1,38 @@
+import { storeConformance } from "@codex-harness/bridge/conformance";
+import { postgresStore } from "@codex-harness/postgres";
+import pg from "pg";
+import { expect, test } from "vitest";
+import { sql } from "../../../test/postgres.js";
+import { closing } from "../../../test/support.js";
+import { database } from "./fleet.fixture.js";
+
+const db = database();
+const storeIn = (schema) => closing(postgresStore({ connectionString: db.url, schema }));
+
+test.each(storeConformance(() => storeIn(db.schema())))("$name", ({ run }) => expect(run()).resolves.toBeUndefined());
+
+test("hosts that start at once all get the tables, and a newer format is refused", async () => {
+  const schema = db.schema();
+  await Promise.all(Array.from({ length: 8 }, () => storeIn(schema).open()));
+  expect(await sql(db.url, `UPDATE ${schema}.format SET version = 2 RETURNING version`)).toHaveLength(1);
+  await expect(storeIn(schema).open()).rejects.toThrow("from a newer release");
+});
+
+test("it takes the host's own pool and leaves it open, and any schema name stays a name", async () => {
+  const [pool, schema] = [new pg.Pool({ connectionString: db.url }), `${db.schema()} "; @x $&`];
+  const store = postgresStore({ pool, schema });
+  expect(await store.put("c", "record", 1, 0)).toBe(true);
+  await store.close();
+  await pool.query(`DROP SCHEMA ${pg.escapeIdentifier(schema)} CASCADE`);
+  await pool.end();
+});
+
+test.each([
+  [{}],
+  [{ connectionString: "x", pool: {} }],
+  [{ connectionString: "x", leaseMs: 1 }],
+  [{ url: "x" }],
+  ["x"],
+])("%j is refused", (options) =>
+  expect(() => postgresStore(options)).toThrow(expect.objectContaining({ code: "invalid_option" })),
+);
