@@ -1,3 +1,4 @@
+import type { CodexError } from "@codex-harness/protocol";
 import type { Codex, Thread } from "@codex-harness/runtime";
 import { type PendingBranch, startBranch } from "@codex-harness/supervision";
 import type { Transcript } from "../ledger/transcript.js";
@@ -14,12 +15,16 @@ export interface Opening extends ThreadOwner, Pick<CodexParts, "threads"> {
   codex: Codex;
   toolbox: Toolbox;
   options: OpenOptions;
+  /** The id of a turn that has begun. */
+  attachTo?: string;
 }
 
 /** Opens the bound thread, or else starts one and binds it. */
 export async function openThread(opening: Opening): Promise<Thread> {
   const bound = await opening.binding.read();
   const { branch } = bound;
+  const { codex, options, attachTo: turnId } = opening;
+  if (turnId) return codex.resumeThread(bound.thread?.id ?? "", { ...options, runningTurn: "attach", turnId });
   if (branch?.pending) return startAsBranch(opening, { ...branch, pending: branch.pending });
   return (await resume(opening, bound)) ?? start(opening, bound);
 }
@@ -51,6 +56,8 @@ async function resume(opening: Opening, bound: Binding): Promise<Thread | undefi
     calls.notify({ type: "threadGone", ...about });
     return about.replaced ? void (await resumed.close()) : resumed;
   } catch (error) {
+    const isHeldByOldOwner = (error as CodexError).code === "thread_held" && opening.rollouts && !branch;
+    if (isHeldByOldOwner) return forkOf(opening, thread);
     if (!isUnusable(error)) throw error;
     // Codex saves a thread with its first turn, so one that had none is missing without any loss.
     if (!branch && !(await hasHadTurn(opening.transcript, bound))) return undefined;
@@ -58,6 +65,18 @@ async function resume(opening: Opening, bound: Binding): Promise<Thread | undefi
     if (about.replaced) return undefined;
     throw error;
   }
+}
+
+/** A frozen host stays subscribed, and Codex then keeps its hooks and limits in place of ours. */
+async function forkOf({ codex, options, binding }: Opening, source: NonNullable<Binding["thread"]>): Promise<Thread> {
+  const fork = await codex.forkThread(source.id, options);
+  await binding
+    .update((old) => withThread(old, { ...source, id: fork.id }))
+    .catch(async (error) => {
+      await fork.close();
+      throw error;
+    });
+  return fork;
 }
 
 async function hasTurns(codex: Codex, threadId: string): Promise<boolean> {

@@ -1,6 +1,6 @@
-import { existingFolder, unlessAborted } from "@codex-harness/internal";
-import type { ParamsOf } from "@codex-harness/protocol";
-import type { Codex, Lease, Thread, Tool, TurnOptions } from "@codex-harness/runtime";
+import { existingFolder, onAbort, unlessAborted } from "@codex-harness/internal";
+import { CodexError, type ParamsOf } from "@codex-harness/protocol";
+import type { Codex, Lease, Thread, Tool, Turn, TurnOptions } from "@codex-harness/runtime";
 import { internalsOf, isWithin, mergeConfig, nestConfig } from "@codex-harness/runtime/internal";
 import type { ChatOutcome } from "../api/outcome.js";
 import { storeFailure } from "../ledger/store/store.js";
@@ -29,6 +29,10 @@ export interface ReadyThread {
   effort: string | undefined;
   /** Whether `beforeFinalize` is in force. */
   checksDrafts: boolean;
+  /** Whether any of the host's hooks is relayed. */
+  isGuarded: boolean;
+  /** The turn that was asked for by its id. */
+  attached: Turn | undefined;
   /** What every turn sends. */
   turnOptions: TurnOptions;
 }
@@ -101,18 +105,21 @@ export class Session {
     }
   }
 
-  /** Holds the lease, and with it the thread, until `work` has ended. */
+  /** Holds the lease, and with it the thread, until `work` has ended. `attachTo` is the id of a turn that has begun. */
   async hold<Result extends { outcome: ChatOutcome }>(
     profile: TurnProfile,
     turn: ActiveTurn,
     work: (ready: ReadyThread) => Promise<Result>,
+    attachTo?: string,
   ): Promise<Result> {
     const bound = await unlessAborted("The turn", turn.signal, this.#owner.binding.read());
     const { codex, release } = await this.lease(profile, bound, turn.signal);
-    let endWatch = (): void => {};
+    let [endWatch, endListening] = [(): void => {}, (): void => {}];
     try {
       const { plan, prompt } = await this.#plan(codex, profile, bound, turn);
-      const open = await this.#openFor(codex, plan, turn);
+      if (attachTo) await this.letGo();
+      const open = await this.#openFor(codex, plan, turn, attachTo);
+      endListening = onAbort(turn.handedOver, () => void open.thread.detach());
       endWatch = await open.setup.beginTurn(open.thread, plan, turn);
       const {
         model,
@@ -132,6 +139,8 @@ export class Session {
         model: model ?? open.model,
         effort: effort ?? open.effort,
         checksDrafts: open.setup.events.includes("Stop"),
+        isGuarded: open.setup.events.length > 0,
+        attached: attachTo ? open.thread.runningTurn : undefined,
         turnOptions: {
           model,
           effort,
@@ -149,6 +158,9 @@ export class Session {
       return result;
     } finally {
       endWatch();
+      endListening();
+      // The attached turn had the config of whoever began it, and only a thread that is opened anew gets ours.
+      if (attachTo || turn.handedOver.aborted) await this.letGo();
       release();
     }
   }
@@ -254,7 +266,7 @@ export class Session {
     return { plan, prompt };
   }
 
-  async #openFor(codex: Codex, plan: ThreadPlan, turn: ActiveTurn): Promise<Open> {
+  async #openFor(codex: Codex, plan: ThreadPlan, turn: ActiveTurn, attachTo?: string): Promise<Open> {
     const old = this.#open;
     if (old?.codex === codex && old.setup.key === setupKey(plan)) {
       // One person's script must not run on in another's turn.
@@ -267,6 +279,9 @@ export class Session {
     try {
       const options = await setup.options(turn.signal);
       const bound = await this.#owner.binding.read();
+      if (attachTo && setup.events.length > 0)
+        throw new CodexError("hooks_untrusted", "A turn that has begun cannot be given hooks.");
+      const { maxTokens, maxSteps } = plan.settings;
       const restored = this.travelling(codex, bound.thread?.id, bound);
       await restored?.restore();
       const thread = await openThread({
@@ -274,7 +289,8 @@ export class Session {
         threads: this.#parts.threads,
         codex,
         toolbox: plan.toolbox,
-        options,
+        options: attachTo ? { ...options, maxTokens, maxSteps } : options,
+        attachTo,
       });
       this.mayRunOn = false;
       return this.#keep({

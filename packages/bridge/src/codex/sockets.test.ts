@@ -4,17 +4,29 @@ import { expect, test } from "vitest";
 import { gate } from "../../../../test/support.js";
 import { echo, socketBridge, weather } from "../bridge.fixture.js";
 
-test("a dropped socket loses the turn, and its host tool does not run again", async () => {
+test("after a dropped socket the host attaches again, and its tool does not run again", async () => {
   const [runs, running] = [[], gate()];
   const run = (input) => new Promise(() => running.open(runs.push(input)));
-  const { chat, drop, model } = await socketBridge([callTool("host.weather", { city: "Oslo" }), echo], {
+  const { chat, drop, delivered } = await socketBridge([callTool("host.weather", { city: "Oslo" }), echo, echo], {
     tools: [weather({ run })],
   });
-  const lost = chat.send("Go");
+  const first = chat.send("Go");
   await running.promise.then(drop);
-  expect(await lost).toMatchObject({ status: "lost", error: { retryable: true } });
-  expect(await chat.send("Next")).toMatchObject({ text: "Re: Next", threadId: (await lost).threadId });
-  expect([runs.length, model.requests.length]).toEqual([1, 2]);
+  expect(await first).toMatchObject({ status: "completed", text: expect.stringContaining("result is unknown") });
+  expect(await chat.send("Next")).toMatchObject({ text: "Re: Next", threadId: (await first).threadId });
+  expect([runs.length, delivered.length]).toEqual([1, 2]);
+});
+
+test("an approval outlasts a dropped socket under its id", async () => {
+  const [asked, notices] = [[], []];
+  const host = { approve: ({ id }) => asked.push(id) && "pending", onNotice: (notice) => notices.push(notice) };
+  const { chat, bridge, drop } = await socketBridge([shell("echo ran", { escalate: true }), echo], { host });
+  const outcome = chat.send("Go");
+  await expect.poll(() => asked).toHaveLength(1);
+  drop();
+  await expect.poll(() => asked).toEqual([asked[0], asked[0]]);
+  expect(await bridge.decide(asked[0], "allow-once")).toBe(true);
+  expect([(await outcome).text, notices]).toEqual([expect.stringContaining("ran"), []]);
 });
 
 test("a turn whose stop is never confirmed costs the binding", async () => {

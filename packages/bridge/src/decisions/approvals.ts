@@ -52,6 +52,7 @@ export class Approvals {
     if (!host.approve) return undefined;
     return this.#decisions.ask<ApprovalDecision>(calls, asker, {
       kind: "approval",
+      key: fingerprint([subject.threadId, subject.itemId, subject.kind, "command" in subject && subject.command]),
       signal,
       prepare: ({ id, signal: over, settle }) => {
         // A host that has answered by itself is not told to take its prompt down.

@@ -4,12 +4,11 @@ import { CodexError } from "@codex-harness/protocol";
 import type { ApprovalDecision } from "../api/host.js";
 import type { Question } from "../api/question.js";
 import type { ActiveTurn } from "../state/active-turn.js";
-import type { Verdict } from "../state/commands.js";
-import type { OpenDecision } from "../state/work.js";
+import type { OpenDecision, Verdict } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
 
 /** What a decision needs of the turn that asks. */
-export type Asker = Pick<ActiveTurn, "sender" | "openDecision">;
+export type Asker = Pick<ActiveTurn, "sender" | "openDecision" | "isSuspended">;
 
 export interface Showing<Value> {
   id: string;
@@ -27,6 +26,8 @@ export interface Handle {
 
 export interface DecisionPlan<Value> {
   kind: OpenDecision["kind"];
+  /** The same when Codex repeats the request. */
+  key: string;
   timeoutMs?: number;
   signal: AbortSignal | undefined;
   /** Gives the handle, and what shows the decision to the host. A failure of that leaves it undecided. */
@@ -62,9 +63,9 @@ export class Decisions {
 
   /** Resolves to nothing when it has expired, or could not be shown. */
   async ask<Value>(calls: HostCalls, asker: Asker, plan: DecisionPlan<Value>): Promise<Value | undefined> {
-    const { kind, signal } = plan;
-    const id = randomUUID();
-    const commitOver = await asker.openDecision({ id, kind });
+    const { kind, key, signal } = plan;
+    const { id, verdict, close } = await asker.openDecision({ id: randomUUID(), kind, key });
+    let stands = false;
     const [result, over] = [deferred<Value | undefined>(), new AbortController()];
     const settle = (value: Value | undefined): boolean => {
       if (!this.#open.delete(id)) return false;
@@ -75,25 +76,32 @@ export class Decisions {
     const expire = (error: CodexError): void => {
       if (settle(undefined)) calls.notify({ type: "decisionExpired", id, kind, error });
     };
-    if (signal?.aborted) result.resolve(undefined);
-    else {
+    if (signal?.aborted) {
+      stands = asker.isSuspended;
+      result.resolve(undefined);
+    } else {
       const { handle, show } = plan.prepare({ id, signal: over.signal, settle });
       this.#open.set(id, handle);
       const timeoutMs = Math.min(plan.timeoutMs ?? Infinity, this.#timeoutMs);
       const late = (): void =>
         expire(new CodexError("request_timeout", `The ${kind} had no answer within ${timeoutMs} ms.`));
       onAbort(over.signal, after(timeoutMs, late));
+      const withdrawn = (): void => {
+        if (asker.isSuspended) stands = settle(undefined);
+        else expire(new CodexError("aborted", `The ${kind}'s turn has ended.`));
+      };
+      // A connection that drops withdraws its requests a moment before it says that it has ended.
       onAbort(
         over.signal,
-        onAbort(signal, () => expire(new CodexError("aborted", `The ${kind}'s turn has ended.`))),
+        onAbort(signal, () => queueMicrotask(withdrawn)),
       );
-      (async () => show())().catch((error) => {
+      (async () => (verdict ? this.settle(id, verdict) : show()))().catch((error) => {
         if (settle(undefined))
           calls.log.write("error", `host.${kind === "approval" ? "approve" : "ask"} failed: ${messageOf(error)}`);
       });
     }
     const value = await result.promise;
-    await commitOver();
+    if (!stands) await close();
     return value;
   }
 }

@@ -26,6 +26,7 @@ export async function askQuestion(
   );
   const texts = await decisions.ask<Texts>(calls, turn, {
     kind: "question",
+    key: `${params.threadId} ${params.itemId}`,
     // Codex leaves the timer of an automatic resolution to its client.
     timeoutMs: params.autoResolutionMs ?? undefined,
     signal,

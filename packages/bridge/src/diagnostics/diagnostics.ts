@@ -5,6 +5,7 @@ import type { Codex, Lease } from "@codex-harness/runtime";
 import { asCodexError, descendantsOf } from "@codex-harness/runtime/internal";
 import type { Diagnostics, DiagnosticsOptions } from "../api/diagnostics.js";
 import type { Approvals } from "../decisions/approvals.js";
+import type { Asker } from "../decisions/decisions.js";
 import type { Claim } from "../ledger/claim.js";
 import { replaceFile } from "../ledger/store/replace-file.js";
 import type { Binding } from "../state/binding.js";
@@ -70,7 +71,11 @@ async function approved({ calls, approvals }: DiagnosticsParts, note: string, si
   // No id is shown before the answer is yes.
   const request = { kind: "diagnostics", threadId: "", itemId: "", note } as const;
   // It belongs to no turn, so there is nothing to store.
-  const asker = { sender: undefined, openDecision: async () => async () => {} };
+  const asker: Asker = {
+    sender: undefined,
+    isSuspended: false,
+    openDecision: async (decision) => ({ ...decision, close: async () => {} }),
+  };
   const decision = await approvals.ask(calls, asker, request, signal);
   return decision === "allow-once" || decision === "allow-always";
 }

@@ -9,7 +9,8 @@ import { Transcript } from "../ledger/transcript.js";
 import { charactersOf, MAX_DURABLE_CHARACTERS, MAX_DURABLE_MESSAGES, queueFull } from "../runner/admission.js";
 import type { Accepted, Conversations, Poster, View } from "../runner/conversations.js";
 import type { RunnerParts } from "../runner/parts.js";
-import type { Command, Verdict } from "../state/commands.js";
+import type { Command } from "../state/commands.js";
+import type { Verdict } from "../state/work.js";
 import { isMessage, needsModel, REMEMBER_MS } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
 import { fromResult } from "./results.js";
@@ -121,7 +122,7 @@ export class Fleet implements Conversations {
 
   async drain(): Promise<void> {
     if (this.#state === "open") this.#state = "draining";
-    for (const { runner } of this.#tenures.values()) runner?.pause();
+    for (const { runner } of this.#tenures.values()) runner?.handOver();
     this.#reviewAll();
     while (this.#state === "draining" && this.#tenures.size > 0) await this.#changed.promise;
   }

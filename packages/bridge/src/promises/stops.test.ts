@@ -137,7 +137,8 @@ test("a stop between turns ends a command that a finished turn left running", as
 
 test.each(["stop", "forget"])("%s ends a turn that runs on after its socket dropped", async (call) => {
   const command = uniqueSleep();
-  const { chat, drop } = await socketBridge([shell(command)]);
+  // With a hook, the host does not attach again.
+  const { chat, drop } = await socketBridge([shell(command)], { hooks: { beforeToolCall() {} } });
   const lost = chat.send("Go");
   await expect.poll(() => runningWith(command)).not.toEqual([]);
   drop();

@@ -2,7 +2,8 @@ import type { ChatOutcome } from "../api/outcome.js";
 import type { Session } from "../codex/session.js";
 import type { Claim } from "../ledger/claim.js";
 import type { InContext } from "../state/active-turn.js";
-import type { Command, Verdict } from "../state/commands.js";
+import type { Command } from "../state/commands.js";
+import type { Verdict } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
 
 /** What a command has only in the process that posted it. */

@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { unlessAborted } from "@codex-harness/internal";
+import { setTimeout as sleep } from "node:timers/promises";
+import { backoffMs, messageOf, unlessAborted } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
+import type { Turn } from "@codex-harness/runtime";
 import { newClientId, toUserInput } from "@codex-harness/runtime/internal";
 import { type ChatOutcome, failedToStart, notBegun } from "../api/outcome.js";
 import { Session } from "../codex/session.js";
@@ -8,6 +10,7 @@ import type { Claim } from "../ledger/claim.js";
 import type { TurnProfile } from "../profile/profiles.js";
 import type { InContext } from "../state/active-turn.js";
 import type { Effect } from "../state/events.js";
+import { canAttach, cutShort } from "../state/recovery.js";
 import { isDurable, isMessage, type Job, type Message, type Task } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
 import { chatTurn } from "./chat-turn.js";
@@ -33,6 +36,7 @@ export interface JobParts {
   onServerGone(): void;
 }
 
+const MAX_ATTACHES = 5;
 const KINDS = { message: "chat", heartbeat: "heartbeat", compact: "compaction" } as const;
 
 /** Carries out one conversation's jobs, one at a time. Each resolves to whom to tell what. */
@@ -43,6 +47,7 @@ export class Jobs {
   turn: LiveTurn | undefined;
   readonly #bridge: RunnerParts;
   readonly #parts: JobParts;
+  #handsOver = false;
 
   constructor(bridge: RunnerParts, parts: JobParts) {
     const { calls, claim } = parts;
@@ -73,10 +78,14 @@ export class Jobs {
     });
     const writes: Promise<void>[] = [];
     this.turn = turn;
-    const result = await this.#play(job, turn, writes).catch(
-      (error): TurnResult => ({ outcome: failedToStart(error) }),
-    );
+    const result = await this.#playOut(job, turn, writes);
     await steering.close();
+    if (turn.handedOver.aborted) {
+      await this.toolCalls.end();
+      this.turn = undefined;
+      release();
+      return [];
+    }
     const { status } = result.outcome;
     if (status === "interrupted" || status === "lost") await this.toolCalls.end();
     this.turn = undefined;
@@ -90,12 +99,17 @@ export class Jobs {
     return this.#end(turn, outcome, writes);
   }
 
+  /** From now on, leaves a turn to the next owner as soon as that can attach to it. */
+  handOver(): void {
+    this.#handsOver = true;
+    void this.#parts.steering.close().then(() => this.turn?.handOver());
+  }
+
   /** Runs a job that does not need the model. Its value is the outcome's `output`. */
   async runTask({ type }: Task, held: Poster["held"]): Promise<Effect[]> {
     const { cell, claim, calls, replies, ends } = this.#parts;
     const { session, toolCalls } = this;
-    const profile = async (): Promise<TurnProfile> =>
-      this.#bridge.profiles.resolve(calls, [(await claim.binding.read()).settings]);
+    const profile = (): Promise<TurnProfile> => this.#profile();
     const parts: TaskParts = {
       cell,
       claim,
@@ -126,7 +140,56 @@ export class Jobs {
     return effects;
   }
 
-  async #play(job: Job, turn: LiveTurn, writes: Promise<void>[]): Promise<TurnResult> {
+  /** Tells the host of the decisions that can no longer be answered. */
+  expireDecisions(ids: string[]): void {
+    const { cell, calls } = this.#parts;
+    for (const { id, kind, verdict } of cell.work.decisions.filter((one) => ids.includes(one.id))) {
+      const error = new CodexError("turn_unconfirmed", `The ${kind}'s turn was lost.`);
+      if (!verdict) calls.notify({ type: "decisionExpired", id, kind, error });
+      cell.apply({ type: "decided", id });
+    }
+  }
+
+  /** Follows a turn to its end. On a shared server, it may have begun under another owner or connection. */
+  async #playOut(job: Job, turn: LiveTurn, writes: Promise<void>[]): Promise<TurnResult> {
+    const { cell, claim, calls, steering } = this.#parts;
+    const begun = cell.work.running;
+    let result: TurnResult = begun?.takeover
+      ? { outcome: cutShort(begun) }
+      : await this.#play(job, turn, writes).catch((error) => ({ outcome: failedToStart(error) }));
+    const isCutOff = (): boolean =>
+      result.outcome.error?.code === "connection_closed" && result.outcome.status === "lost";
+    if (!begun?.takeover && !isCutOff()) return result;
+
+    let isFollowed = false;
+    const mayAttach = (): boolean => canAttach(cell.work.running) && !turn.signal.aborted && !turn.handedOver.aborted;
+    const standing = new Set(begun?.takeover && cell.work.decisions.map(({ id }) => id));
+    const sweeps = Boolean(begun?.takeover) || mayAttach();
+    for (let attempt = 0; attempt < MAX_ATTACHES && !isFollowed && mayAttach(); attempt++) {
+      await Promise.all([steering.close(), this.toolCalls.end(), attempt > 0 && sleep(backoffMs(attempt))]);
+      for (const { id } of cell.work.decisions) standing.add(id);
+      turn.expectReplay();
+      try {
+        result = await this.#play(job, turn, writes, cell.work.running?.turnId);
+        isFollowed = !isCutOff();
+      } catch (error) {
+        calls.log.write("warn", `Attaching to the turn failed: ${messageOf(error)}`);
+      }
+    }
+    if (turn.handedOver.aborted || claim.signal.aborted) return result;
+    this.expireDecisions(isFollowed ? [...standing] : cell.work.decisions.map(({ id }) => id));
+    if (isFollowed || !sweeps) return result;
+    this.session.mayRunOn = true;
+    await this.session.sweep(() => this.#profile()).catch((error) => calls.log.failure("Stopping a lost turn", error));
+    return result;
+  }
+
+  async #profile(): Promise<TurnProfile> {
+    const { calls, claim } = this.#parts;
+    return this.#bridge.profiles.resolve(calls, [(await claim.binding.read()).settings]);
+  }
+
+  async #play(job: Job, turn: LiveTurn, writes: Promise<void>[], attachTo?: string): Promise<TurnResult> {
     const { cell, claim, calls, steering, contextOf, storeErrors } = this.#parts;
     const bound = await unlessAborted("The turn", turn.signal, claim.binding.read());
     if (job.type === "compact" && !bound.thread) {
@@ -136,29 +199,39 @@ export class Jobs {
     const own = isMessage(job) ? job.settings : { mode: "default" as const };
     const profile = await this.#bridge.profiles.resolve(calls, [bound.settings, own], turn.signal);
     const { queueMode, mode } = profile.settings;
-    turn.id = newClientId(mode);
-    if (isMessage(job))
-      cell.apply({ type: "gathered", clientId: turn.id, queueMode, ids: this.#soundSharers(job, profile) });
+    turn.id = attachTo ? cell.work.running?.batches[0]?.clientId : newClientId(mode);
+    if (isMessage(job) && !attachTo)
+      cell.apply({ type: "gathered", clientId: turn.id as string, queueMode, ids: this.#soundSharers(job, profile) });
     // A new thread is seeded from the transcript.
     if (!this.session.isOpen) await unlessAborted("The turn", turn.signal, claim.transcribed());
 
-    return this.session.hold(profile, turn, (ready) => {
-      const inBackground = (write: Promise<void>): void => void writes.push(write.catch(storeErrors.report));
-      const run: TurnRun = {
-        cell,
-        calls,
-        turn,
-        ready,
-        inBackground,
-        binding: claim.binding,
-        maxRevisions: this.#bridge.maxRevisions,
-      };
-      turn.drafts = draftCheckFor(run);
-      if (job.type === "compact") return compactionTurn(run, job.timeoutMs);
-      if (job.type === "heartbeat") return heartbeatTurn(run, job.prompt);
-      const quiet = this.#bridge.codex.threads.visibleReplies === "message_tool";
-      return chatTurn(run, { quiet, contextOf, onStarted: (sent) => steering.open(sent, queueMode) });
-    });
+    return this.session.hold(
+      profile,
+      turn,
+      (ready) => {
+        const inBackground = (write: Promise<void>): void => void writes.push(write.catch(storeErrors.report));
+        const run: TurnRun = {
+          cell,
+          calls,
+          turn,
+          ready,
+          inBackground,
+          binding: claim.binding,
+          maxRevisions: this.#bridge.maxRevisions,
+        };
+        turn.connection = ready.codex.signal;
+        turn.drafts = draftCheckFor(run);
+        if (job.type === "compact") return compactionTurn(run, job.timeoutMs);
+        if (job.type === "heartbeat") return heartbeatTurn(run, job.prompt);
+        const quiet = this.#bridge.codex.threads.visibleReplies === "message_tool";
+        const onStarted = (sent: Turn): void => {
+          steering.open(sent, queueMode);
+          if (this.#handsOver) this.handOver();
+        };
+        return chatTurn(run, { quiet, contextOf, onStarted });
+      },
+      attachTo,
+    );
   }
 
   /** A message's image may have gone while it waited. Such a one fails in a turn of its own. */

@@ -7,7 +7,8 @@ import type { TurnContext } from "../api/options.js";
 import type { EntryBody } from "../api/transcript.js";
 import type { Approvals } from "../decisions/approvals.js";
 import type { ActiveTurn, ApprovalSubject, InContext, TurnPlace } from "../state/active-turn.js";
-import type { OpenDecision } from "../state/work.js";
+import { canAttach, replayKey } from "../state/recovery.js";
+import { isDurable, type OpenDecision } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
 import type { DraftCheck } from "../tools/draft-check.js";
 import type { Outbox } from "./outbox.js";
@@ -80,6 +81,14 @@ export class LiveTurn implements ActiveTurn {
   readonly deliveries: Promise<CodexError | undefined>[] = [];
   readonly #parts: TurnParts;
   readonly #stop = new AbortController();
+  readonly #handOver = new AbortController();
+  readonly handedOver: AbortSignal = this.#handOver.signal;
+  /** Aborts when the connection that follows the turn has ended. */
+  connection: AbortSignal | undefined;
+  /** The decisions that wait in this process. Any other in the work waits for an attach. */
+  readonly asking = new Set<string>();
+  /** What was recorded before the last attach, and has yet to be replayed. */
+  #replaying: string[] = [];
 
   constructor(parts: TurnParts, { kind, sender, inContext }: Pick<ActiveTurn, "kind" | "sender" | "inContext">) {
     this.conversationId = parts.calls.conversationId;
@@ -88,6 +97,24 @@ export class LiveTurn implements ActiveTurn {
     this.inContext = inContext;
     this.signal = this.#stop.signal;
     this.#parts = parts;
+  }
+
+  get isSuspended(): boolean {
+    const isCutOff = this.handedOver.aborted || this.connection?.aborted === true;
+    return isCutOff && !this.ended && !this.signal.aborted && canAttach(this.#parts.cell.work.running);
+  }
+
+  /** Lets go of the turn without stopping it, if another owner can attach. Returns whether it did. */
+  handOver(): boolean {
+    const { running } = this.#parts.cell.work;
+    if (canAttach(running) && isDurable(running)) this.#handOver.abort();
+    return this.handedOver.aborted;
+  }
+
+  /** Call before each attach. */
+  expectReplay(): void {
+    this.#replaying = [...(this.#parts.cell.work.running?.recorded ?? [])];
+    this.asking.clear();
   }
 
   interrupt(): void {
@@ -100,16 +127,19 @@ export class LiveTurn implements ActiveTurn {
     this.interrupt();
   }
 
-  record(...entries: EntryBody[]): void {
-    this.#parts.cell.apply({ type: "recorded", entries: entries.map((entry) => ({ ...entry, turn: this.id })) });
+  record(...given: EntryBody[]): boolean {
+    const entries = given.filter((entry) => !this.#isReplayed(entry)).map((entry) => ({ ...entry, turn: this.id }));
+    this.#parts.cell.apply({ type: "recorded", entries });
+    return entries.length > 0;
   }
 
   say(text: string, media: string[], inReplyTo = this.inReplyTo): Promise<CodexError | undefined> {
     const { cell, replies } = this.#parts;
+    if (!this.record({ type: "assistant", text, media: media.length > 0 ? media : undefined }))
+      return Promise.resolve(undefined);
     const reply = { id: randomUUID(), inReplyTo, text, media };
     const attempt = replies.expect(reply.id, this.inContext);
     this.deliveries.push(attempt);
-    this.record({ type: "assistant", text, media: media.length > 0 ? media : undefined });
     cell.apply({ type: "replied", reply });
     replies.pump();
     return attempt;
@@ -129,15 +159,26 @@ export class LiveTurn implements ActiveTurn {
       if (earlier) return earlier.response ?? failedCall(UNKNOWN);
       await cell.apply({ type: "toolCalled", callId }).committed;
       const response = await run(tooLate);
-      const kept = JSON.stringify(response).length > MAX_KEPT_RESULT_CHARACTERS ? failedCall(UNKNOWN) : response;
+      // A call that the loss of its connection cut short has not really failed.
+      const isUnknown =
+        (this.isSuspended && !response.success) || JSON.stringify(response).length > MAX_KEPT_RESULT_CHARACTERS;
+      const kept = isUnknown ? failedCall(UNKNOWN) : response;
       if (!tooLate.aborted) await cell.apply({ type: "toolCalled", callId, response: kept }).committed;
       return response;
     });
   }
 
-  async openDecision(decision: OpenDecision): Promise<() => Promise<void>> {
+  async openDecision(asked: OpenDecision): ReturnType<ActiveTurn["openDecision"]> {
     const { cell } = this.#parts;
-    await cell.apply({ type: "asked", decision }).committed;
-    return () => cell.apply({ type: "decided", id: decision.id }).committed;
+    const standing = cell.work.decisions.find(({ id, key }) => key === asked.key && !this.asking.has(id));
+    const decision = standing ?? asked;
+    this.asking.add(decision.id);
+    if (!standing) await cell.apply({ type: "asked", decision }).committed;
+    return { ...decision, close: () => cell.apply({ type: "decided", id: decision.id }).committed };
+  }
+
+  #isReplayed(entry: EntryBody): boolean {
+    const at = this.#replaying.length > 0 ? this.#replaying.indexOf(replayKey(entry)[0] ?? "") : -1;
+    return at >= 0 && this.#replaying.splice(at, 1).length > 0;
   }
 }

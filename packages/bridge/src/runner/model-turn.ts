@@ -1,3 +1,4 @@
+import { onAbort } from "@codex-harness/internal";
 import { CodexError, type UserInput } from "@codex-harness/protocol";
 import type { Outcome, Turn } from "@codex-harness/runtime";
 import type { ChatOutcome } from "../api/outcome.js";
@@ -50,6 +51,7 @@ export async function modelTurn(run: TurnRun, plan: ModelTurn): Promise<Outcome>
   const { thread, turnOptions, prompt, model } = ready;
   const { sender, signal } = turn;
   const threadId = thread.id;
+  if (ready.attached) return followAttached(run, ready.attached, plan);
   const bound = (await run.binding.read()).thread;
   const about = {
     ...ready,
@@ -67,7 +69,9 @@ export async function modelTurn(run: TurnRun, plan: ModelTurn): Promise<Outcome>
     instructions: { thread: prompt.thread, turn: prompt.turn },
   });
 
-  await cell.apply({ type: "sending", threadId }).committed;
+  const takeover = turn.kind === "chat" && !ready.isGuarded ? "attach" : "interrupt";
+  await cell.apply({ type: "sending", threadId, takeover: ready.codex.pid === undefined ? takeover : undefined })
+    .committed;
   const params = { ...turnOptions.params, ...synced.params, clientUserMessageId: turn.id };
   const sent = thread.send(input, { ...turnOptions, params });
   plan.onSent?.(sent);
@@ -91,6 +95,19 @@ export async function modelTurn(run: TurnRun, plan: ModelTurn): Promise<Outcome>
     run.inBackground(changeThread(run, () => ({ hadTurn: true })));
   const { text, items, usage } = outcome;
   if (outcome.turnId) calls.observe("llmOutput", sender, { threadId, text, items, usage });
+  return outcome;
+}
+
+async function followAttached(run: TurnRun, attached: Turn, plan: ModelTurn): Promise<Outcome> {
+  const { calls, turn, ready } = run;
+  const stopListening = onAbort(turn.signal, () => void attached.interrupt());
+  plan.onSent?.(attached);
+  const outcome = await follow(calls, turn, attached, { ...plan, onCompacted: () => forgetAttachments(run) }).finally(
+    stopListening,
+  );
+  const { text, items, usage } = outcome;
+  if (outcome.status === "completed") run.inBackground(changeThread(run, () => ({ hadTurn: true })));
+  calls.observe("llmOutput", turn.sender, { threadId: ready.thread.id, text, items, usage });
   return outcome;
 }
 

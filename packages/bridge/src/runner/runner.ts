@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { type Deferred, deferred, onAbort } from "@codex-harness/internal";
-import { CodexError } from "@codex-harness/protocol";
+import type { CodexError } from "@codex-harness/protocol";
 import { type ChatOutcome, failedToStart, stillQueued, undelivered } from "../api/outcome.js";
 import type { Claim } from "../ledger/claim.js";
-import type { Verdict } from "../state/commands.js";
 import type { Effect, WorkEvent } from "../state/events.js";
-import { cutShort } from "../state/recovery.js";
+import { canAttach, cutShort } from "../state/recovery.js";
 import { fromStored } from "../state/stored-outcome.js";
+import type { Verdict } from "../state/work.js";
 import { holds, isMessage, isUnfinished, type Job, type Message, needsModel, type Task } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
 import type { Poster } from "./conversations.js";
@@ -98,18 +98,12 @@ export class Runner {
   /** Takes up what an earlier owner left. */
   recover(): void {
     const { running, decisions } = this.cell.work;
-    for (const { id, kind } of decisions) {
-      this.calls.notify({
-        type: "decisionExpired",
-        id,
-        kind,
-        error: new CodexError("turn_unconfirmed", `The ${kind}'s turn was lost.`),
-      });
-      this.cell.apply({ type: "decided", id });
+    // A turn on a shared server may still run, and is taken over like any job that waits for a place.
+    if (!running?.takeover) {
+      this.#jobs.expireDecisions(decisions.map(({ id }) => id));
+      const endId = this.calls.host.onOutcome && randomUUID();
+      if (running) this.cell.apply({ type: "ended", outcome: cutShort(running), endId });
     }
-    this.#jobs.session.mayRunOn = running !== undefined;
-    if (running)
-      this.cell.apply({ type: "ended", outcome: cutShort(running), endId: this.calls.host.onOutcome && randomUUID() });
     this.#replies.pump();
     this.#ends.pump();
     this.#advance();
@@ -139,7 +133,20 @@ export class Runner {
 
   /** Whether this call settled it. */
   settleDecision(id: string, verdict: Verdict): boolean {
-    return this.#bridge.codex.decisions.settle(id, verdict);
+    if (this.#bridge.codex.decisions.settle(id, verdict)) return true;
+    const { decisions, running } = this.cell.work;
+    const { turn } = this.#jobs;
+    const kind = "decision" in verdict ? "approval" : "question";
+    const stands = decisions.some((one) => one.id === id && one.kind === kind && !one.verdict);
+    if (!stands || !canAttach(running) || (turn?.asking.has(id) && !turn.isSuspended)) return false;
+    void this.#dispatch({ type: "answered", id, verdict });
+    return true;
+  }
+
+  /** Starts no more turns, and leaves one on a shared server to the next owner. */
+  handOver(): void {
+    this.pause();
+    this.#jobs.handOver();
   }
 
   /** Ends the runner's hold on its thread, since another host may run the next turn. */
@@ -176,7 +183,8 @@ export class Runner {
   /** Stops the turn, leaves durable work for the next owner, and resolves when nothing more will be written. */
   async close(): Promise<void> {
     this.pause();
-    await this.#dispatch({ type: "closed" }).catch(() => {});
+    const leavesTurn = !this.#current || this.#jobs.turn?.handedOver.aborted;
+    await this.#dispatch({ type: "closed", leavesTurn }).catch(() => {});
     while (this.#current) await this.#current;
     await this.#jobs.toolCalls.end();
     await Promise.all([this.#replies.close(), this.#ends.close()]);
@@ -228,8 +236,8 @@ export class Runner {
   /** Starts the next job, once it has a place if it needs one. */
   #advance(): void {
     const { inbox, running } = this.cell.work;
-    const [next] = inbox;
-    const mayStart = next && !running && !this.#current && !this.claim.signal.aborted;
+    const next = running ? running.takeover && running.job : inbox[0];
+    const mayStart = next && !this.#current && !this.claim.signal.aborted;
     if (mayStart && needsModel(next) && this.#startsTurns) {
       if (this.#withdrawRequest) return;
       const withdraw = this.#bridge.scheduler.request((release) => this.#start(release));
@@ -244,7 +252,7 @@ export class Runner {
   }
 
   #start(release: () => void): void {
-    const job = this.cell.work.inbox[0] as Job;
+    const job = this.cell.work.running?.job ?? (this.cell.work.inbox[0] as Job);
     const { inContext = this.#bridge.inOwnContext, held } = this.#callers.get(job.id) ?? {};
     this.#withdrawRequest = undefined;
     this.cell.apply({ type: "began" });
@@ -268,7 +276,8 @@ export class Runner {
   #abandon(error: CodexError): void {
     if (this.#closed) return;
     this.calls.notify({ type: "storeFailed", error });
-    this.#jobs.turn?.interrupt();
+    // On a shared server the next owner has the turn by now, or soon will.
+    if (!this.#jobs.turn?.handOver()) this.#jobs.turn?.interrupt();
     this.#replies.fail(error);
     this.#ends.fail(error);
     for (const [id, { stored }] of this.#callers) this.#settle(id, stored ? stillQueued(error) : failedToStart(error));

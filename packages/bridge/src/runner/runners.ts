@@ -1,7 +1,8 @@
 import { after, type Deferred, deferred, inOrder, type Log } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Ledger } from "../ledger/ledger.js";
-import type { Command, Verdict } from "../state/commands.js";
+import type { Command } from "../state/commands.js";
+import type { Verdict } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
 import type { Accepted, Conversations, Poster } from "./conversations.js";
 import { execute } from "./execute.js";
@@ -61,7 +62,8 @@ export class Runners implements Conversations {
   }
 
   async settle(decisionId: string, verdict: Verdict): Promise<boolean> {
-    return this.#parts.codex.decisions.settle(decisionId, verdict);
+    if (this.#parts.codex.decisions.settle(decisionId, verdict)) return true;
+    return [...this.#live.values()].some(({ runner }) => runner?.settleDecision(decisionId, verdict));
   }
 
   ids(): Promise<string[]> {

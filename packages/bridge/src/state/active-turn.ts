@@ -57,6 +57,10 @@ export interface ActiveTurn {
     callId: string,
     run: (tooLate: AbortSignal) => Promise<DynamicToolCallResponse>,
   ): Promise<DynamicToolCallResponse>;
-  /** Commits that a decision is open. Resolves to what commits that it is over. */
-  openDecision(decision: OpenDecision): Promise<() => Promise<void>>;
+  /** Commits that a decision is open, unless it has been since before an attach. `close` commits that it is over. */
+  openDecision(decision: OpenDecision): Promise<OpenDecision & { close(): Promise<void> }>;
+  /** Whether the turn runs on without this connection, so that its open decisions still stand. */
+  readonly isSuspended: boolean;
+  /** Aborts when another owner is to attach to the turn. */
+  readonly handedOver: AbortSignal;
 }

@@ -1,9 +1,5 @@
-import type { ApprovalDecision } from "../api/host.js";
 import type { Settings } from "../api/settings.js";
-import type { Job } from "./work.js";
-
-/** An answer to an open approval or question. */
-export type Verdict = { decision: ApprovalDecision } | { reply: string | Record<string, string> };
+import type { Job, Verdict } from "./work.js";
 
 /** All that can be asked of a conversation, as JSON. Its owner carries it out, whichever process asked. */
 export type Command =

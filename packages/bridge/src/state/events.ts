@@ -3,7 +3,7 @@ import type { Reply } from "../api/host.js";
 import type { ChatOutcome } from "../api/outcome.js";
 import type { QueueMode } from "../api/settings.js";
 import type { EntryBody } from "../api/transcript.js";
-import type { Batch, Job, Message, OpenDecision, Outgoing, Work } from "./work.js";
+import type { Batch, Job, Message, OpenDecision, Outgoing, Running, Verdict, Work } from "./work.js";
 
 /** All that can happen to a conversation's work. */
 export type WorkEvent =
@@ -12,12 +12,13 @@ export type WorkEvent =
   | { type: "joined"; message: Message }
   | { type: "withdrawn"; id: string }
   | { type: "stopped" }
-  | { type: "closed" }
+  /** With `leavesTurn`, the running job is the next owner's to go on with. */
+  | { type: "closed"; leavesTurn?: boolean }
   /** The job at the head of the inbox begins. */
   | { type: "began" }
   /** Its profile is known. `ids` are the sharers that can still be sent. */
   | { type: "gathered"; clientId: string; ids: string[]; queueMode: QueueMode }
-  | { type: "sending"; threadId: string }
+  | { type: "sending"; threadId: string; takeover?: Running["takeover"] }
   | { type: "started"; turnId: string }
   /** No message has come for a while. */
   | { type: "quiet"; clientId: string; queueMode: QueueMode }
@@ -28,6 +29,7 @@ export type WorkEvent =
   | { type: "replied"; reply: Reply }
   | { type: "toolCalled"; callId: string; response?: DynamicToolCallResponse }
   | { type: "asked"; decision: OpenDecision }
+  | { type: "answered"; id: string; verdict: Verdict }
   | { type: "decided"; id: string }
   /** `endId` is given when the host is to hear of it. */
   | { type: "ended"; outcome: ChatOutcome; endId?: string }

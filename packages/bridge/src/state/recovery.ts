@@ -1,5 +1,7 @@
 import { CodexError } from "@codex-harness/protocol";
 import { type ChatOutcome, notBegun } from "../api/outcome.js";
+import type { EntryBody } from "../api/transcript.js";
+import { fingerprint } from "./fingerprint.js";
 import { isDurable, isMessage, type Running, type Work } from "./work.js";
 
 /** The part of the work that outlives its process. A job that Codex has not been asked for counts as waiting. */
@@ -26,4 +28,13 @@ export function durablePart(work: Work): Work {
 export function cutShort({ threadId = "", turnId }: Running): ChatOutcome {
   const message = "The host ended during the turn. The work may be partly done, and is not run again.";
   return { status: "lost", ...notBegun(), threadId, turnId, error: new CodexError("turn_unconfirmed", message) };
+}
+
+export const canAttach = (running: Running | undefined): boolean =>
+  running?.takeover === "attach" && running.turnId !== undefined && !running.stopping;
+
+/** Names an entry that comes from a turn's items, and so would come again after an attach. */
+export function replayKey(entry: EntryBody): string[] {
+  if (entry.type === "assistant") return [fingerprint([entry.type, entry.text, entry.media])];
+  return entry.type === "reasoning" || entry.type === "plan" ? [fingerprint([entry.type, entry.text])] : [];
 }

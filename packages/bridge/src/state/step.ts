@@ -1,6 +1,7 @@
 import { failedToStart, stillQueued, undelivered } from "../api/outcome.js";
 import { sharingWith, steerable } from "./batching.js";
 import type { Change, Effect, WorkEvent } from "./events.js";
+import { replayKey } from "./recovery.js";
 import { end, recordOf, settle } from "./settling.js";
 import {
   type Batch,
@@ -35,12 +36,8 @@ export function step(work: Work, event: WorkEvent, now: number): Change {
     case "stopped":
       return halt(work, "stop", work.inbox.filter(needsModel), now);
     case "closed": {
-      const change = halt(
-        work,
-        "close",
-        work.inbox.filter((job) => needsModel(job) && !job.durable),
-        now,
-      );
+      const givenBack = work.inbox.filter((job) => needsModel(job) && !job.durable);
+      const change = event.leavesTurn ? giveBack(work, givenBack, now) : halt(work, "close", givenBack, now);
       const kept = work.inbox.filter(({ durable }) => durable);
       return only(
         change.work,
@@ -48,8 +45,17 @@ export function step(work: Work, event: WorkEvent, now: number): Change {
         ...kept.map(({ id }): Effect => ({ type: "settle", id, outcome: stillQueued() })),
       );
     }
-    case "recorded":
-      return only(work, { type: "record", entries: event.entries });
+    case "recorded": {
+      const { running } = work;
+      const recorded = running?.takeover === "attach" && [
+        ...(running.recorded ?? []),
+        ...event.entries.flatMap(replayKey),
+      ];
+      return only(running && recorded ? { ...work, running: { ...running, recorded } } : work, {
+        type: "record",
+        entries: event.entries,
+      });
+    }
     case "replied": {
       const { reply } = event;
       const item = {
@@ -77,6 +83,10 @@ export function step(work: Work, event: WorkEvent, now: number): Change {
     }
     case "asked":
       return only({ ...work, decisions: [...work.decisions, event.decision] });
+    case "answered": {
+      const { id, verdict } = event;
+      return only({ ...work, decisions: work.decisions.map((one) => (one.id === id ? { ...one, verdict } : one)) });
+    }
     case "decided":
       return only({ ...work, decisions: without(work.decisions, event.id) });
     case "archived":
@@ -110,7 +120,7 @@ function stepRunning(work: Work, running: Running, event: WorkEvent, now: number
       return only(change({ batches: [first, ...batches.slice(1)] }, sharers));
     }
     case "sending":
-      return only(change({ threadId: event.threadId, batches: marked(batches[0], "sent") }));
+      return only(change({ threadId: event.threadId, takeover: event.takeover, batches: marked(batches[0], "sent") }));
     case "started":
       return only(change({ turnId: event.turnId }));
     case "quiet": {
@@ -169,12 +179,16 @@ function begin(work: Work): Work {
   return { ...work, inbox, running: { job, batches, sharers: inbox.map(({ id }) => id), calls: [] } };
 }
 
-function halt(work: Work, stopping: "stop" | "close", givenBack: Job[], now: number): Change {
-  const change = settle(
+function giveBack(work: Work, jobs: Job[], now: number): Change {
+  return settle(
     work,
-    givenBack.map((job) => [job, undelivered()]),
+    jobs.map((job) => [job, undelivered()]),
     now,
   );
+}
+
+function halt(work: Work, stopping: "stop" | "close", givenBack: Job[], now: number): Change {
+  const change = giveBack(work, givenBack, now);
   const { running } = work;
   if (!running || !needsModel(running.job)) return change;
   return only({ ...change.work, running: { ...running, stopping: running.stopping ?? stopping } }, ...change.effects, {

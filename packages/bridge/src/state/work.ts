@@ -1,8 +1,11 @@
 import type { DynamicToolCallResponse, UserInput } from "@codex-harness/protocol";
 import type { Sender } from "@codex-harness/runtime";
-import type { Reply } from "../api/host.js";
+import type { ApprovalDecision, Reply } from "../api/host.js";
 import type { QueueMode, Settings } from "../api/settings.js";
 import type { StoredOutcome } from "./stored-outcome.js";
+
+/** An answer to an open approval or question. */
+export type Verdict = { decision: ApprovalDecision } | { reply: string | Record<string, string> };
 
 export interface Message {
   type: "message";
@@ -44,6 +47,10 @@ export interface Running {
   sharers: string[];
   threadId?: string;
   turnId?: string;
+  /** What the next owner does with a turn on a shared server, which outlives its host. Hooks cannot be handed over. */
+  takeover?: "attach" | "interrupt";
+  /** For a turn that can be attached to: fingerprints of what it has recorded, which an attach replays. */
+  recorded?: string[];
   /** A close leaves durable messages that the model has not seen for the next start. A stop gives them back. */
   stopping?: "stop" | "close";
   /** After one refused steer, a later message must not overtake the refused one. */
@@ -55,6 +62,10 @@ export interface Running {
 export interface OpenDecision {
   id: string;
   kind: "approval" | "question";
+  /** Tells the same request when Codex repeats it after an attach. */
+  key?: string;
+  /** An answer that came while nobody was attached. */
+  verdict?: Verdict;
 }
 
 export type Outgoing = { id: string; durable: boolean; since: number; failures: number } & (

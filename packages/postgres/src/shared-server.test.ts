@@ -1,0 +1,102 @@
+import { tool } from "@codex-harness/bridge";
+import { connect } from "@codex-harness/runtime";
+import { callTool, shell, stall } from "@codex-harness/testing";
+import { expect, test } from "vitest";
+import { listening } from "../../../test/listening.js";
+import { closing, gate } from "../../../test/support.js";
+import { allText, database, echo, fleet } from "./fleet.fixture.js";
+
+const db = database();
+
+async function onOneServer(script, options) {
+  const made = await fleet(db, script, options);
+  const { url } = await listening(made);
+  return { ...made, url, host: (changes) => made.host({ codex: { url }, ...changes }) };
+}
+
+test.each(["still runs", "has ended"])("a drain hands over a turn that %s when the next host comes", async (when) => {
+  const held = gate();
+  let runs = 0;
+  const pay = tool({ name: "pay", description: "Pays", input: { type: "object" }, run: () => `Paid ${++runs}` });
+  const made = await onOneServer([callTool("host.pay", {}), [stall(held.promise), "Done"], echo], { tools: [pay] });
+  const first = await made.host();
+  const waiting = first.chat.send("Pay", { id: "1" });
+  await made.model.request(1);
+  await first.bridge.drain({ timeoutMs: 50_000 });
+  expect((await waiting).queued).toBe(true);
+
+  if (when === "has ended") {
+    held.open();
+    const [codex, { threadId }] = [
+      closing(await connect({ url: made.url })),
+      await (await made.host({ maxConcurrentTurns: 0 })).chat.status(),
+    ];
+    await expect
+      .poll(async () => (await codex.request("thread/turns/list", { threadId })).data[0].status)
+      .toBe("completed");
+  }
+  const { chat } = await made.host({ host: { onEvent: held.open } });
+  const { text, threadId } = await chat.outcome("1");
+  expect(await chat.send("Next")).toMatchObject({ text: "Re: Next", threadId });
+  expect([text, runs, made.delivered.map((reply) => reply.text), made.notices]).toEqual([
+    "Done",
+    1,
+    ["Done", "Re: Next"],
+    [],
+  ]);
+  expect((await chat.transcript()).entries.map(({ type }) => type)).toEqual([
+    "user",
+    "tool",
+    "assistant",
+    "user",
+    "assistant",
+  ]);
+});
+
+test.each(["after the takeover", "while nobody owns it"])("a pending approval can be decided %s", async (when) => {
+  const asked = [];
+  const host = { approve: ({ id }) => asked.push(id) && "pending" };
+  const made = await onOneServer([shell("echo ran", { escalate: true }), echo], { host });
+  const [first, poster] = [await made.host(), await made.host({ maxConcurrentTurns: 0 })];
+  const outcome = poster.chat.send("Go");
+  await expect.poll(() => asked).toHaveLength(1);
+  await first.bridge.drain();
+  if (when === "after the takeover")
+    await made.host().then(() => expect.poll(() => asked).toEqual([asked[0], asked[0]]));
+  expect([await poster.bridge.decide(asked[0], "allow-once"), await poster.bridge.decide(asked[0], "deny")]).toEqual([
+    true,
+    false,
+  ]);
+  await made.host();
+  expect([(await outcome).text, made.notices]).toEqual([expect.stringContaining("ran"), []]);
+});
+
+test("an owner that has lost its lease leaves the turn to the next", async () => {
+  const [held, told] = [gate(), []];
+  const made = await onOneServer([[stall(held.promise), "Done"]]);
+  const first = await made.host({ leaseMs: 3000, host: { deliver: () => told.push("first") } });
+  await first.chat.enqueue("Go", { id: "1" });
+  await made.model.request(0);
+  await expect
+    .poll(async () => (await made.rows("SELECT value FROM @records WHERE name = 'work'"))[0].value)
+    .toContain('"taken"');
+  const second = await made.host({ host: { onEvent: held.open, deliver: () => told.push("second") } });
+  await made.rows("WITH gone AS (DELETE FROM @hosts WHERE id IN (SELECT owner FROM @conversations)) SELECT");
+  expect([(await second.chat.outcome("1")).text, told.length, made.model.requests.length]).toEqual(["Done", 1, 1]);
+});
+
+test("with hooks, a thread that an old owner still has open goes on in a fork", async () => {
+  const hooks = { beforeToolCall: () => ({ block: "Guarded" }) };
+  const made = await onOneServer(["Remember 42", shell("true"), echo], { hooks });
+  const first = await made.host();
+  const { threadId } = await first.chat.send("One");
+  await closing(await connect({ url: made.url })).request("thread/resume", { threadId });
+  await first.bridge.drain();
+  const outcome = await (await made.host()).chat.send("Two");
+  expect(outcome.error).toBeUndefined();
+  expect(outcome).toMatchObject({
+    text: expect.stringContaining("Guarded"),
+    threadId: expect.not.stringContaining(threadId),
+  });
+  expect(allText(made.model.requests[1])).toContain("Remember 42");
+});
