@@ -1,10 +1,11 @@
+import { readFileSync } from "node:fs";
 import { storeConformance } from "@codex-harness/bridge/conformance";
 import { postgresStore } from "@codex-harness/postgres";
 import pg from "pg";
 import { expect, test } from "vitest";
 import { sql } from "../../../test/postgres.js";
 import { closing } from "../../../test/support.js";
-import { database } from "./fleet.fixture.js";
+import { allText, database, echo, fleet } from "./fleet.fixture.js";
 
 const db = database();
 const storeIn = (schema) => closing(postgresStore({ connectionString: db.url, schema }));
@@ -36,3 +37,13 @@ test.each([
 ])("%j is refused", (options) =>
   expect(() => postgresStore(options)).toThrow(expect.objectContaining({ code: "invalid_option" })),
 );
+
+test("format 1 opens, and its waiting message runs in the thread that it had", async () => {
+  const made = await fleet(db, echo);
+  const dump = readFileSync(new URL("../../../test/stores/postgres-1.sql", import.meta.url), "utf8");
+  await sql(db.url, dump.replaceAll("format_one", made.schema));
+  const { chat } = await made.host();
+  const [first, second] = [await chat.outcome("1"), await chat.outcome("2")];
+  expect([first.text, second.text, second.threadId, made.notices]).toEqual(["Re: One", "Re: Two", first.threadId, []]);
+  expect(allText(made.model.requests[0])).toContain("Re: One");
+});

@@ -69,14 +69,10 @@ async function resume(opening: Opening, bound: Binding): Promise<Thread | undefi
 
 /** A frozen host stays subscribed, and Codex then keeps its hooks and limits in place of ours. */
 async function forkOf({ codex, options, binding }: Opening, source: NonNullable<Binding["thread"]>): Promise<Thread> {
-  const fork = await codex.forkThread(source.id, options);
-  await binding
-    .update((old) => withThread(old, { ...source, id: fork.id }))
-    .catch(async (error) => {
-      await fork.close();
-      throw error;
-    });
-  return fork;
+  const fork = await codex.forkThread(source.id, { cwd: options.cwd, signal: options.signal });
+  await fork.close();
+  await binding.update((old) => withThread(old, { ...source, id: fork.id }));
+  return codex.resumeThread(fork.id, options);
 }
 
 async function hasTurns(codex: Codex, threadId: string): Promise<boolean> {
