@@ -71,18 +71,19 @@ test.each(["after the takeover", "while nobody owns it"])("a pending approval ca
   expect([(await outcome).text, made.notices]).toEqual([expect.stringContaining("ran"), []]);
 });
 
-test("an owner that has lost its lease leaves the turn to the next", async () => {
-  const [held, told] = [gate(), []];
-  const made = await onOneServer([[stall(held.promise), "Done"]]);
-  const first = await made.host({ leaseMs: 3000, host: { deliver: () => told.push("first") } });
-  await first.chat.enqueue("Go", { id: "1" });
+test.each([1, 2])("with %i hosts, a turn goes on after its owner's lease has ended", async (hosts) => {
+  const [held, starts] = [gate(), []];
+  const host = { onEvent: (_, { type }) => type === "started" && starts.push(type) === 2 && held.open() };
+  const made = await onOneServer([[stall(held.promise), "Done"]], { host });
+  const { chat } = await made.host({ leaseMs: 6000 });
+  await chat.enqueue("Go", { id: "1" });
   await made.model.request(0);
   await expect
     .poll(async () => (await made.rows("SELECT value FROM @records WHERE name = 'work'"))[0].value)
     .toContain('"taken"');
-  const second = await made.host({ host: { onEvent: held.open, deliver: () => told.push("second") } });
-  await made.rows("WITH gone AS (DELETE FROM @hosts WHERE id IN (SELECT owner FROM @conversations)) SELECT");
-  expect([(await second.chat.outcome("1")).text, told.length, made.model.requests.length]).toEqual(["Done", 1, 1]);
+  if (hosts === 2) await made.host();
+  await made.rows("DELETE FROM @hosts WHERE id IN (SELECT owner FROM @conversations)");
+  expect([(await chat.outcome("1")).text, made.delivered.length, made.model.requests.length]).toEqual(["Done", 1, 1]);
 });
 
 test("with hooks, a thread that an old owner still has open goes on in a fork", async () => {

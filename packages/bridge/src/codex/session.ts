@@ -1,20 +1,17 @@
-import { existingFolder, onAbort, unlessAborted } from "@codex-harness/internal";
+import { onAbort, unlessAborted } from "@codex-harness/internal";
 import { CodexError, type ParamsOf } from "@codex-harness/protocol";
-import type { Codex, Lease, Thread, Tool, Turn, TurnOptions } from "@codex-harness/runtime";
-import { internalsOf, isWithin, mergeConfig, nestConfig } from "@codex-harness/runtime/internal";
+import type { Codex, Lease, Thread, Turn, TurnOptions } from "@codex-harness/runtime";
+import { internalsOf } from "@codex-harness/runtime/internal";
 import type { ChatOutcome } from "../api/outcome.js";
 import { storeFailure } from "../ledger/store/store.js";
-import { isolate } from "../profile/isolation.js";
 import type { TurnProfile } from "../profile/profiles.js";
-import { compose, type Prompt } from "../prompt/compose.js";
+import type { Prompt } from "../prompt/compose.js";
 import { predatesCodeMode } from "../prompt/models.js";
 import type { ActiveTurn } from "../state/active-turn.js";
 import { type Binding, withThread } from "../state/binding.js";
-import { heartbeatTool, messageTool } from "../tools/built-in.js";
-import { Toolbox } from "../tools/toolbox.js";
-import type { ModelChoice } from "./model-choice.js";
 import { openThread } from "./opening.js";
 import type { CodexParts, ThreadOwner } from "./parts.js";
+import { Planner } from "./planner.js";
 import { TravellingThread } from "./rollouts/travelling-thread.js";
 import { isUnusable, refusesHistory } from "./thread-faults.js";
 import { setupKey, type ThreadPlan, ThreadSetup } from "./thread-setup.js";
@@ -48,42 +45,21 @@ interface Open {
   travelling: TravellingThread | undefined;
 }
 
-const TALK = ["userMessage", "agentMessage", "reasoning"];
-const CODEX_CHOOSES: ModelChoice = { model: undefined, effort: undefined };
-
-export function toolboxOf(tools: Tool[], { toolNamespace, visibleReplies }: CodexParts["threads"]): Toolbox {
-  return new Toolbox(
-    tools,
-    visibleReplies === "message_tool" ? [heartbeatTool, messageTool] : [heartbeatTool],
-    toolNamespace,
-  );
-}
-
-export function warnOfExposedStore(
-  { log }: Pick<ThreadOwner["calls"], "log">,
-  storeFolder: string | undefined,
-  cwd: string,
-): void {
-  if (!storeFolder || !isWithin(cwd, storeFolder)) return;
-  log.warnOnce(
-    `The store ${storeFolder} lies inside cwd, so the agent can read every conversation. Set isolate, or move it.`,
-  );
-}
-
 /** Keeps a conversation's thread open, or opens it again on whichever server the pool gives. */
 export class Session {
   /** Set while a turn whose connection was lost may still be running on a shared server. */
   mayRunOn = false;
   readonly #parts: CodexParts;
   readonly #owner: ThreadOwner;
+  readonly #planner: Planner;
   readonly #onServerGone: () => void;
   #open: Open | undefined;
   #closing: Promise<void> | undefined;
-  #tools: { given: Tool[]; toolbox: Toolbox } | undefined;
 
   constructor(parts: CodexParts, owner: ThreadOwner, onServerGone: () => void) {
     this.#parts = parts;
     this.#owner = owner;
+    this.#planner = new Planner(parts, owner.calls);
     this.#onServerGone = onServerGone;
   }
 
@@ -116,7 +92,7 @@ export class Session {
     const { codex, release } = await this.lease(profile, bound, turn.signal);
     let [endWatch, endListening] = [(): void => {}, (): void => {}];
     try {
-      const { plan, prompt } = await this.#plan(codex, profile, bound, turn);
+      const { plan, prompt } = await this.#planner.plan(codex, profile, bound, turn);
       if (attachTo) await this.letGo();
       const open = await this.#openFor(codex, plan, turn, attachTo);
       endListening = onAbort(turn.handedOver, () => void open.thread.detach());
@@ -131,7 +107,9 @@ export class Session {
         maxTokens,
         maxSteps,
       } = plan.settings;
-      const save = this.#saveDuring(open);
+      const save = open.travelling?.saveDuringTurn(open.thread, (error) =>
+        this.#owner.calls.notify({ type: "storeFailed", error: storeFailure(error) }),
+      );
       const result = await work({
         codex,
         thread: open.thread,
@@ -173,25 +151,6 @@ export class Session {
       : undefined;
   }
 
-  /** From the first call to a tool on, stores the rollout as it grows. Returns what stores the rest at the turn's end. */
-  #saveDuring({ thread, travelling }: Open): () => Promise<void> | undefined {
-    if (!travelling) return () => undefined;
-    const over = new AbortController();
-    const report = (error: unknown): void =>
-      this.#owner.calls.notify({ type: "storeFailed", error: storeFailure(error) });
-    let saving = false;
-    const stopListening = thread.onAnyNotification(({ method, params }) => {
-      if (saving || method !== "item/started" || TALK.includes((params as ParamsOf<typeof method>).item.type)) return;
-      saving = true;
-      travelling.saveUntil(over.signal, report).catch(report);
-    });
-    return () => {
-      stopListening();
-      over.abort();
-      return travelling.save().catch(report);
-    };
-  }
-
   /** Ends all that earlier turns have left running. */
   async sweep(profile: () => Promise<TurnProfile>): Promise<void> {
     if (this.#open) return internalsOf(this.#open.thread).stopLeftovers();
@@ -214,56 +173,6 @@ export class Session {
     const closed = open && (forGood || unload ? internalsOf(open.thread).discard({ unload }) : open.thread.close());
     this.#closing = closed?.then(() => open?.setup.close()) ?? this.#closing;
     await this.#closing;
-  }
-
-  async #plan(
-    codex: Codex,
-    profile: TurnProfile,
-    { branch }: Binding,
-    turn: ActiveTurn,
-  ): Promise<{ plan: ThreadPlan; prompt: Prompt }> {
-    const { models, threads, supervised, storeFolder } = this.#parts;
-    const { calls } = this.#owner;
-    const { conversationId, kind, sender, signal } = turn;
-    const { cwd, tools } = profile;
-    if (codex.pid !== undefined) existingFolder("cwd", cwd);
-    if (!profile.isolation && !this.#open) warnOfExposedStore(calls, storeFolder, cwd);
-    const inConfig = nestConfig(profile.config) as {
-      model?: string;
-      model_reasoning_effort?: string;
-      service_tier?: string;
-    };
-    const {
-      model = inConfig.model,
-      effort = inConfig.model_reasoning_effort,
-      serviceTier = inConfig.service_tier,
-    } = profile.settings;
-    const choice = branch
-      ? CODEX_CHOOSES
-      : await unlessAborted("The turn", signal, models.resolve(codex, { model, effort, serviceTier }));
-    const settings = { ...profile.settings, ...choice };
-    const sources = { ...profile.prompt, ...threads, tools, model: settings.model };
-    const prompt = await compose(
-      calls,
-      sources,
-      { conversationId, kind, sender, lightweight: settings.lightweight },
-      signal,
-    );
-    const { sandbox, config } = isolate(profile, [codex.codexHome, ...(storeFolder ? [storeFolder] : [])]);
-    if (this.#tools?.given.length !== tools.length || this.#tools.given.some((one, at) => one !== tools[at])) {
-      this.#tools = { given: [...tools], toolbox: toolboxOf(tools, threads) };
-    }
-    const serverConfig = (branch ? supervised.options : profile.server).config;
-    const plan = {
-      cwd,
-      settings,
-      sandbox,
-      serverConfig,
-      instructions: prompt.thread,
-      config: mergeConfig(profile.config, config),
-      toolbox: this.#tools.toolbox,
-    };
-    return { plan, prompt };
   }
 
   async #openFor(codex: Codex, plan: ThreadPlan, turn: ActiveTurn, attachTo?: string): Promise<Open> {

@@ -28,6 +28,7 @@ export class Fleet implements Conversations {
   readonly #callsOf: (conversationId: string) => HostCalls;
   readonly #log: Log;
   readonly #tenures = new Map<Lease, Tenure>();
+  readonly #latest = new Map<string, Tenure>();
   /** Those that have yet to get their first place here. */
   readonly #newcomers = new Set<Tenure>();
   readonly #lines = new Map<string, { inOrder: ReturnType<typeof inOrder>; calls: number }>();
@@ -164,6 +165,7 @@ export class Fleet implements Conversations {
     const tenure = new Tenure(lease, {
       bridge: this.#parts,
       calls: this.#callsOf(id),
+      predecessor: this.#latest.get(id)?.ended.promise,
       posterOf: (commandId) => {
         const poster = this.#posters.get(posterKey(id, commandId));
         return poster && { ...poster, tell: (outcome) => void Object.assign(poster, { outcome }) };
@@ -173,9 +175,11 @@ export class Fleet implements Conversations {
       onChange: () => this.#lookIfRoomier(),
     });
     this.#tenures.set(lease, tenure);
+    this.#latest.set(id, tenure);
     this.#newcomers.add(tenure);
     void tenure.ended.promise.then(() => {
       this.#tenures.delete(lease);
+      if (this.#latest.get(id) === tenure) this.#latest.delete(id);
       this.#newcomers.delete(tenure);
       this.#changed.resolve();
       this.#changed = deferred();

@@ -18,6 +18,8 @@ export interface TenureParts {
   calls: HostCalls;
   /** Whoever posted the command in this process, and waits for it here. */
   posterOf(commandId: string): (Poster & { tell(outcome: ChatOutcome): void }) | undefined;
+  /** Resolves when this host's last tenure of the conversation has let go of its thread. */
+  predecessor: Promise<void> | undefined;
   startsTurns(): boolean;
   othersHaveRoom(): boolean;
   onChange(): void;
@@ -118,6 +120,7 @@ export class Tenure {
   async #load(): Promise<Runner> {
     const { lease } = this;
     const { bridge, calls, startsTurns } = this.#parts;
+    await this.#parts.predecessor;
     let listed = "";
     const list = async ({ decisions }: Work): Promise<void> => {
       const ids = decisions.map(({ id }) => id);

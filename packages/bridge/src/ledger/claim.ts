@@ -59,6 +59,10 @@ export class Claim {
     onAbort(parts.lease?.signal, () => this.#doubt.abort(parts.lease?.signal.reason));
   }
 
+  get isShared(): boolean {
+    return this.#parts.lease !== undefined;
+  }
+
   get rollouts(): Rollouts | undefined {
     return this.#parts.lease?.rollouts;
   }

@@ -56,7 +56,8 @@ async function postJob({ codex }: RunnerParts, runner: Runner, given: Job, poste
   if (isMessage(job)) {
     const bound = await claim.binding.read();
     if (job.settings?.model || job.settings?.effort) await supervised.requireUnlocked(bound, LOCKED);
-    if (job.durable) requireRoom(cell.work, job);
+    // A shared ledger has applied the limits already, and acknowledged the message.
+    if (job.durable && !claim.isShared) requireRoom(cell.work, job);
     job = { ...job, queueMode: job.queueMode ?? bound.settings.queueMode };
   } else if (job.type === "reset" || job.type === "forget") {
     await requireAllowed({ claim, supervised }, job.type);

@@ -2,12 +2,14 @@ import { existsSync, watch } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { inOrder } from "@codex-harness/internal";
-import { CodexError } from "@codex-harness/protocol";
-import type { Codex } from "@codex-harness/runtime";
+import { CodexError, type ParamsOf } from "@codex-harness/protocol";
+import type { Codex, Thread } from "@codex-harness/runtime";
 import { isWithin } from "@codex-harness/runtime/internal";
 import type { Rollouts } from "../../api/shared-ledger.js";
 import { isUnusable } from "../thread-faults.js";
-import { linesFrom, withSources } from "./files.js";
+import { linesFrom, rolloutsIn, withSources } from "./files.js";
+
+const TALK = ["userMessage", "agentMessage", "reasoning"];
 
 /** Carries one thread's rollout between a Codex home and the store, so that any host can run its next turn. */
 export class TravellingThread {
@@ -70,8 +72,23 @@ export class TravellingThread {
     return this.#next;
   }
 
+  /** From the first call to a tool on, stores the rollout as it grows. Returns what stores the rest at the turn's end. */
+  saveDuringTurn(thread: Thread, onError: (error: unknown) => void): () => Promise<void> {
+    const over = new AbortController();
+    const stopListening = thread.onAnyNotification(({ method, params }) => {
+      if (method !== "item/started" || TALK.includes((params as ParamsOf<typeof method>).item.type)) return;
+      stopListening();
+      this.#saveUntil(over.signal, onError).catch(onError);
+    });
+    return () => {
+      stopListening();
+      over.abort();
+      return this.save().catch(onError);
+    };
+  }
+
   /** Saves now and at each change, since Codex writes a tool's result a moment after it reports it. */
-  async saveUntil(signal: AbortSignal, onError: (error: unknown) => void): Promise<void> {
+  async #saveUntil(signal: AbortSignal, onError: (error: unknown) => void): Promise<void> {
     const save = (): void => void this.save().catch(onError);
     const name = (await this.#files()).at(-1);
     if (name && !signal.aborted)
@@ -83,8 +100,14 @@ export class TravellingThread {
   async #files(): Promise<string[]> {
     if (this.#names) return this.#names;
     const home = this.#codex.codexHome;
-    const { path } = (await this.#codex.request("thread/read", { threadId: this.#threadId }, { needs: ["thread"] }))
-      .thread;
+    const path = await this.#codex.request("thread/read", { threadId: this.#threadId }, { needs: ["thread"] }).then(
+      ({ thread }) => thread.path,
+      // What a server wrote before it died belongs to the history too.
+      async () => {
+        const name = (await rolloutsIn(home)).get(this.#threadId);
+        return name && join(home, name);
+      },
+    );
     if (path && existsSync(path)) this.#names = await withSources(home, relative(home, path));
     return this.#names ?? [];
   }
