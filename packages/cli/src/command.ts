@@ -26,12 +26,12 @@ export function connectOptions(flags: CommonFlags, signal: AbortSignal): Connect
   return { codexPath: flags.codex, codexHome: flags.codexHome, signal };
 }
 
-export const cwdOption = (): Option => new Option("--cwd <dir>", "the folder to work in (default: this one)");
-export const modelOption = (): Option => new Option("--model <name>", "the model (default: the Codex home's)");
+export const cwdOption = (): Option => new Option("-C, --cwd <dir>", "the folder to work in (default: this one)");
+export const modelOption = (): Option => new Option("-m, --model <name>", "the model (default: the Codex home's)");
 export const effortOption = (): Option => new Option("--effort <level>", "reasoning effort, such as low or high");
 
 export const sandboxOption = (): Option =>
-  new Option("--sandbox <mode>", "what commands may change")
+  new Option("-s, --sandbox <mode>", "what commands may change")
     .choices(["read-only", "workspace-write", "danger-full-access"])
     .default("read-only");
 
@@ -41,3 +41,13 @@ export const timeoutOption = (): Option =>
     if (Number(text) > 0) return Number(text) * 1000;
     throw new InvalidArgumentError("Give a number of seconds above 0.");
   });
+
+export function parseCount(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number above 0.");
+}
+
+export const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+export const maxTokensOption = (): Option =>
+  new Option("--max-tokens <count>", "stop after this many tokens").argParser(parseCount);

@@ -58,7 +58,7 @@ export function steerable(running: Running | undefined, inbox: Job[], queueMode:
     const steers =
       isOwn && modeOf(message, queueMode) === "steer" && !behindOwn && !(behindAny && waited.has(message.id));
     behindAny ||= !steers;
-    behindOwn ||= isOwn && message.settings !== undefined;
+    behindOwn ||= isOwn && !steers && (message.settings !== undefined || modeOf(message, queueMode) === "steer");
     return steers;
   });
 }

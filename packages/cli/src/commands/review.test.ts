@@ -1,37 +1,9 @@
-import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { httpError } from "@codex-harness/testing";
 import { expect, test } from "vitest";
-import { cli, fake, folder, home, writeFiles } from "../../../../test/support.js";
+import { fake, folder, writeFiles } from "../../../../test/support.js";
 
-const finding = {
-  priority: "P2",
-  title: "Off by one",
-  body: "See\n::error::x \x1b[2J",
-  file: "a.txt",
-  startLine: 1,
-  endLine: 2,
-};
-const answer = (...findings) => JSON.stringify({ summary: "Looked.", findings });
-
-async function checkout(script) {
-  const { codexHome, cwd, model } = await home(script);
-  const git = (...args) =>
-    execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], { cwd });
-  const commit = (files) => {
-    writeFiles(cwd, files);
-    git("add", "-A");
-    git("commit", "-qm", "Change");
-  };
-  git("init", "-qb", "main");
-  return {
-    cwd,
-    model,
-    git,
-    commit,
-    review: (...args) => cli(["review", "--codex-home", codexHome, "--cwd", cwd, ...args]),
-  };
-}
+import { answer, checkout, finding } from "../review/checkout.fixture.js";
 
 test("each selection sends its own diff", async () => {
   const { cwd, model, git, commit, review } = await checkout(() => answer());
@@ -55,7 +27,7 @@ test("findings are shown as text or JSON, and fail the run from the chosen prior
   const { cwd, model, review } = await checkout(() =>
     answer(finding, { ...finding, priority: "P1", file: join(cwd, "a.txt") }),
   );
-  writeFiles(cwd, { "a.txt": "text\n" });
+  writeFiles(cwd, { "a.txt": "text\nmore\n" });
   const rules = join(folder({ rules: "\ufeffOne\r\nTwo" }), "rules");
   const { code, stdout } = await review("--instructions", "Three", "--instructions-file", rules, "--effort", "max");
   expect([code, stdout]).toEqual([
@@ -65,7 +37,10 @@ test("findings are shown as text or JSON, and fail the run from the chosen prior
   expect(model.requests[0].messages.map(({ text }) => text).join()).toContain("\n\nOne\nTwo\n\nThree");
   expect(model.requests[0].body.reasoning.effort).toBe("xhigh");
   const lenient = await review("--json", "--fail-on", "p0");
-  expect([lenient.code, JSON.parse(lenient.stdout).findings]).toEqual([0, [{ ...finding, priority: "P1" }, finding]]);
+  expect([lenient.code, JSON.parse(lenient.stdout).findings]).toMatchObject([
+    0,
+    [{ ...finding, priority: "P1" }, finding],
+  ]);
   expect((await review("--fail-on", "1")).code).toBe(1);
 });
 
@@ -88,7 +63,7 @@ test("an empty diff, a bad ref, a huge diff and a plain folder each say so", asy
   expect(await review("--commit=--output=x")).toEqual(refused("is not a commit"));
   expect(await review("--base", "main", "--commit", "main")).toEqual(refused("cannot be used with"));
   expect(await review("--cwd", folder())).toEqual(refused("not a git checkout"));
-  writeFiles(cwd, { big: "line\n".repeat(200_000) });
+  writeFiles(cwd, { big: "line\n".repeat(6_500_000) });
   expect(await review()).toEqual(refused("larger than"));
   expect(model.requests).toEqual([]);
 });

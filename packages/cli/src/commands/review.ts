@@ -1,4 +1,6 @@
+import { appendFileSync } from "node:fs";
 import { existingFolder, readText } from "@codex-harness/internal";
+import type { SandboxMode } from "@codex-harness/protocol";
 import { startReviewer } from "@codex-harness/runtime";
 import { InvalidArgumentError, Option } from "commander";
 import {
@@ -8,20 +10,24 @@ import {
   cwdOption,
   EXIT,
   effortOption,
+  maxTokensOption,
   modelOption,
+  repeatable,
   type Subcommand,
+  sandboxOption,
   timeoutOption,
 } from "../command.js";
-import { readChange, type Selection } from "../review/diff.js";
-import {
-  formatReview,
-  PRIORITIES,
-  REVIEW_INSTRUCTIONS,
-  REVIEW_SCHEMA,
-  type Review,
-  reviewPrompt,
-  tidy,
-} from "../review/findings.js";
+import { Change } from "../review/change.js";
+import { checkFindings } from "../review/findings.js";
+import { gitlab, rdjson, sarif } from "../review/formats/documents.js";
+import { annotations, jobSummary } from "../review/formats/github.js";
+import type { Report } from "../review/formats/report.js";
+import { textReport } from "../review/formats/text.js";
+import { guidelinesFor } from "../review/guidelines.js";
+import { partsOf } from "../review/parts.js";
+import { PRIORITIES, REVIEW_INSTRUCTIONS } from "../review/prompt.js";
+import { reviewParts } from "../review/rounds.js";
+import type { Selection } from "../review/selection.js";
 import { print, printError, printJson, progress } from "../terminal/output.js";
 
 interface Flags extends CommonFlags, Selection {
@@ -33,9 +39,25 @@ interface Flags extends CommonFlags, Selection {
   model?: string;
   effort?: string;
   timeout?: number;
+  maxTokens?: number;
+  sandbox: SandboxMode;
+  ephemeral?: boolean;
+  exclude?: string[];
+  format: keyof typeof FORMATS;
 }
 
-const MOST_INSTRUCTION_BYTES = 100_000;
+const MAX_INSTRUCTION_BYTES = 100_000;
+
+const FORMATS = {
+  text: (report: Report) => print(textReport(report)),
+  sarif: (report: Report) => printJson(sarif(report)),
+  gitlab: (report: Report) => printJson(gitlab(report)),
+  rdjson: (report: Report) => printJson(rdjson(report)),
+  github(report: Report) {
+    print(annotations(report));
+    if (process.env.GITHUB_STEP_SUMMARY) appendFileSync(process.env.GITHUB_STEP_SUMMARY, jobSummary(report));
+  },
+};
 
 function parsePriority(text: string): number {
   const number = /^p?([0-3])$/i.exec(text)?.[1];
@@ -56,6 +78,16 @@ export const reviewCommand: Subcommand = (signal) =>
     )
     .option("--instructions <text>", "what else to look for")
     .option("--instructions-file <file>", "the same, from a file")
+    .option("--exclude <glob>", "leave these files out; may be repeated", repeatable)
+    .addOption(
+      new Option("--format <name>", "the report's format")
+        .choices(Object.keys(FORMATS))
+        .default("text")
+        .conflicts("json"),
+    )
+    .option("--ephemeral", "save no thread")
+    .addOption(sandboxOption())
+    .addOption(maxTokensOption())
     .addOption(cwdOption())
     .addOption(modelOption())
     .addOption(effortOption())
@@ -63,41 +95,47 @@ export const reviewCommand: Subcommand = (signal) =>
     .action((flags: Flags) => review(flags, signal));
 
 async function review(flags: Flags, signal: AbortSignal): Promise<void> {
-  const { json, model, effort, instructionsFile: file } = flags;
-  const fromFile = file && (await readText(`the instructions ${file}`, file, MOST_INSTRUCTION_BYTES));
-  const instructions = [REVIEW_INSTRUCTIONS, fromFile, flags.instructions].filter(Boolean).join("\n\n");
-  const change = await readChange(existingFolder("--cwd", flags.cwd ?? "."), flags);
-  if (!change.diff.trim()) {
-    const summary = `Nothing to review: the diff of ${change.subject} is empty.`;
-    return json ? printJson({ status: "empty", summary, findings: [] }) : print(`${summary}\n`);
+  const { json, model, effort, sandbox, ephemeral, maxTokens, instructionsFile: file } = flags;
+  const fromFile = file && (await readText(`the instructions ${file}`, file, MAX_INSTRUCTION_BYTES));
+  const change = await Change.read(existingFolder("--cwd", flags.cwd ?? "."), flags);
+  const { subject, base = null, head = null } = change.range;
+  const leftOut = { notShown: [...change.binaries], excluded: [...change.excluded] };
+  const [firstFile = ""] = [...change.files, ...change.excluded];
+  const parts = partsOf(change.patches);
+  if (parts.length === 0) {
+    const why =
+      leftOut.excluded.length > 0 ? `every file of ${subject} is excluded` : `the diff of ${subject} is empty`;
+    const empty = { summary: `Nothing to review: ${why}.`, findings: [], ...leftOut };
+    return json ? printJson({ status: "empty", ...empty, base, head }) : FORMATS[flags.format]({ ...empty, firstFile });
   }
 
+  const instructions = [REVIEW_INSTRUCTIONS, ...(await guidelinesFor(change)), fromFile, flags.instructions];
   await using reviewer = await startReviewer({
     ...connectOptions(flags, signal),
-    cwd: change.root,
-    model,
-    effort,
-    instructions,
+    ...{ cwd: change.git.root, model, effort, sandbox, ephemeral },
+    instructions: instructions.filter(Boolean).join("\n\n"),
   });
-  progress(`Reviewing ${change.subject} with ${reviewer.model}`);
-  const round = { outputSchema: REVIEW_SCHEMA, signal, timeoutMs: flags.timeout };
-  const { status, output, error, usage, threadId } = await reviewer.review<Review>(reviewPrompt(change), round);
-  const { notShown } = change;
-  const about = { notShown, model: reviewer.model, threadId, usage };
-  if (status !== "completed") {
-    // No `findings` here, so that nothing can read this as a clean review.
-    if (json) printJson({ status, error, ...about });
-    printError(`The review did not finish. ${error.message}`);
+  const always = parts.length > 1 || Boolean(process.env.CI);
+  progress(`Reviewing ${subject} with ${reviewer.model}`, { always });
+  const onPartDone = (count: number): void => progress(`Reviewed part ${count} of ${parts.length}`, { always });
+  const result = await reviewParts(reviewer, {
+    subject,
+    parts,
+    signal,
+    timeoutMs: flags.timeout,
+    maxTokens,
+    onPartDone,
+  });
+  const about = { ...leftOut, base, head, model: reviewer.model, threadId: reviewer.threadId, usage: reviewer.usage };
+  if (result.error) {
+    // No report and no `findings`, so that nothing can read this as a clean review.
+    if (json) printJson({ ...result, ...about });
+    printError(`The review did not finish. ${result.error.message}`);
     process.exitCode = EXIT.badResult;
     return;
   }
-  const result = tidy(output, change.root);
-  if (json) printJson({ status, ...result, ...about });
-  else
-    print(
-      formatReview(result) +
-        notShown.map((file) => `Not shown to the reviewer, being binary: ${JSON.stringify(file)}\n`).join(""),
-    );
-  if (result.findings.some(({ priority }) => PRIORITIES.indexOf(priority) <= flags.failOn))
-    process.exitCode = EXIT.badResult;
+  const [{ summary }, findings] = [result, await checkFindings(result.findings, change)];
+  if (json) printJson({ status: "completed", summary, findings, ...about });
+  else FORMATS[flags.format]({ summary, findings, ...leftOut, firstFile });
+  if (findings.some(({ priority }) => PRIORITIES.indexOf(priority) <= flags.failOn)) process.exitCode = EXIT.badResult;
 }

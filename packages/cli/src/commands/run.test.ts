@@ -1,8 +1,8 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { httpError, say, shell, stall } from "@codex-harness/testing";
 import { expect, test } from "vitest";
-import { CLI, cli, folder, home, start } from "../../../../test/support.js";
+import { CLI, cli, folder, home, PIXEL, start } from "../../../../test/support.js";
 
 async function setUp(script) {
   const made = await home(script);
@@ -16,10 +16,13 @@ test("demo runs a real command, has a write refused, and says that the model is 
   expect(code).toBe(0);
 });
 
-test("run prints the answer alone, with no escape sequence in it", async () => {
-  const { run, cwd, model } = await setUp([[say("Hm", { phase: "commentary" }), shell("touch a")], "Hi \x1b[2J!"]);
+test("piped, run prints the answer alone, byte for byte", async () => {
+  const { run, cwd, model } = await setUp([
+    [say("Hm", { phase: "commentary" }), shell("touch a")],
+    "Hi \x1b[2J\r\n\f!",
+  ]);
   const result = await run(["Go", "--sandbox", "workspace-write", "--model", "gpt-5.5", "--effort", "low"]);
-  expect(result).toEqual({ code: 0, stdout: "Hi \\u001b[2J!\n", stderr: "" });
+  expect(result).toEqual({ code: 0, stdout: "Hi \x1b[2J\r\n\f!\n", stderr: "" });
   expect([existsSync(join(cwd, "a")), model.requests[0].body.reasoning.effort]).toEqual([true, "low"]);
 });
 
@@ -72,4 +75,30 @@ test("Ctrl-C interrupts the turn", async () => {
   child.kill("SIGINT");
   const { code, stdout } = await done;
   expect([code, JSON.parse(stdout).status]).toEqual([130, "interrupted"]);
+});
+
+test("run takes the flags of codex exec", async () => {
+  const extra = folder({ "a.png": Buffer.from(PIXEL, "base64") });
+  const { run, model } = await setUp([shell(`touch ${extra}/made`), "One", "Unsaved", "Two"]);
+  const flags = ["-s", "workspace-write", "-m", "gpt-5.5", "-c", "model_reasoning_effort=low", "--add-dir", extra];
+  await run([...flags, "-i", join(extra, "a.png"), "-o", join(extra, "out"), "Explain", "-"], { input: "this" });
+  expect([readFileSync(join(extra, "out"), "utf8"), existsSync(join(extra, "made"))]).toEqual(["One", true]);
+  expect(JSON.stringify(model.requests[0].body)).toMatch(/Explain\\n\\nthis.*input_image.*"effort":"low"/);
+  expect((await run(["--ephemeral", "Aside"], { input: "unread" })).stderr).toContain("Standard input is ignored");
+  const { stdout } = await run(["--resume", "last", "--jsonl", "More"], { input: null });
+  const events = stdout
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  expect([events[0].type, events.at(-1)]).toMatchObject(["started", { type: "outcome", text: "Two" }]);
+  expect(model.requests[3].messages).toContainEqual({ role: "assistant", text: "One" });
+});
+
+test("sessions takes the beginning of an id", async () => {
+  const { run, codexHome } = await setUp(["One", "Two"]);
+  const { threadId } = JSON.parse((await run(["--json", "Go"])).stdout);
+  await run(["Again"]);
+  const show = (prefix) => cli(["sessions", "show", prefix, "--codex-home", codexHome]);
+  expect((await show(threadId.slice(0, 23))).stdout).toContain(threadId);
+  expect(await show("0")).toMatchObject({ code: 2, stderr: expect.stringContaining("2 threads begin") });
 });

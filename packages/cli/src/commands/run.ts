@@ -1,7 +1,10 @@
-import { addAbortSignal } from "node:stream";
-import { messageOf, readText } from "@codex-harness/internal";
+import { writeFile } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { existingFolder, messageOf, readText } from "@codex-harness/internal";
 import type { SandboxMode } from "@codex-harness/protocol";
-import { CodexError, connect, type Schema } from "@codex-harness/runtime";
+import { type Codex, CodexError, type ConnectOptions, connect, type Schema, type Thread } from "@codex-harness/runtime";
+import { Argument, InvalidArgumentError, Option } from "commander";
+import { parse as parseToml } from "smol-toml";
 import {
   type CommonFlags,
   command,
@@ -9,12 +12,16 @@ import {
   cwdOption,
   EXIT,
   effortOption,
+  maxTokensOption,
   modelOption,
+  parseCount,
+  repeatable,
   type Subcommand,
   sandboxOption,
   timeoutOption,
 } from "../command.js";
 import { print, printError, printJson, progress } from "../terminal/output.js";
+import { readPrompt, type Words } from "../terminal/prompt.js";
 import { describeUsage, showTurn } from "../terminal/turn-view.js";
 
 interface Flags extends CommonFlags {
@@ -22,9 +29,17 @@ interface Flags extends CommonFlags {
   model?: string;
   effort?: string;
   sandbox: SandboxMode;
+  config?: ConnectOptions["config"];
+  image?: string[];
+  addDir?: string[];
+  outputLastMessage?: string;
+  ephemeral?: boolean;
+  jsonl?: boolean;
   resume?: string;
   outputSchema?: string;
   timeout?: number;
+  maxTokens?: number;
+  maxSteps?: number;
 }
 
 const MIB = 1024 * 1024;
@@ -32,41 +47,93 @@ const MIB = 1024 * 1024;
 export const runCommand: Subcommand = (signal) =>
   command("run", "run one turn and print the answer")
     .argument("[prompt]", "what to ask (default, or -: standard input)")
+    .addArgument(new Argument("[-]", "add standard input to the prompt").choices(["-"]))
     .addOption(cwdOption())
     .addOption(modelOption())
     .addOption(effortOption())
     .addOption(sandboxOption())
-    .option("--resume <thread>", "continue this thread")
+    .option("-c, --config <key=value>", "override a Codex setting; may be repeated", parseOverride)
+    .option("-i, --image <file>", "attach an image; may be repeated", repeatable)
+    .option("--add-dir <dir>", "another folder that workspace-write may change; may be repeated", repeatable)
+    .option("-o, --output-last-message <file>", "also write the answer to this file")
+    .addOption(new Option("--ephemeral", "save no thread").conflicts("resume"))
+    .addOption(new Option("--jsonl", "print each event as a line of JSON, and then the outcome").conflicts("json"))
+    .option("--resume <thread>", 'continue this thread, or with "last" the folder\'s latest')
     .option("--output-schema <file>", "a JSON Schema that the answer must fit")
     .addOption(timeoutOption())
-    .action((prompt: string | undefined, flags: Flags) => runTurn(prompt, flags, signal));
+    .addOption(maxTokensOption())
+    .option("--max-steps <count>", "stop after this many calls to the model", parseCount)
+    .action((prompt: string | undefined, dash: string | undefined, flags: Flags) =>
+      runTurn({ prompt, dash }, flags, signal),
+    );
 
-async function runTurn(argument: string | undefined, flags: Flags, signal: AbortSignal): Promise<void> {
-  const { cwd, model, effort, sandbox, resume, json } = flags;
+/** As in Codex, a value that is not TOML is a string. */
+function parseOverride(text: string, earlier: object = {}): object {
+  const [, key, value = ""] = /^\s*([^=]*[^=\s])\s*=(.*)$/s.exec(text) ?? [];
+  if (!key) throw new InvalidArgumentError("Give it as key=value.");
+  try {
+    return { ...earlier, [key]: structuredClone(parseToml(`value = ${value}`).value) };
+  } catch {
+    return { ...earlier, [key]: value.trim() };
+  }
+}
+
+async function runTurn(words: Words, flags: Flags, signal: AbortSignal): Promise<void> {
+  const { json, jsonl, maxTokens, maxSteps, outputLastMessage: file } = flags;
   const outputSchema = flags.outputSchema === undefined ? undefined : await readSchema(flags.outputSchema);
-  const prompt = await readPrompt(argument, signal);
+  if (file !== undefined) existingFolder("The folder of -o", dirname(file));
+  const images = (flags.image ?? []).map((path) => ({ type: "localImage", path: resolve(path) }) as const);
+  await using input = await readPrompt(words, signal);
 
-  await using codex = await connect(connectOptions(flags, signal));
-  const options = { cwd, model, effort, sandbox, signal };
-  const thread = await (resume === undefined ? codex.startThread(options) : codex.resumeThread(resume, options));
-  const turn = thread.send(prompt, { signal, outputSchema, timeoutMs: flags.timeout });
-  await showTurn(turn, { answer: json || outputSchema ? undefined : print, note: progress });
+  await using codex = await connect({ ...connectOptions(flags, signal), config: flags.config });
+  const thread = await openThread(codex, flags, signal);
+  const options = { signal, outputSchema, maxTokens, maxSteps, timeoutMs: flags.timeout };
+  const turn = thread.send([{ type: "text", text: input.text }, ...images], options);
+  const streams = process.stdout.isTTY && !json && !outputSchema;
+  if (jsonl) for await (const event of turn) print(`${JSON.stringify(event)}\n`);
+  else await showTurn(turn, { answer: streams ? print : undefined, note: progress });
   const outcome = await turn.outcome;
 
-  if (json) printJson(outcome);
-  else if (outputSchema && outcome.status === "completed") printJson(outcome.output);
-  if (outcome.turnId) progress(`${describeUsage(outcome.usage)}. Continue with --resume ${thread.id}`);
+  if (jsonl) print(`${JSON.stringify({ type: "outcome", ...outcome })}\n`);
+  else if (json) printJson(outcome);
+  else if (outcome.status === "completed" && outputSchema) printJson(outcome.output);
+  else if (outcome.status === "completed" && !streams) process.stdout.write(`${outcome.text}\n`);
+  const next = flags.ephemeral ? "" : ` Continue with --resume ${thread.id}`;
+  if (outcome.turnId) progress(`${describeUsage(outcome.usage)}.${next}`);
+  // An older answer must not pass for this run's.
+  if (file !== undefined) await writeAnswer(file, outcome.error ? "" : outcome.text);
   if (!outcome.error) return;
   printError(outcome.error.message);
   process.exitCode = outcome.turnId || outcome.status !== "failed" ? EXIT.badResult : EXIT.couldNotRun;
 }
 
-async function readPrompt(argument: string | undefined, signal: AbortSignal): Promise<string> {
-  if (argument === undefined && process.stdin.isTTY) progress("Type the prompt, then press Ctrl-D.");
-  const piped = argument === undefined || argument === "-";
-  const prompt = piped ? await readText("the prompt", addAbortSignal(signal, process.stdin), 4 * MIB) : argument;
-  if (prompt.trim()) return prompt;
-  throw new CodexError("invalid_option", "The prompt is empty. Give it as an argument or on standard input.");
+function writeAnswer(file: string, text: string): Promise<void> {
+  return writeFile(file, text).catch((cause) => {
+    throw new CodexError("invalid_option", `The answer could not be written to ${file}: ${messageOf(cause)}`, {
+      cause,
+    });
+  });
+}
+
+async function openThread(codex: Codex, flags: Flags, signal: AbortSignal): Promise<Thread> {
+  const { cwd, model, effort, sandbox: mode, addDir, resume, ephemeral } = flags;
+  const writableRoots = addDir?.map((folder) => existingFolder("--add-dir", folder));
+  if (writableRoots && mode === "read-only") {
+    throw new CodexError("invalid_option", "--add-dir makes a folder writable, so it needs --sandbox workspace-write.");
+  }
+  const options = { cwd, model, effort, signal, sandbox: mode === "workspace-write" ? { mode, writableRoots } : mode };
+  if (resume === undefined) return codex.startThread({ ...options, params: { ephemeral } });
+  if (resume !== "last") return codex.resumeThread(resume, options);
+  const folder = existingFolder("--cwd", cwd ?? ".");
+  const { data } = await codex.request("thread/list", {
+    cwd: folder,
+    limit: 1,
+    sortKey: "updated_at",
+    modelProviders: [],
+    sourceKinds: ["cli", "vscode", "exec", "appServer"],
+  });
+  if (data[0]) return codex.resumeThread(data[0].id, options);
+  throw new CodexError("thread_not_found", `No thread has run in ${folder}.`);
 }
 
 async function readSchema(path: string): Promise<Schema> {

@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { createInterface } from "node:readline/promises";
 import { CodexError } from "@codex-harness/runtime";
 import { type Session, type SuperviseOptions, supervise } from "@codex-harness/supervision";
-import { Command, InvalidArgumentError } from "commander";
+import { Command } from "commander";
 import { type ChatFlags, openChat, withChatFlags } from "../chat/open.js";
-import { type CommonFlags, command, EXIT, type Subcommand } from "../command.js";
+import { type CommonFlags, command, EXIT, parseCount, type Subcommand } from "../command.js";
 import { print, printError, printJson } from "../terminal/output.js";
 
 interface Flags extends CommonFlags {
@@ -24,9 +24,20 @@ const serverOf = ({ codex, codexHome, url }: Flags): SuperviseOptions => ({
   token: process.env.CODEX_HARNESS_TOKEN,
 });
 
-function parseCount(text: string): number {
-  if (/^[1-9]\d*$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("Give a whole number above 0.");
+/** An id in full is taken as it is, and anything shorter must begin exactly one thread's. */
+async function fullId(prefix: string, flags: Flags, signal: AbortSignal): Promise<string> {
+  if (!/^[0-9a-f-]{1,35}$/i.test(prefix)) return prefix;
+  await using supervisor = await supervise({ ...serverOf(flags), signal });
+  const ids: string[] = [];
+  for await (const { id } of supervisor.sessions({ signal })) if (id.startsWith(prefix.toLowerCase())) ids.push(id);
+  if (ids.length > 1) {
+    throw new CodexError(
+      "invalid_option",
+      `${ids.length} threads begin with ${prefix}, such as ${ids.slice(0, 5).join(", ")}. Give more of the id.`,
+    );
+  }
+  if (ids[0]) return ids[0];
+  throw new CodexError("thread_not_found", `No thread's id begins with ${prefix}. Check the id and the home.`);
 }
 
 export const sessionsCommand: Subcommand = (signal) =>
@@ -44,18 +55,18 @@ export const sessionsCommand: Subcommand = (signal) =>
     .addCommand(
       onServer("show", "show a thread and what was said in it")
         .argument("<id>")
-        .action((id, flags) => show(id, flags, signal)),
+        .action(async (id, flags) => show(await fullId(id, flags, signal), flags, signal)),
     )
     .addCommand(
       onServer("archive", "archive a thread with all that it spawned")
         .argument("<id>")
         .option("--yes", "confirm that no other process is running it, without being asked")
-        .action((id, flags) => archive(id, flags, signal)),
+        .action(async (id, flags) => archive(await fullId(id, flags, signal), flags, signal)),
     )
     .addCommand(
       withChatFlags(onServer("continue", "chat on a branch of a thread, which stays as it is", false))
         .argument("<id>")
-        .action((id, flags) => branch(id, flags, signal)),
+        .action(async (id, flags) => branch(await fullId(id, flags, signal), flags, signal)),
     );
 
 async function list(

@@ -13,9 +13,9 @@ export function printError(message: string): void {
   process.stderr.write(`codex-harness: ${printable(message)}\n`);
 }
 
-/** Shown only to a person: it goes to standard error, and only on a terminal. */
-export function progress(text: string): void {
-  if (process.stderr.isTTY) process.stderr.write(`${dim(printable(text), process.stderr)}\n`);
+/** Shown only to a person: it goes to standard error, and unless `always` is set only on a terminal. */
+export function progress(text: string, { always = false } = {}): void {
+  if (always || process.stderr.isTTY) process.stderr.write(`${dim(printable(text), process.stderr)}\n`);
 }
 
 export function dim(text: string, stream: NodeJS.WriteStream): string {

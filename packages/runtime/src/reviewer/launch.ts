@@ -156,7 +156,19 @@ class Launch {
     );
     return startConfined(codex, { sandbox, cwd, databaseHomes, server, log: this.#log }, async (sandbox) => {
       // With no approval policy, a thread takes "never", or else one that a managed policy allows.
-      const threadOptions = { cwd, sandbox, config, model, instructions, timeoutMs, stallMs, maxTokens, maxSteps };
+      const params = this.#options.ephemeral ? { ephemeral: true } : undefined;
+      const threadOptions = {
+        params,
+        cwd,
+        sandbox,
+        config,
+        model,
+        instructions,
+        timeoutMs,
+        stallMs,
+        maxTokens,
+        maxSteps,
+      };
       return { thread: await skills.open(found, { ...threadOptions, signal }), threadOptions, skills };
     });
   }

@@ -30,6 +30,8 @@ export interface ReviewerOptions
   allowMcpServers?: string[];
   /** Variables that commands may see, besides the likes of PATH and HOME. */
   passEnv?: string[];
+  /** Saves no thread in the Codex home. */
+  ephemeral?: boolean;
   /** Watches the reviewer from the start of its launch. */
   reaper?: Reaper;
   onStage?: (stage: LaunchStage) => void;
@@ -47,6 +49,7 @@ export const REVIEWER_OPTIONS: Shape<ReviewerOptions> = {
   reaper: "object",
   allowMcpServers: "array",
   passEnv: "array",
+  ephemeral: "boolean",
   onStage: "function",
   interruptGraceMs: "limit",
   timeoutMs: "limit",
@@ -59,4 +62,7 @@ export const REVIEWER_OPTIONS: Shape<ReviewerOptions> = {
 export type RoundOptions<Output = unknown> = Pick<
   TurnOptions<Output>,
   "model" | "effort" | "outputSchema" | "signal" | keyof TurnLimits
->;
+> & {
+  /** Runs the round at once, on a thread of its own that knows no other round. */
+  separate?: boolean;
+};

@@ -72,18 +72,28 @@ export class Reviewer implements AsyncDisposable {
   }
 
   /** Runs a round after those before it. It never rejects. */
-  review<Output = unknown>(input: Input, options: RoundOptions<Output> = {}): Promise<Outcome<Output>> {
+  review<Output = unknown>(input: Input, given: RoundOptions<Output> = {}): Promise<Outcome<Output>> {
+    const { separate, ...options } = given;
     const { model = this.model, effort = this.#effort } = options;
     this.#clock.countTurn(1);
     const earlier = this.#allRounds;
     const turn = this.#inOrder(async () => {
-      const error = await this.#turnOffNewSkills(earlier, options.signal);
+      let error = await this.#turnOffNewSkills(earlier, options.signal);
+      const own =
+        separate && !error
+          ? await this.#skills.open([], this.#threadOptions).catch((thrown) => {
+              error = asCodexError(thrown);
+            })
+          : undefined;
       // A round cannot loosen the reviewer's policy.
       const fixed = { sandbox: undefined, approvalPolicy: undefined, approvalsReviewer: undefined, params: undefined };
       const settings = { ...options, ...fixed, model, effort: await this.#supported(effort, model) };
       // An aborted turn gives an outcome, and sends nothing.
-      const { outcome } = this.#thread.send(input, error ? { ...settings, signal: AbortSignal.abort() } : settings);
-      return { outcome, error };
+      const { outcome } = (own ?? this.#thread).send(
+        input,
+        error ? { ...settings, signal: AbortSignal.abort() } : settings,
+      );
+      return { outcome: own ? outcome.finally(() => own.close()) : outcome, error };
     });
     const round = turn.then(async ({ outcome, error }) => this.#finish(await outcome, error));
     this.#lastRound = round;

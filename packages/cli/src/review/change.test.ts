@@ -1,0 +1,74 @@
+import { existsSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { httpError } from "@codex-harness/testing";
+import { expect, test } from "vitest";
+import { folder, rolloutsOf, writeFiles } from "../../../../test/support.js";
+import { answer, checkout } from "./checkout.fixture.js";
+
+const sent = (model) => model.requests.map(({ prompt }) => prompt).join("\n");
+
+test("what git would hide is shown, and no filter runs", async () => {
+  const { cwd, model, git, commit, review } = await checkout(() => answer());
+  const mark = join(folder(), "ran");
+  commit({ staged: "old\n", ".gitattributes": "padded -diff\n* filter=x\n" });
+  writeFiles(cwd, { staged: "SEEN-staged\n" });
+  git("add", "staged");
+  writeFiles(cwd, {
+    staged: "old\n",
+    nul: "# \0\necho SEEN-nul\n",
+    wide: Buffer.from("\ufeffecho SEEN-wide\n", "utf16le"),
+    padded: `${"padding\n".repeat(120_000)}SEEN-padded\n`,
+  });
+  git("add", "nul", "wide", "padded");
+  git("update-index", "--add", "--cacheinfo", `160000,${"5ee".padEnd(40, "1")},module`);
+  writeFiles(cwd, { "module/.keep": "" });
+  symlinkSync("/SEEN-link", join(cwd, "link"));
+  git("config", "diff.ignoreSubmodules", "all");
+  git("config", "filter.x.clean", `touch ${mark}; cat`);
+  expect((await review()).code).toBe(0);
+  expect(new Set(sent(model).match(/SEEN-\w+|commit 5ee/g))).toEqual(
+    new Set(["SEEN-staged", "SEEN-nul", "SEEN-wide", "SEEN-padded", "SEEN-link", "commit 5ee"]),
+  );
+  expect(existsSync(mark)).toBe(false);
+});
+
+test("a nested repository fails the review unless it is excluded, and so does a missing parent", async () => {
+  const { cwd, git, commit, review } = await checkout([]);
+  commit({ a: "1\n" });
+  commit({ a: "2\n" });
+  git("clone", "-q", "--depth=1", `file://${cwd}`, "inner");
+  expect(await review()).toMatchObject({ code: 2, stderr: expect.stringContaining("a repository of its own") });
+  expect(JSON.parse((await review("--exclude", "inner", "--json")).stdout)).toMatchObject({
+    status: "empty",
+    excluded: ["inner"],
+  });
+  const shallow = await review("--cwd", join(cwd, "inner"), "--commit", "HEAD");
+  expect(shallow).toMatchObject({ code: 2, stderr: expect.stringContaining("git fetch --deepen") });
+});
+
+test("guidelines come from the base, and an ephemeral review leaves no thread", async () => {
+  const { codexHome, model, commit, review } = await checkout(() => answer());
+  commit({ "AGENTS.md": "RULE-base\n", "other/AGENTS.md": "RULE-other\n" });
+  commit({ "AGENTS.md": "RULE-change\n", "deep/x.lock": "LOCK\n" });
+  const { base, head, excluded } = JSON.parse(
+    (await review("--commit=HEAD", "--ephemeral", "--exclude=*.lock", "--json")).stdout,
+  );
+  const { messages, prompt } = model.requests[0];
+  expect(messages.flatMap(({ text }) => (text === prompt ? [] : (text.match(/RULE-\w+/g) ?? [])))).toEqual([
+    "RULE-base",
+  ]);
+  expect([base.length, head.length, excluded, prompt.includes("LOCK")]).toEqual([40, 40, ["deep/x.lock"], false]);
+  expect(existsSync(join(codexHome, "sessions")) && Object.keys(rolloutsOf(codexHome)).length > 0).toBe(false);
+});
+
+test("a large change is reviewed in parts, within one budget, and one failed part fails it", async () => {
+  const { cwd, model, review } = await checkout(() => answer());
+  const lines = Array.from({ length: 60_000 }, (_, at) => `line ${at + 1} of the file`);
+  writeFiles(cwd, { big: `${lines.join("\n")}\n` });
+  expect(await review()).toMatchObject({ code: 0, stderr: expect.stringMatching(/Reviewed part (\d) of \1/) });
+  expect(new Set(sent(model).match(/^\+line \d+/gm)).size).toBe(lines.length);
+  expect(sent(model)).toMatch(/^@@ -0 \+(\d{5}) @@\n\+line \1 /m);
+  expect(JSON.parse((await review("--max-tokens=150", "--json")).stdout).error.code).toBe("budget_exceeded");
+  model.enqueue(answer(), httpError(400));
+  expect(await review("--format=sarif")).toMatchObject({ code: 1, stdout: "" });
+});

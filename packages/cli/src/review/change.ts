@@ -1,0 +1,154 @@
+import { existsSync, lstatSync } from "node:fs";
+import { join } from "node:path";
+import { CodexError } from "@codex-harness/runtime";
+import picomatch from "picomatch";
+import { contentOf, linesOf, textOf } from "./content.js";
+import { Git, MAX_BYTES, tooLarge } from "./git.js";
+import { type Range, rangeOf, type Selection } from "./selection.js";
+
+// Each of these overrides a setting that could run a program, or hide a change.
+const DIFF = [
+  ...["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--src-prefix=a/", "--dst-prefix=b/"],
+  ...["--ignore-submodules=dirty", "--submodule=short", "--find-renames"],
+];
+const PATHS_AT_ONCE = 200;
+
+interface Entry {
+  /** Two for a rename, the new one last. */
+  paths: string[];
+  gitSaysBinary: boolean;
+}
+
+/** A change in which each file is shown, excluded by the user, or a true binary. Any other fails the reading. */
+export class Change {
+  readonly git: Git;
+  readonly range: Range;
+  /** One for each file. */
+  readonly patches: string[] = [];
+  readonly files = new Set<string>();
+  readonly excluded = new Set<string>();
+  readonly binaries = new Set<string>();
+  readonly #matches: (path: string) => boolean;
+  #bytes = 0;
+
+  private constructor(git: Git, range: Range, matches: (path: string) => boolean) {
+    this.git = git;
+    this.range = range;
+    this.#matches = matches;
+  }
+
+  static async read(cwd: string, selection: Selection & { exclude?: string[] }): Promise<Change> {
+    const git = await Git.open(cwd);
+    const change = new Change(git, await rangeOf(git, selection), matcherFor(selection.exclude ?? []));
+    const { from, to } = change.range;
+    await (to ? change.#addDiff([from, to], to) : change.#addUncommitted());
+    return change;
+  }
+
+  async #addUncommitted(): Promise<void> {
+    const { git, range } = this;
+    await this.#addDiff([range.from], undefined);
+    // What is staged gets committed, whatever the worktree has made of it since.
+    const restaged = new Set((await this.#entries([])).flatMap(({ paths }) => paths));
+    await this.#addDiff(["--cached", range.from], "", ({ paths }) => paths.some((path) => restaged.has(path)));
+
+    for (const path of await git.list(["ls-files", "--others", "--exclude-standard", "-z"])) {
+      if (!this.#includes(path.replace(/\/$/, ""))) continue;
+      if (path.endsWith("/")) throw unseen(path, "is a repository of its own");
+      const bytes = await contentOf(git, undefined, path).catch(() => undefined);
+      if (!bytes) throw unseen(path, "cannot be read");
+      this.#addWhole(path, bytes, lstatSync(join(git.root, path)).isSymbolicLink() ? "new symbolic link" : "new file");
+    }
+    for (const line of await git.list(["ls-files", "--stage", "-z"])) {
+      const path = /^160000 [^\t]*\t(.*)$/s.exec(line)?.[1];
+      if (!path || !existsSync(join(git.root, path, ".git"))) continue;
+      const { files } = await Change.read(join(git.root, path), {});
+      if (files.size > 0 && this.#includes(path)) throw unseen(path, "is a submodule with uncommitted changes");
+    }
+  }
+
+  async #addDiff(sides: string[], revision: string | undefined, wanted = (_: Entry) => true): Promise<void> {
+    const entries = (await this.#entries(sides))
+      .filter(wanted)
+      .map((entry) => ({ ...entry, paths: entry.paths.filter((path) => this.#includes(path)) }))
+      .filter(({ paths }) => paths.length > 0);
+    const addPatches = async (paths: string[], flags: string[] = []): Promise<void> => {
+      const diff = await this.git.text([...DIFF, ...flags, ...sides, "--", ...paths]);
+      for (const patch of diff.split(/(?<=\n)(?=diff --git )/))
+        this.#add(revision === "" ? `As staged: ${patch}` : patch);
+    };
+    const plain = entries.filter(({ gitSaysBinary }) => !gitSaysBinary);
+    for (let at = 0; at < plain.length; at += PATHS_AT_ONCE) {
+      await addPatches(plain.slice(at, at + PATHS_AT_ONCE).flatMap(({ paths }) => paths));
+    }
+    for (const { paths } of entries.filter(({ gitSaysBinary }) => gitSaysBinary)) {
+      const path = paths.at(-1) as string;
+      const bytes = await contentOf(this.git, revision, path);
+      // The change's own .gitattributes can have git call any file binary.
+      if (bytes && textOf(path, bytes) === bytes.toString()) await addPatches(paths, ["--text"]);
+      else if (bytes) this.#addWhole(path, bytes, "the whole file, after the change");
+      else await addPatches(paths);
+    }
+  }
+
+  async #entries(sides: string[]): Promise<Entry[]> {
+    const fields = (await this.git.list([...DIFF, "--numstat", "-z", ...sides, "--"])).values();
+    const entries: Entry[] = [];
+    for (const field of fields) {
+      const path = field.replace(/^[^\t]*\t[^\t]*\t/, "");
+      const paths = path ? [path] : [fields.next().value ?? "", fields.next().value ?? ""];
+      entries.push({ paths, gitSaysBinary: field.startsWith("-") });
+    }
+    return entries;
+  }
+
+  #includes(path: string): boolean {
+    const isExcluded = this.#matches(path);
+    // Such a name cannot be passed back to git, which would then show nothing of the file.
+    if (!isExcluded && path.includes("\ufffd")) throw unseen(path, "has a name that is not UTF-8");
+    (isExcluded ? this.excluded : this.files).add(path);
+    return !isExcluded;
+  }
+
+  #addWhole(path: string, bytes: Buffer, what: string): void {
+    const text = textOf(path, bytes);
+    const [old, now] = ["a", "b"].map((side) =>
+      /[\p{Cc}"\\]/u.test(path) ? JSON.stringify(`${side}/${path}`) : `${side}/${path}`,
+    );
+    const header = `diff --git ${old} ${now}\n${what}\n`;
+    if (text === undefined) {
+      this.binaries.add(path);
+      return this.#add(`${header}Binary file, not shown\n`);
+    }
+    if (bytes.length > MAX_BYTES) throw tooLarge();
+    const lines = linesOf(text);
+    this.#add(
+      `${header}--- /dev/null\n+++ ${now}\n@@ -0,0 +1,${lines.length} @@\n${lines.map((line) => `+${line}\n`).join("")}`,
+    );
+  }
+
+  #add(patch: string): void {
+    this.#bytes += Buffer.byteLength(patch);
+    if (this.#bytes > MAX_BYTES) throw tooLarge();
+    if (patch) this.patches.push(patch);
+  }
+}
+
+function unseen(path: string, why: string): CodexError {
+  return new CodexError(
+    "invalid_option",
+    `${JSON.stringify(path)} ${why}, and cannot be shown to the reviewer. Pass it to --exclude.`,
+  );
+}
+
+/** As in .gitignore, a pattern with no slash before its end holds at any depth, and a folder stands for all in it. */
+function matcherFor(globs: string[]): (path: string) => boolean {
+  const patterns = globs.flatMap((glob) => {
+    const name = glob.replace(/\/$/, "");
+    const rooted = name.includes("/") ? name.replace(/^\.?\//, "") : `**/${name}`;
+    if (name === "" || rooted === "") throw new CodexError("invalid_option", "--exclude needs a pattern.");
+    return [rooted, `${rooted}/**`];
+  });
+  const matches = picomatch(patterns, { dot: true, nonegate: true });
+  return (path) => matches(path);
+}

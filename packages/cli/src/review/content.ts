@@ -1,0 +1,36 @@
+import { createReadStream } from "node:fs";
+import { lstat, readlink } from "node:fs/promises";
+import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { type Git, MAX_BYTES } from "./git.js";
+
+const SOURCE =
+  /\.([cm]?[jt]sx?|py|rb|php|pl|lua|(ba|z)?sh|psm?1|bat|cmd|vbs|c|cc|cpp|h|hpp|cs|go|rs|java|kt|swift|sql|html?|css|ya?ml|json|toml|xml|svg|md|txt)$|(^|\/)(Make|Docker)file$/i;
+/** Formats that may begin with much text. */
+const ARCHIVE = /\.(pdf|tar|sqlite3?|db|a)$/i;
+const SAMPLE_CHARACTERS = 1000;
+
+/** A file as it is in a commit, in the index (`""`) or else in the worktree. A link reads as its target's name. */
+export async function contentOf(git: Git, revision: string | undefined, path: string): Promise<Buffer | undefined> {
+  if (revision !== undefined) return git.bytes(["cat-file", "blob", `${revision}:./${path}`]).catch(() => undefined);
+  const file = join(git.root, path);
+  const kind = await lstat(file).catch(() => undefined);
+  if (kind?.isSymbolicLink()) return readlink(file, "buffer");
+  return kind?.isFile() ? buffer(createReadStream(file, { end: MAX_BYTES })) : undefined;
+}
+
+/** Nothing for a true binary. Git calls a file binary for a single NUL, which does not stop a script from running. */
+export function textOf(path: string, bytes: Buffer): string | undefined {
+  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)];
+  const text = new TextDecoder(encoding).decode(bytes);
+  if (!text.includes("\0") && !text.includes("\ufffd")) return text;
+  // UTF-16 with no mark has a NUL beside each letter.
+  const isWide = /^([^\0]\0){8}|^(\0[^\0]){8}/.test(text);
+  const shown = text.replace(/\0+/g, isWide ? "" : "\u2400");
+  if (SOURCE.test(path) || shown.startsWith("#!")) return shown;
+  const sample = shown.slice(0, SAMPLE_CHARACTERS);
+  const odd = sample.match(/[^\P{Cc}\t\n\r\f]|[\ufffd\u2400]/gu)?.length ?? 0;
+  return ARCHIVE.test(path) || odd > sample.length / 10 ? undefined : shown;
+}
+
+export const linesOf = (text: string): string[] => (text === "" ? [] : text.replace(/\n$/, "").split("\n"));
