@@ -32,8 +32,9 @@ const RESULTS: Record<string, object> = {
   "turn/start": { turn },
 };
 
-function startThread(): object {
-  const id = crypto.randomUUID();
+const WITH_THREAD = new Set(["thread/start", "thread/resume", "thread/read"]);
+
+function withThread(id: string = crypto.randomUUID()): object {
   return { ...shared, ...policy, model: "stand-in", thread: { ...thread, id, sessionId: id } };
 }
 
@@ -64,6 +65,6 @@ async function play(threadId: string, prompt: string): Promise<void> {
 for await (const text of createInterface({ input: process.stdin })) {
   const { id, method, params } = JSON.parse(text);
   if (id === undefined) continue;
-  await write(line({ id, result: method === "thread/start" ? startThread() : (RESULTS[method] ?? {}) }));
+  await write(line({ id, result: WITH_THREAD.has(method) ? withThread(params.threadId) : (RESULTS[method] ?? {}) }));
   if (method === "turn/start") await play(params.threadId, JSON.stringify(params.input));
 }

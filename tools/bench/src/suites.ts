@@ -1,3 +1,7 @@
+import { claimMs } from "./fleet/claim.js";
+import { cluster } from "./fleet/cluster.js";
+import { failoverMs } from "./fleet/failover.js";
+import { COUNT_STATEMENTS, throughput } from "./fleet/throughput.js";
 import { readsOfIdleStart } from "./idle-start.js";
 import { measure } from "./measure.js";
 import { real, standIn, withThreads } from "./targets.js";
@@ -97,6 +101,48 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
       5,
     );
     return [["A durable message, bridge with file store", ms(floor), "", times(ours, floor), "1.25×"]];
+  },
+
+  async postgres() {
+    await using target = await real();
+    await using database = await cluster();
+    const { floor, file, ours } = await measure(
+      { floor: ["laterTurns", "bare"], file: ["laterTurns", "durable"], ours: ["laterTurns", "postgres"] },
+      { ...target, databaseUrl: database.url },
+      5,
+    );
+    return [
+      ["A durable message on PostgreSQL", ms(floor), "", times(ours, floor), "1.4×"],
+      ["The same on the file store", ms(floor), "", times(file, floor), "1.25×"],
+    ];
+  },
+
+  async failover() {
+    await using database = await cluster();
+    const lease = { value: 5000 };
+    const samples: number[] = [];
+    while (samples.length < 3) samples.push(await failoverMs(database.url, lease.value));
+    const slowest = plus({ value: Math.max(...samples) }, lease);
+    return [["From a host's death to the next answer, against the lease", ms(lease), "", slowest, "+3000 ms"]];
+  },
+
+  async hosts() {
+    await using target = await standIn();
+    await using database = await cluster(COUNT_STATEMENTS);
+    const rows: Row[] = [];
+    for (const hosts of [1, 2, 4]) {
+      const { perSecond, statements } = await throughput(target, database.url, hosts);
+      const ours = `${perSecond.toFixed(0)} a second, ${statements.toFixed(1)} statements each`;
+      rows.push([`Messages through ${hosts} ${hosts === 1 ? "host" : "hosts"}, stand-in`, "", "", ours, ""]);
+    }
+    return rows;
+  },
+
+  async claim() {
+    await using target = await standIn();
+    await using database = await cluster();
+    const [few, many] = (await claimMs(target, database.url, [1000, 1_000_000])) as [Figure, Figure];
+    return [["A claim among 1,000,000 idle conversations, against 1,000", ms(few), "", times(many, few), "The same"]];
   },
 
   async idle() {

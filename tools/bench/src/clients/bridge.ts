@@ -6,19 +6,23 @@ import {
   type Conversation,
   createBridge,
   fileStore,
+  type Store,
 } from "@codex-harness/bridge";
-import type { Open } from "./client.js";
+import type { Open, Target } from "./client.js";
 
 type Send = (chat: Conversation, prompt: string) => Promise<ChatOutcome>;
 
+const newFileStore = ({ codexHome }: Target): Store => fileStore(mkdtempSync(join(codexHome, "store-")));
+
 export const openWith =
-  (options: BridgeOptions, send: Send = (chat, prompt) => chat.send(prompt)): Open =>
-  async ({ codexPath, codexHome, cwd }) => {
+  (options: BridgeOptions, send: Send = (chat, prompt) => chat.send(prompt), storeFor = newFileStore): Open =>
+  async (target) => {
+    const { codexPath, codexHome, cwd } = target;
     const bridge = await createBridge({
       ...options,
       cwd,
       codex: { codexPath, codexHome, onDrift: (drift) => console.error(drift.message) },
-      store: fileStore(mkdtempSync(join(codexHome, "store-"))),
+      store: storeFor(target),
       pool: { prestart: true },
     });
     return {

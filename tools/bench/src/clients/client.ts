@@ -2,6 +2,8 @@ export interface Target {
   codexPath: string;
   codexHome: string;
   cwd: string;
+  /** For a client on PostgreSQL. */
+  databaseUrl?: string;
 }
 
 /** Runs one turn and resolves to the number of characters in its answer. */
