@@ -73,8 +73,11 @@ export class PostgresLease implements Lease {
   }
 
   async markTaken(position: number): Promise<void> {
+    // It need not wait for the disk: any later commit that depends on it takes it along.
     await this.#write(
-      `changed AS (UPDATE @conversations SET taken = greatest(taken, $2) WHERE key IN (SELECT key FROM own) RETURNING 1),
+      `changed AS (
+        UPDATE @conversations SET taken = greatest(taken, $2) WHERE key IN (SELECT key FROM own)
+        RETURNING set_config('synchronous_commit', 'off', true)),
       erased AS (
         UPDATE @commands AS command SET body = NULL FROM own
         WHERE command.key = own.key AND command.position > own.taken AND command.position <= $2)`,

@@ -33,7 +33,7 @@ export class Fleet implements Conversations {
   readonly #newcomers = new Set<Tenure>();
   readonly #lines = new Map<string, { inOrder: ReturnType<typeof inOrder>; calls: number }>();
   /** By conversation and command: who waits here. An outcome from this process is whole, with its items. */
-  readonly #posters = new Map<string, Poster & { outcome?: ChatOutcome }>();
+  readonly #posters = new Map<string, Poster & { tell(outcome: ChatOutcome): void }>();
   readonly #waits = new Set<AbortController>();
   #changed = deferred();
   #lastRoom = 0;
@@ -68,7 +68,8 @@ export class Fleet implements Conversations {
       const limits = { maxCharacters: MAX_DURABLE_CHARACTERS, maxCount: MAX_DURABLE_MESSAGES, rememberMs: REMEMBER_MS };
       const message = job && isMessage(job) ? { ...limits, characters: charactersOf(job) } : undefined;
       const key = posterKey(id, commandId);
-      const own: Poster & { outcome?: ChatOutcome } = { ...poster };
+      const told = deferred<ChatOutcome>();
+      const own = { ...poster, tell: told.resolve };
       if (!this.#posters.has(key)) this.#posters.set(key, own);
       const forget = (): void => void (this.#posters.get(key) === own && this.#posters.delete(key));
       const posted = await fromStore(() => this.#ledger.post(id, { id: commandId, body: command, message, claim }))
@@ -82,8 +83,10 @@ export class Fleet implements Conversations {
       const result = async (): Promise<ChatOutcome> => {
         clearImmediate(unasked);
         const timeoutMs = job ? Infinity : COMMAND_TIMEOUT_MS;
-        const stored = await this.#wait(id, posted.position, { claim, timeoutMs }).finally(forget);
-        return own.outcome ?? stored;
+        const published = this.#wait(id, posted.position, { claim, timeoutMs }).finally(forget);
+        // A message's outcome is stored with the work, so its poster need not wait until other hosts can see it.
+        if (!message) await published;
+        return Promise.race([told.promise, published]);
       };
       return { duplicate: posted.duplicate, stored: Promise.resolve(), result };
     });
@@ -166,10 +169,7 @@ export class Fleet implements Conversations {
       bridge: this.#parts,
       calls: this.#callsOf(id),
       predecessor: this.#latest.get(id)?.ended.promise,
-      posterOf: (commandId) => {
-        const poster = this.#posters.get(posterKey(id, commandId));
-        return poster && { ...poster, tell: (outcome) => void Object.assign(poster, { outcome }) };
-      },
+      posterOf: (commandId) => this.#posters.get(posterKey(id, commandId)),
       startsTurns: () => this.#startsTurns(),
       othersHaveRoom: () => this.#ledger.othersHaveRoom,
       onChange: () => this.#lookIfRoomier(),

@@ -179,10 +179,12 @@ export class Tenure {
   #answer(runner: Runner, { id, position }: PostedCommand, outcome: ChatOutcome): void {
     // Neither is the command's end: the next owner goes on with it.
     if (outcome.queued || runner.claim.signal.aborted) return;
-    this.#parts.posterOf(id)?.tell(outcome);
     const answering = runner.claim
       .transcribed()
-      .then(() => this.lease.answer(position, toResult(outcome, runner.calls.hideAnswers)))
+      .then(() => {
+        this.#parts.posterOf(id)?.tell(outcome);
+        return this.lease.answer(position, toResult(outcome, runner.calls.hideAnswers));
+      })
       .then(
         () => void this.#unanswered.delete(position),
         (error) => this.#fail(error),
