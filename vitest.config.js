@@ -17,6 +17,19 @@ const everyday = {
   exclude: always,
   testTimeout: 60_000,
 };
+// These take longest, so `npm test` leaves them to `.ci/run`.
+const LONG = [
+  "test/{packages,telegram}.test.ts",
+  "packages/bridge/src/promises/*.test.ts",
+  "packages/bridge/src/tools/hooks.test.ts",
+  "packages/runtime/src/reviewer/{confine,managed}.test.ts",
+  "packages/runtime/src/sandbox/reads.test.ts",
+  "packages/postgres/src/faults.test.ts",
+  "packages/cli/src/commands/{doctor,drift}.test.ts",
+  "tools/drift/src/{check,source/install}.test.ts",
+];
+const quick = { ...everyday, exclude: [...always, ...LONG] };
+const long = { ...everyday, include: LONG };
 // For a run on another Codex: the everyday tests, less those to which the binary makes no difference.
 const binary = {
   ...everyday,
@@ -47,7 +60,7 @@ const release = { include: ["test/release/*.test.ts"], testTimeout: 600_000, fil
 
 export default defineConfig(({ mode }) => ({
   test: {
-    ...({ release, binary, "code-mode": codeMode }[mode] ?? everyday),
+    ...({ long, all: everyday, release, binary, "code-mode": codeMode }[mode] ?? quick),
     hookTimeout: 180_000,
     expect: { requireAssertions: true, poll: { timeout: 30_000 } },
     maxWorkers: 3,
