@@ -1,6 +1,6 @@
 import { existsSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { httpError } from "@codex-harness/testing";
+import { httpError, shell } from "@codex-harness/testing";
 import { expect, test } from "vitest";
 import { folder, rolloutsOf, writeFiles } from "../../../../test/support.js";
 import { answer, checkout } from "./checkout.fixture.js";
@@ -71,4 +71,11 @@ test("a large change is reviewed in parts, within one budget, and one failed par
   expect(JSON.parse((await review("--max-tokens=150", "--json")).stdout).error.code).toBe("budget_exceeded");
   model.enqueue(answer(), httpError(400));
   expect(await review("--format=sarif")).toMatchObject({ code: 1, stdout: "" });
+});
+
+test("--sandbox gives a way out where the sandbox cannot run", async () => {
+  const { cwd, review } = await checkout([shell("touch made"), answer()]);
+  writeFiles(cwd, { a: "text\n" });
+  expect((await review("--sandbox=danger-full-access")).code).toBe(0);
+  expect(existsSync(join(cwd, "made"))).toBe(true);
 });
