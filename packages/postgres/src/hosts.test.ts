@@ -55,7 +55,7 @@ test("steering, a stop and a decision reach a turn that runs elsewhere", async (
   const second = chat.send("Two");
   await expect
     .poll(async () => (await made.rows("SELECT value FROM @records WHERE name = 'work'"))[0].value)
-    .toContain('"sent"');
+    .toMatch(/"sent"|Re: Two/); // A newer Codex takes a steer up at once.
   held.open();
   expect((await second).turnId).toBe((await first).turnId);
 
