@@ -17,6 +17,13 @@ const PRUNE_MS = 60_000;
 const KEEP_RESULT_MS = 600_000;
 const UNIQUE_VIOLATION = "23505";
 
+interface Posted {
+  position: number;
+  duplicate: boolean;
+  owner: string | null;
+  epoch: number;
+}
+
 /** One host's view of the tables: posts commands, keeps its lease and finds its work. */
 export class PostgresLedger implements SharedLedger {
   othersHaveRoom = false;
@@ -65,15 +72,14 @@ export class PostgresLedger implements SharedLedger {
     const values = [
       ...[keyOf(conversationId), JSON.stringify(conversationId), keyOf(id), JSON.stringify(id), toJson(body)],
       ...[message?.characters, message?.maxCount, message?.maxCharacters],
-      ...[`${message?.rememberMs ?? KEEP_RESULT_MS} milliseconds`, claimant, this.#channel],
+      ...[`${message?.rememberMs ?? KEEP_RESULT_MS} milliseconds`, claimant, this.#channel, this.#membership?.id],
     ];
-    const post = () =>
-      this.#database.query<{ position: number; duplicate: boolean; owner: string | null }>(POST, values);
+    const post = () => this.#database.query<Posted>(POST, values);
     // Another host has posted the same id at the same moment, and the second try finds it.
     const [row] = await post().catch((error: CodexError) =>
       (error.cause as { code?: string }).code === UNIQUE_VIOLATION ? post() : Promise.reject(error),
     );
-    if (row && !row.duplicate) this.#hear(`work ${row.owner ?? ""}`);
+    if (row && !row.duplicate) this.#hearOwnPost(keyOf(conversationId), row);
     return row && { position: row.position, duplicate: row.duplicate };
   }
 
@@ -112,6 +118,14 @@ export class PostgresLedger implements SharedLedger {
     // If this fails, the lease runs out by itself.
     await this.#inOrder(() => membership?.leave()).catch(() => {});
     for (const stop of this.#stops.splice(0).reverse()) await stop();
+  }
+
+  /** A command for a conversation that this host already serves needs no search. */
+  #hearOwnPost(key: string, { owner, epoch, position }: Posted): void {
+    const known = this.#leases.get(key);
+    if (owner !== this.#membership?.id || known?.lease.epoch !== epoch) return this.#hear(`work ${owner ?? ""}`);
+    known.posted = Math.max(known.posted, position);
+    this.#inOwnContext(() => this.#host?.onWork(known.lease));
   }
 
   #hear(hint: string): void {

@@ -1,6 +1,6 @@
 /** The statements through which hosts meet. The conversation's row is the lock that orders its commands. */
 
-/** $1 key, $2 id, $3 id's key, $4 command's id, $5 body, $6 characters, $7 and $8 limits, $9 keep, $10 claimant, $11 channel. */
+/** $1 key, $2 id, $3 id's key, $4 command's id, $5 body, $6 characters, $7 and $8 limits, $9 keep, $10 claimant, $11 channel, $12 poster. */
 export const POST = `
   WITH known AS (SELECT position FROM @commands WHERE key = $1 AND id_key = $3),
   room AS (
@@ -15,12 +15,14 @@ export const POST = `
       due_since = coalesce(old.due_since, now()),
       owner = coalesce(old.owner, excluded.owner),
       epoch = old.epoch + (old.owner IS NULL)::integer
-    RETURNING posted, owner),
+    RETURNING posted, owner, epoch),
   command AS (
     INSERT INTO @commands (key, position, id_key, id, body, characters, keep)
     SELECT $1, posted, $3, $4, $5, $6, $9 FROM conversation RETURNING position)
-  SELECT position, false AS duplicate, owner, pg_notify($11, 'work ' || coalesce(owner, ''))::text FROM command, conversation
-  UNION ALL SELECT position, true, NULL, NULL FROM known`;
+  SELECT position, false AS duplicate, owner, epoch,
+    CASE WHEN owner = $12 THEN NULL ELSE pg_notify($11, 'work ' || coalesce(owner, ''))::text END
+  FROM command, conversation
+  UNION ALL SELECT position, true, NULL, NULL, NULL FROM known`;
 
 /** $1 host, $2 room, $3 and $4 urgent commands, $5 whether to list all that it owns. It reads no idle conversation. */
 export const CLAIM = `

@@ -134,7 +134,7 @@ export class Tenure {
       lease,
       onTranscriptError: (error) => this.runner?.reportStoreError(error),
     });
-    listed = claim.found.decisions.map(({ id }) => id).join();
+    listed = claim.stored.decisions.map(({ id }) => id).join();
     this.runner = new Runner(bridge, claim, calls, () => this.review());
     // A host that starts no turns may have no way to deliver, so it leaves what it finds to one that does.
     if (startsTurns() && !this.#ending) this.runner.recover();
@@ -180,7 +180,7 @@ export class Tenure {
     // Neither is the command's end: the next owner goes on with it.
     if (outcome.queued || runner.claim.signal.aborted) return;
     const answering = runner.claim
-      .transcribed()
+      .appended()
       .then(() => {
         this.#parts.posterOf(id)?.tell(outcome);
         return this.lease.answer(position, toResult(outcome, runner.calls.hideAnswers));

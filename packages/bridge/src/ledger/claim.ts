@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurnOfLoop, setTimeout as sleep } from "node:timers/promises";
 import { backoffMs, inOrder, onAbort } from "@codex-harness/internal";
 import type { CodexError } from "@codex-harness/protocol";
 import type { Lease, Rollouts } from "../api/shared-ledger.js";
 import type { NewEntry } from "../state/events.js";
-import { isUnfinished, NO_WORK, type Work } from "../state/work.js";
+import { NO_WORK, type Work } from "../state/work.js";
 import { BindingCell } from "./binding.js";
 import { OutcomeArchive } from "./outcome-archive.js";
 import type { Records } from "./store/records.js";
@@ -19,6 +19,12 @@ interface WorkRecord {
   tail?: { from: number; entries: NewEntry[] };
 }
 
+interface Commit {
+  work: () => Work;
+  entries: NewEntry[];
+  done: Promise<void>;
+}
+
 export interface ClaimParts {
   records: Records;
   /** Runs before each write, to list the conversation where its next owner, or a decision's answer, will look for it. */
@@ -29,7 +35,7 @@ export interface ClaimParts {
 }
 
 const NAME = "work";
-const NOTHING_STORED = { json: JSON.stringify(NO_WORK), revision: 0, unfinished: false };
+const NOTHING_STORED = { work: NO_WORK, json: JSON.stringify(NO_WORK), revision: 0 };
 const MAX_ATTEMPTS = 4;
 const isWhole = ({ work }: Partial<WorkRecord>): boolean =>
   [work?.inbox, work?.outbox, work?.decisions, work?.settled].every(Array.isArray);
@@ -39,15 +45,13 @@ export class Claim {
   readonly binding: BindingCell;
   readonly transcript: Transcript;
   readonly outcomes: OutcomeArchive;
-  /** What the earlier owner left. */
-  found: Work = NO_WORK;
   /** Set while the work record cannot be read. Only `erase` mends that. */
   damage: CodexError | undefined;
   readonly #parts: ClaimParts;
   readonly #doubt = new AbortController();
   readonly #inOrder = inOrder();
   #stored = NOTHING_STORED;
-  #next: { work: () => Work; entries: NewEntry[]; done: Promise<void> } | undefined;
+  #next: Commit | undefined;
   #appending: Promise<void> = Promise.resolve();
   #writes = 0;
 
@@ -84,9 +88,15 @@ export class Claim {
     return this.#writes > 0;
   }
 
-  /** Whether the store holds unfinished work. */
-  get hasUnfinished(): boolean {
-    return this.#stored.unfinished;
+  /** The work as the store holds it. */
+  get stored(): Work {
+    return this.#stored.work;
+  }
+
+  /** Throws unless the conversation is still this owner's. */
+  check(): void {
+    this.#parts.lease?.check();
+    this.signal.throwIfAborted();
   }
 
   /**
@@ -98,6 +108,11 @@ export class Claim {
     this.#next.work = work;
     this.#next.entries.push(...entries);
     return this.#next.done;
+  }
+
+  /** Resolves when the entries of the commits that have landed are in the transcript, or have failed to get there. */
+  appended(): Promise<void> {
+    return this.#appending;
   }
 
   /** Resolves when all that was committed so far is in the transcript, or has failed to get there. */
@@ -121,21 +136,20 @@ export class Claim {
     const stored = await this.#parts.records.read(NAME, isWhole);
     if (!stored) return;
     const { work, tail } = stored.value;
-    this.found = work;
-    this.#stored = { json: JSON.stringify(work), revision: stored.revision, unfinished: isUnfinished(work) };
+    this.#stored = { work, json: JSON.stringify(work), revision: stored.revision };
     if (tail) this.#append(async () => tail.entries.slice(Math.max(0, (await this.transcript.size()) - tail.from)));
   }
 
   async #flush(): Promise<void> {
-    const next = this.#next;
+    const next = this.#next as Commit;
+    const writes = !this.damage && JSON.stringify(next.work()) !== this.#stored.json;
+    // A write replaces the only other copy of the last commit's entries. The events that follow at once share it.
+    if (writes) await Promise.all([this.#appending, nextTurnOfLoop()]);
     this.#next = undefined;
-    this.#parts.lease?.check();
-    this.signal.throwIfAborted();
-    if (!next) return;
-    const [work, { entries }] = [next.work(), next];
-    const json = JSON.stringify(work);
+    this.check();
+    const { entries } = next;
     try {
-      if (json !== this.#stored.json && !this.damage) await this.#write(work, json, entries);
+      if (writes) await this.#write(next.work(), entries);
     } catch (error) {
       this.#doubt.abort(error);
       throw error;
@@ -143,10 +157,8 @@ export class Claim {
     if (entries.length > 0) this.#append(async () => entries);
   }
 
-  async #write(work: Work, json: string, entries: NewEntry[]): Promise<void> {
+  async #write(work: Work, entries: NewEntry[]): Promise<void> {
     const { records, list } = this.#parts;
-    // This write replaces the only other copy of the last commit's entries.
-    await this.#appending;
     const from = entries.length > 0 ? await this.transcript.size().catch(() => undefined) : undefined;
     const record: WorkRecord = {
       work,
@@ -159,7 +171,7 @@ export class Claim {
         await list(work);
         const landed = attempt > 1 && (await records.read(NAME, isWhole))?.value.commitId === record.commitId;
         if (!landed) await records.write(NAME, record, revision);
-        this.#stored = { json, revision: revision + 1, unfinished: isUnfinished(work) };
+        this.#stored = { work, json: JSON.stringify(work), revision: revision + 1 };
         return;
       } catch (error) {
         if (attempt === MAX_ATTEMPTS || (error as CodexError).details.timeoutMs) throw error;

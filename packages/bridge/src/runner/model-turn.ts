@@ -83,7 +83,10 @@ export async function modelTurn(run: TurnRun, plan: ModelTurn): Promise<Outcome>
       synced.repeat().catch((error) => signal.aborted || calls.log.failure("Repeating the instructions", error));
     },
     onEvent(event) {
-      if (event.type === "started") cell.apply({ type: "started", turnId: event.turnId });
+      if (event.type === "started") {
+        // Only a turn that another owner can take over needs its id stored at once.
+        cell[cell.work.running?.takeover ? "apply" : "note"]({ type: "started", turnId: event.turnId });
+      }
       if (event.type === "itemCompleted" && event.item.type === "userMessage" && !confirmed) {
         confirmed = true;
         run.inBackground(synced.confirm());

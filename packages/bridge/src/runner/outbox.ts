@@ -87,7 +87,9 @@ export class Outbox {
     const { cell, claim, calls, timeoutMs, inOwnContext } = this.#parts;
     const { inContext = inOwnContext, attempted } = this.#expected.get(item.id) ?? {};
     try {
-      await cell.committed();
+      // A reply waits until the one before is stored as delivered, so that a crash repeats only the latest.
+      if (item.type === "end" && claim.stored.outbox.some(({ id }) => id === item.id)) claim.check();
+      else await cell.committed();
     } catch {
       return;
     }

@@ -2,7 +2,7 @@ import { after, type Deferred, deferred, inOrder, type Log } from "@codex-harnes
 import { CodexError } from "@codex-harness/protocol";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Command } from "../state/commands.js";
-import type { Verdict } from "../state/work.js";
+import { isUnfinished, type Verdict } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
 import type { Accepted, Conversations, Poster } from "./conversations.js";
 import { execute } from "./execute.js";
@@ -175,7 +175,7 @@ export class Runners implements Conversations {
       });
       return;
     }
-    if (runner && !runner.claim.hasUnfinished && !runner.claim.damage) this.#delistLater(id);
+    if (runner && !isUnfinished(runner.claim.stored) && !runner.claim.damage) this.#delistLater(id);
     if (entry?.calls === 0 && (!runner || runner.isAtRest)) this.#live.delete(id);
   }
 
@@ -191,6 +191,7 @@ export class Runners implements Conversations {
 
   async #delist(id: string): Promise<void> {
     const claim = this.#live.get(id)?.runner?.claim;
-    if (!claim || !(claim.isWriting || claim.hasUnfinished || claim.signal.aborted)) await this.#ledger.finished(id);
+    if (!claim || !(claim.isWriting || isUnfinished(claim.stored) || claim.signal.aborted))
+      await this.#ledger.finished(id);
   }
 }

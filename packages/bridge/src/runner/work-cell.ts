@@ -13,7 +13,7 @@ export class WorkCell {
   readonly #calls: HostCalls;
 
   constructor(claim: Claim, calls: HostCalls) {
-    this.work = claim.found;
+    this.work = claim.stored;
     this.#claim = claim;
     this.#calls = calls;
   }
@@ -29,6 +29,11 @@ export class WorkCell {
     // A failure aborts the claim, so most callers need not look.
     committed.catch(() => {});
     return { effects, committed };
+  }
+
+  /** Applies an event that has no effects, and that can wait for the next commit. */
+  note(event: WorkEvent): void {
+    this.work = step(this.work, event, Date.now()).work;
   }
 
   /** Resolves when all that has been applied is stored. */

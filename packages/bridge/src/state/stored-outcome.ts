@@ -1,9 +1,13 @@
 import { CodexError } from "@codex-harness/protocol";
 import type { ChatOutcome, HeartbeatOutcome } from "../api/outcome.js";
 
+export type ErrorJson = ReturnType<CodexError["toJSON"]>;
+
+export const errorFrom = (json: ErrorJson): CodexError => new CodexError(json.code, json.message, json);
+
 /** An outcome as JSON. The items stay behind, since they can be large and Codex has them. */
 export type StoredOutcome = Omit<HeartbeatOutcome, "items" | "error" | "deliveryError" | "storeError"> & {
-  error?: ReturnType<CodexError["toJSON"]>;
+  error?: ErrorJson;
 };
 
 export function toStored({ items, error, deliveryError, storeError, ...rest }: ChatOutcome): StoredOutcome {
@@ -14,6 +18,6 @@ export function fromStored({ error, ...rest }: StoredOutcome): ChatOutcome {
   return {
     ...rest,
     items: [],
-    ...(error && { error: new CodexError(error.code, error.message, error) }),
+    ...(error && { error: errorFrom(error) }),
   } as ChatOutcome;
 }

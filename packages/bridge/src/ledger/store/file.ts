@@ -90,7 +90,6 @@ export function fileStore(directory: string): Required<Store> {
       return exclusively(id, "write", async (folder) => {
         if (((await readRecord(folder, id, name))?.revision ?? 0) !== revision) return false;
         if (revision === 0) await mkdir(folder.path, PRIVATE_FOLDER);
-        await mkdir(trash, PRIVATE_FOLDER);
         await replaceFile(fileOf(folder, name), text, trash);
         return true;
       });

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { open, rename, rm } from "node:fs/promises";
+import { type FileHandle, mkdir, open, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 
 /**
@@ -8,7 +8,8 @@ import { dirname, join } from "node:path";
  */
 export async function replaceFile(file: string, text: string, scratch = dirname(file)): Promise<void> {
   const temporary = join(scratch, `.${randomUUID()}.tmp`);
-  const handle = await open(temporary, "wx", 0o600);
+  const create = (): Promise<FileHandle> => open(temporary, "wx", 0o600);
+  const handle = await create().catch(() => mkdir(scratch, { recursive: true, mode: 0o700 }).then(create));
   try {
     try {
       await handle.writeFile(text);
