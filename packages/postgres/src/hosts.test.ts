@@ -89,6 +89,19 @@ test("a thread travels whole, back to a host with an older copy too, and so does
   expect([threads.size, made.notices]).toEqual([1, []]);
 });
 
+test("an undo whose host died before it could mark it as done takes out no second turn", async () => {
+  const made = await fleet(db, echo);
+  const first = await made.host();
+  for (const text of ["One", "Two"]) await first.chat.send(text);
+  await first.chat.undo();
+  const [{ turn: id }] = (await first.chat.transcript({ limit: 1 })).entries;
+  await first.bridge.drain();
+  const work = { inbox: [{ type: "undo", id, durable: true }], decisions: [], outbox: [], settled: [], archive: {} };
+  await made.rows(`UPDATE @records SET value = '${JSON.stringify({ format: 1, work })}' WHERE name = 'work'`);
+  await (await made.host()).chat.send("Three");
+  expect(allText(made.model.requests.at(-1)).match(/Re: \w+/g)).toEqual(["Re: One"]);
+});
+
 test("a conversation stays where it is warm, and moves while that host is full", async () => {
   const [held, ranOn] = [gate(), []];
   const script = (request) => (request.prompt === "Hold" ? [stall(held.promise), "Held"] : echo(request));

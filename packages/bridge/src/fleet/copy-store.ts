@@ -5,6 +5,7 @@ import { isShared, type SharedStore } from "../api/shared-ledger.js";
 import type { Store } from "../api/store.js";
 import { linesFrom, rolloutsIn, withSources } from "../codex/rollouts/files.js";
 import { ownHome } from "../codex/servers.js";
+import { Records } from "../ledger/store/records.js";
 import { UNFINISHED_ID } from "../ledger/unfinished.js";
 import type { Binding } from "../state/binding.js";
 import { isMessage, isUnfinished, messagesOf, NO_WORK, REMEMBER_MS, type Settled, type Work } from "../state/work.js";
@@ -54,7 +55,7 @@ async function copyConversation({ source, target, home, rollouts }: Copy, id: st
     const message = `The target has a conversation ${JSON.stringify(id.slice(0, 100))} of its own. Forget one of the two.`;
     throw new CodexError("store_conflict", message);
   }
-  const records = await recordsOf(source, id);
+  const { records, work } = await recordsOf(new Records(source, id));
   if (!mark) await target.put(id, MARK, { format: 1 }, 0);
   for (const [name, value] of records) await target.put(id, name, value, (await target.get(id, name))?.revision ?? 0);
 
@@ -65,7 +66,6 @@ async function copyConversation({ source, target, home, rollouts }: Copy, id: st
     await target.rolloutsOf(id).append(thread?.id ?? "", { name, offset: 0, bytes }, { only: true });
   }
 
-  const { work } = (records.get("work") ?? { work: NO_WORK }) as { work: Work };
   const settled = [...records].flatMap(([name, value]) => (name.startsWith("outcomes") ? (value as Work).settled : []));
   const finished = ({ id: messageId, at, outcome }: Settled) => ({
     id: messageId,
@@ -79,10 +79,10 @@ async function copyConversation({ source, target, home, rollouts }: Copy, id: st
 }
 
 /** A `Store` cannot list records, but their names are known. */
-async function recordsOf(store: Store, id: string): Promise<Map<string, unknown>> {
+async function recordsOf(source: Records): Promise<{ records: Map<string, unknown>; work: Work }> {
   const records = new Map<string, unknown>();
   const read = async (name: string): Promise<boolean> => {
-    const stored = await store.get(id, name);
+    const stored = await source.read(name, () => true);
     if (stored) records.set(name, stored.value);
     return stored !== undefined;
   };
@@ -91,5 +91,5 @@ async function recordsOf(store: Store, id: string): Promise<Map<string, unknown>
   await read("work");
   const { work } = (records.get("work") ?? { work: NO_WORK }) as { work: Work };
   for (const part of Object.keys(work.archive)) await read(`outcomes-${part}`);
-  return records;
+  return { records, work };
 }

@@ -72,6 +72,10 @@ export async function undo(parts: TaskParts): Promise<Undone> {
   const { claim, cell, session } = parts;
   await requireAllowed(parts, "undo");
   await claim.transcribed();
+  const jobId = cell.work.running?.job.id;
+  // An earlier owner may have done it, and ended before it could say so.
+  const [latest] = (await claim.transcript.page({ limit: 1 })).entries;
+  if (latest?.type === "undo" && latest.turn === jobId) return { undone: true, text: latest.text };
   const bound = await claim.binding.read();
   let last: { turn: string | undefined; index: number } | undefined;
   for await (const { type, turn, index } of known(claim.transcript.newestFirst(), bound.seedFrom)) {
@@ -101,7 +105,7 @@ export async function undo(parts: TaskParts): Promise<Undone> {
     thread && id ? { ...thread, id, told: { thread: "unsure", turn: thread.told?.turn && "unsure" } } : undefined;
   await claim.binding.update((old) => withThread(old, fork));
   const text = "The last turn is undone. Files that it changed, and anything that its tools did, stay as they are.";
-  cell.apply({ type: "recorded", entries: [{ type: "undo", from: last.index, text }] });
+  cell.apply({ type: "recorded", entries: [{ type: "undo", from: last.index, text, turn: jobId }] });
   await claim.transcribed();
   return { undone: true, text };
 }
