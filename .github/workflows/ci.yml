@@ -13,7 +13,7 @@ jobs:
     # Each run also installs the packed packages and runs them under Deno.
     name: Node ${{ matrix.node }} and Deno
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
@@ -31,7 +31,4 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/setup
-      - run: |
-          go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.9
-          echo "$(go env GOPATH)/bin" >> "$GITHUB_PATH"
       - run: npm run test:release

@@ -44,6 +44,12 @@ test("SARIF, GitLab's report and rdjson are valid, and name what was left out", 
   expect(ajv.validate(schema, sarif), ajv.errorsText()).toBe(true);
   expect(await validate(rdjson)).toMatchObject({ valid: true });
   expect(new Set(gitlab.map(({ fingerprint }) => fingerprint)).size).toBe(4);
+  // GitLab drops an entry that lacks one of these.
+  const text = expect.any(String);
+  const place = { path: text, lines: { begin: expect.any(Number) } };
+  expect(gitlab).toMatchObject(
+    Array(4).fill({ description: text, fingerprint: text, severity: text, location: place }),
+  );
   expect(gitlab[1]).toMatchObject({
     description: expect.stringContaining("first changed file"),
     check_name: "P2",
