@@ -70,3 +70,15 @@ test("a paginated thread comes along, and its fork can travel", async () => {
     "Re: Four",
   ]);
 });
+
+test("a copy from the wrong home says so, and a second run brings the threads", async () => {
+  const [made, source] = [await fleet(db, echo), fileStore(folder())];
+  const { codexHome, cwd, schema } = made;
+  const bridge = closing(await createBridge({ store: source, cwd, codex: { codexHome } }));
+  const { threadId } = await bridge.conversation("room").send("One");
+  await bridge.close();
+  const target = postgresStore({ connectionString: db.url, schema });
+  expect(await copyStore(source, target, { codexHome: folder() })).toMatchObject({ threadsNotFound: 1 });
+  expect(await copyStore(source, target, { codexHome })).toEqual({ copied: 0, skipped: 1 });
+  expect(await (await made.host()).chat.send("Two")).toMatchObject({ threadId });
+});

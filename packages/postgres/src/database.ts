@@ -26,6 +26,16 @@ const PASSING = /^(08|40|53|57|58|25006)/;
 /** An id may be long, and may hold a NUL or half a character, which `text` refuses. JSON escapes both. */
 export const keyOf = (id: string): string => createHash("sha256").update(JSON.stringify(id)).digest("base64url");
 
+/** `pg` parses it only at the first query, where the failure would look like an outage. */
+function checkAddress(connectionString: string): void {
+  try {
+    new pg.Client({ connectionString });
+  } catch (error) {
+    const advice = "Characters such as # and / in a password must be percent-encoded.";
+    throw new CodexError("invalid_option", `connectionString cannot be used: ${messageOf(error)}. ${advice}`);
+  }
+}
+
 /**
  * Runs single statements, and never a transaction of several: a frozen host then holds no lock, and a pooler may give
  * each statement another session.
@@ -49,6 +59,8 @@ export class Database {
     if (!connectionString === !pool) {
       throw new CodexError("invalid_option", "postgresStore needs either a connectionString or a pool.");
     }
+    if (pool) checkOptions({ "pool.query": pool.query ?? null }, { "pool.query": "function" });
+    if (connectionString) checkAddress(connectionString);
     if (schema === "" || Buffer.byteLength(schema) > 63 || schema.includes("\0")) {
       throw new CodexError("invalid_option", "A schema's name has 1 to 63 bytes, and no NUL.");
     }

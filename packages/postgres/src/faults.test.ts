@@ -1,6 +1,6 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import { callTool, stall } from "@codex-harness/testing";
+import { callTool, shell, stall } from "@codex-harness/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { gate } from "../../../test/support.js";
 import { allText, database, echo, fleet } from "./fleet.fixture.js";
@@ -59,6 +59,24 @@ test("after a kill, the turn is lost, and the next host goes on in its thread wi
     outcomes: ["lost", "completed"],
     replies: ["Re: Next"],
   });
+});
+
+test("an undo of a lost turn that never reached the stored thread keeps the thread's history", async () => {
+  const { start, post, chat, model, statusOf } = await processes({
+    held: () => [stall(), "Never"],
+    script: ({ prompt, toolOutput }) => (prompt === "Run" && !toolOutput ? shell("echo $((6 * 7))") : "Done"),
+  });
+  const a = await start("a");
+  await chat.send("Run");
+  await post("Hold");
+  await model.request(({ prompt }) => prompt === "Hold");
+  await a.kill();
+  await start("b");
+  expect(await statusOf("Hold")).toEqual(["lost"]);
+  await chat.undo();
+  await chat.send("Next");
+  expect(model.requests.at(-1).toolOutputs).toEqual([expect.stringContaining("42")]);
+  expect(allText(model.requests.at(-1))).not.toContain("Hold");
 });
 
 test.each([

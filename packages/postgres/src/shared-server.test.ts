@@ -101,3 +101,21 @@ test("with hooks, a thread that an old owner still has open goes on in a fork", 
   });
   expect(allText(made.model.requests[1])).toContain("Remember 42");
 });
+
+test("a stop of a turn that nobody owns resolves only once a host has stopped it", async () => {
+  const made = await onOneServer(() => [stall(), "Never"]);
+  const [first, poster] = [await made.host(), await made.host({ maxConcurrentTurns: 0 })];
+  await poster.chat.enqueue("Go");
+  await made.model.request(0);
+  await first.bridge.drain();
+  const [codex, { threadId }] = [closing(await connect({ url: made.url })), await poster.chat.status()];
+  const statusAtStop = poster.chat
+    .stop()
+    .then(async () => (await codex.request("thread/turns/list", { threadId })).data[0].status);
+  // The poster has had the conversation, and has given it back.
+  await expect
+    .poll(() => made.rows("SELECT FROM @conversations WHERE epoch > 1 AND posted = 2 AND owner IS NULL"))
+    .toHaveLength(1);
+  await made.host();
+  expect(await statusAtStop).toBe("interrupted");
+});

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { storeConformance } from "@codex-harness/bridge/conformance";
 import { postgresStore } from "@codex-harness/postgres";
 import pg from "pg";
-import { expect, test } from "vitest";
-import { sql } from "../../../test/postgres.js";
+import { expect, onTestFinished, test } from "vitest";
+import { newSchema, sql } from "../../../test/postgres.js";
 import { closing } from "../../../test/support.js";
 import { allText, database, echo, fleet } from "./fleet.fixture.js";
 
@@ -29,10 +29,26 @@ test("it takes the host's own pool and leaves it open, and any schema name stays
 });
 
 test.each([
+  ["CREATE DATABASE NAME ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0", "needs UTF8"],
+  ["CREATE DATABASE NAME|ALTER DATABASE NAME SET default_transaction_isolation = serializable", "read committed"],
+])("a database that would lose messages is refused: %s", async (statements, advice) => {
+  const name = newSchema();
+  for (const statement of statements.split("|")) await sql(db.url, statement.replace("NAME", name));
+  const store = postgresStore({ connectionString: Object.assign(new URL(db.url), { pathname: name }).href });
+  onTestFinished(() => store.close().then(() => sql(db.url, `DROP DATABASE ${name} WITH (FORCE)`)));
+  await expect(store.open()).rejects.toMatchObject({
+    code: "invalid_option",
+    message: expect.stringContaining(advice),
+  });
+});
+
+test.each([
   [{}],
   [{ connectionString: "x", pool: {} }],
   [{ connectionString: "x", leaseMs: 1 }],
   [{ url: "x" }],
+  [{ pool: {} }],
+  [{ connectionString: "postgres://me:pass#word@127.0.0.1:port/db" }],
   ["x"],
 ])("%j is refused", (options) =>
   expect(() => postgresStore(options)).toThrow(expect.objectContaining({ code: "invalid_option" })),

@@ -47,6 +47,7 @@ const TABLES = `
 
 /** Creates the tables where they are missing. Hosts that start together take turns at a lock. */
 export async function prepareTables(database: Database): Promise<void> {
+  await checkSettings(database);
   const read = (): Promise<{ version: number }[]> => database.query("SELECT max(version) AS version FROM @format");
   const [{ version } = { version: FORMAT }] = await read().catch(async (error: CodexError) => {
     if ((error.cause as { code?: string }).code !== "42P01") throw error;
@@ -60,4 +61,19 @@ export async function prepareTables(database: Database): Promise<void> {
   if (version <= FORMAT) return;
   const message = `The schema ${database.schema} has format ${version}, from a newer release. Upgrade codex-harness.`;
   throw new CodexError("store_damaged", message);
+}
+
+/** Under other settings a start succeeds, and then a write fails in the middle of a turn. */
+async function checkSettings(database: Database): Promise<void> {
+  const [settings] = await database.query<{ encoding: string; isolation: string }>(
+    "SELECT current_setting('server_encoding') AS encoding, current_setting('transaction_isolation') AS isolation",
+  );
+  const { encoding, isolation } = settings ?? {};
+  // SQL_ASCII stores whatever bytes it is given.
+  if (encoding !== "UTF8" && encoding !== "SQL_ASCII")
+    throw new CodexError("invalid_option", `The database's encoding is ${encoding}. postgresStore needs UTF8.`);
+  if (isolation !== "read committed") {
+    const advice = "Run: ALTER ROLE CURRENT_USER SET default_transaction_isolation = 'read committed'";
+    throw new CodexError("invalid_option", `The database's default isolation is ${isolation}. ${advice}`);
+  }
 }

@@ -7,26 +7,28 @@ import { isUnusable } from "./thread-faults.js";
 const MAX_TURNS = 200;
 
 /**
- * The id of a thread that holds this one's history without the turn that began with `clientId`, or with the last turn
- * if that is not known. It is a fork, since a newer Codex cannot roll a thread back. Nothing means that only a new thread will do.
+ * The id of a thread that holds this one's history without the last turn of the user's. It is a fork, since a newer
+ * Codex cannot roll a thread back. Nothing means that only a new thread will do.
+ * `clientIds` name the message that began that turn and the one before, where they are known.
  */
 export async function threadWithout(
   codex: Codex,
   threadId: string,
-  clientId: string | undefined,
+  clientIds: { last: string | undefined; previous: string | undefined },
   cwd: string,
 ): Promise<string | undefined> {
   let [found, seen] = [false, 0];
   try {
     for await (const turn of paged((cursor) => codex.request("thread/turns/list", { threadId, cursor, limit: 10 }))) {
-      if (found) {
+      const messages = turn.items.filter((item) => item.type === "userMessage");
+      const has = (id: string | undefined): boolean => messages.some(({ clientId }) => id && clientId === id);
+      // A turn that was lost or failed to start may not be in the thread at all.
+      if (found || has(clientIds.previous)) {
         const fork = await codex.forkThread(threadId, { cwd, params: { lastTurnId: turn.id } });
         await fork.close();
         return fork.id;
       }
-      found = turn.items.some(
-        (item) => item.type === "userMessage" && (clientId === undefined || item.clientId === clientId),
-      );
+      found = clientIds.last === undefined ? messages.length > 0 : has(clientIds.last);
       if (++seen > MAX_TURNS) break;
     }
   } catch (error) {

@@ -18,17 +18,19 @@ interface Copy {
   target: SharedStore;
   home: string;
   rollouts: Map<string, string>;
+  threadsNotFound: number;
 }
 
 /**
  * Copies every conversation, with its waiting work and its thread, and leaves the source as it is. After an interruption,
- * run it again. `codexHome` is where the threads are, by default the bridge's own home.
+ * run it again. `codexHome` is where the threads are, by default the bridge's own home. `threadsNotFound` is there when
+ * that home lacks some.
  */
 export async function copyStore(
   source: Store,
   target: Store,
   options: { codexHome?: string } = {},
-): Promise<{ copied: number; skipped: number }> {
+): Promise<{ copied: number; skipped: number; threadsNotFound?: number }> {
   checkOptions(options, { codexHome: "string" }, { closed: true });
   if (isShared(source) || !isShared(target)) {
     throw new CodexError("invalid_option", "copyStore copies the store of one process into a postgresStore.");
@@ -37,20 +39,28 @@ export async function copyStore(
   await source.open?.();
   try {
     await target.open?.();
-    const copy = { source, target, home, rollouts: await rolloutsIn(home) };
+    const copy = { source, target, home, rollouts: await rolloutsIn(home), threadsNotFound: 0 };
     const counts = { copied: 0, skipped: 0 };
     for (const id of await source.ids()) {
       if (id !== UNFINISHED_ID) counts[(await copyConversation(copy, id)) ? "copied" : "skipped"]++;
     }
-    return counts;
+    const { threadsNotFound } = copy;
+    return threadsNotFound > 0 ? { ...counts, threadsNotFound } : counts;
   } finally {
     await Promise.all([source.close?.(), target.close?.()]);
   }
 }
 
-async function copyConversation({ source, target, home, rollouts }: Copy, id: string): Promise<boolean> {
+async function copyConversation(copy: Copy, id: string): Promise<boolean> {
+  const { source, target } = copy;
   const mark = await target.get(id, MARK);
-  if (mark?.revision === 2) return false;
+  if (mark?.revision === 2) {
+    // An earlier run may have looked in the wrong home.
+    const binding = (await target.get(id, "binding"))?.value as Binding | undefined;
+    if (binding?.thread && (await target.rolloutsOf(id).read(binding.thread.id)).length === 0)
+      await copyThread(copy, id, binding);
+    return false;
+  }
   if (!mark && ((await target.get(id, "binding")) || (await target.get(id, "work")))) {
     const message = `The target has a conversation ${JSON.stringify(id.slice(0, 100))} of its own. Forget one of the two.`;
     throw new CodexError("store_conflict", message);
@@ -58,13 +68,7 @@ async function copyConversation({ source, target, home, rollouts }: Copy, id: st
   const { records, work } = await recordsOf(new Records(source, id));
   if (!mark) await target.put(id, MARK, { format: 1 }, 0);
   for (const [name, value] of records) await target.put(id, name, value, (await target.get(id, name))?.revision ?? 0);
-
-  const { thread, branch } = (records.get("binding") ?? {}) as Partial<Binding>;
-  const rollout = thread && !branch && rollouts.get(thread.id);
-  for (const name of rollout ? await withSources(home, rollout, rollouts) : []) {
-    const bytes = await linesFrom(join(home, name), 0);
-    await target.rolloutsOf(id).append(thread?.id ?? "", { name, offset: 0, bytes }, { only: true });
-  }
+  await copyThread(copy, id, records.get("binding") ?? {});
 
   const settled = [...records].flatMap(([name, value]) => (name.startsWith("outcomes") ? (value as Work).settled : []));
   const finished = ({ id: messageId, at, outcome }: Settled) => ({
@@ -76,6 +80,17 @@ async function copyConversation({ source, target, home, rollouts }: Copy, id: st
   const messages = [...[...work.settled, ...settled].map(finished), ...waiting];
   await target.adopt(id, { messages, rememberMs: REMEMBER_MS, unfinished: isUnfinished(work), mark: MARK });
   return true;
+}
+
+async function copyThread(copy: Copy, id: string, { thread, branch }: Partial<Binding>): Promise<void> {
+  const { target, home, rollouts } = copy;
+  if (!thread || branch) return;
+  const rollout = rollouts.get(thread.id);
+  if (!rollout && thread.hadTurn) copy.threadsNotFound++;
+  for (const name of rollout ? await withSources(home, rollout, rollouts) : []) {
+    const bytes = await linesFrom(join(home, name), 0);
+    await target.rolloutsOf(id).append(thread.id, { name, offset: 0, bytes }, { only: true });
+  }
 }
 
 /** A `Store` cannot list records, but their names are known. */

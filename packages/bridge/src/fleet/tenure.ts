@@ -147,7 +147,10 @@ export class Tenure {
     const job = command?.type === "job" ? command.job : undefined;
     // What the work record cannot hold stays a command until it is done, so that the next owner would do it again.
     const isUnstored = job?.durable === false;
-    if (isUnstored && !this.#parts.startsTurns() && runner.cell.work.running && !runner.isBusy) {
+    const { running } = runner.cell.work;
+    // A turn on a shared server runs on until a host that talks to Codex has stopped it.
+    const needsTurnEnded = isUnstored || (command?.type === "stop" && running?.takeover !== undefined);
+    if (needsTurnEnded && running && !this.#parts.startsTurns() && !runner.isBusy) {
       this.#mustLeave = true;
       return;
     }

@@ -238,7 +238,13 @@ export class Runner {
     const { inbox, running } = this.cell.work;
     const next = running ? running.takeover && running.job : inbox[0];
     const mayStart = next && !this.#current && !this.claim.signal.aborted;
-    if (mayStart && needsModel(next) && this.#startsTurns) {
+    const startsTurn = mayStart && needsModel(next) && this.#startsTurns;
+    // Stopping an earlier owner's turn must not wait for a place.
+    if (startsTurn && running?.stopping) {
+      this.#withdrawRequest?.();
+      return this.#start(() => {});
+    }
+    if (startsTurn) {
       if (this.#withdrawRequest) return;
       const withdraw = this.#bridge.scheduler.request((release) => this.#start(release));
       if (!this.#current) this.#withdrawRequest = withdraw;

@@ -78,9 +78,13 @@ export async function undo(parts: TaskParts): Promise<Undone> {
   if (latest?.type === "undo" && latest.turn === jobId) return { undone: true, text: latest.text };
   const bound = await claim.binding.read();
   let last: { turn: string | undefined; index: number } | undefined;
+  let previous: string | undefined;
   for await (const { type, turn, index } of known(claim.transcript.newestFirst(), bound.seedFrom)) {
     // The first release marked no turns, and there one begins at the last message.
-    if (last && (turn === undefined || last.turn === undefined || (turn !== last.turn && type === "user"))) break;
+    if (last && (turn === undefined || last.turn === undefined || (turn !== last.turn && type === "user"))) {
+      previous = turn;
+      break;
+    }
     if (last ? turn === last.turn : type === "user") last = { turn, index };
   }
   if (!last) return { undone: false, text: "There is no turn to undo." };
@@ -93,7 +97,7 @@ export async function undo(parts: TaskParts): Promise<Undone> {
     const { codex, release } = await session.lease(profile, bound);
     try {
       await session.travelling(codex, thread.id, bound)?.restore();
-      id = await threadWithout(codex, thread.id, last.turn, profile.cwd);
+      id = await threadWithout(codex, thread.id, { last: last.turn, previous }, profile.cwd);
       // The old thread is still the bound one.
       await session.travelling(codex, id, bound)?.save({ keepOthers: true });
     } finally {
