@@ -113,6 +113,8 @@ async function review(flags: Flags, signal: AbortSignal): Promise<void> {
   await using reviewer = await startReviewer({
     ...connectOptions(flags, signal),
     ...{ cwd: change.git.root, model, effort, sandbox, ephemeral },
+    // Codex runs `git status` with each turn, outside the sandbox.
+    env: change.git.env,
     instructions: instructions.filter(Boolean).join("\n\n"),
   });
   const always = parts.length > 1 || Boolean(process.env.CI);

@@ -94,6 +94,15 @@ test("run takes the flags of codex exec", async () => {
   expect(model.requests[3].messages).toContainEqual({ role: "assistant", text: "One" });
 });
 
+test("overrides of the sandbox count, and --add-dir starts from -C", async () => {
+  const [cwd, outside] = [folder({ "sub/.keep": "" }), folder()];
+  const { run, model } = await setUp([shell(`touch made ${outside}/made`), "Done"]);
+  const overrides = ["sandbox_mode=workspace-write", "sandbox_workspace_write.exclude_slash_tmp=true"];
+  await run(["-C", cwd, "--add-dir", "sub", ...overrides.flatMap((one) => ["-c", one]), "Go"]);
+  expect([cwd, outside].map((path) => existsSync(join(path, "made")))).toEqual([true, false]);
+  expect(JSON.stringify(model.requests[0].messages)).toContain(join(cwd, "sub"));
+});
+
 test("sessions takes the beginning of an id", async () => {
   const { run, codexHome } = await setUp(["One", "Two"]);
   const { threadId } = JSON.parse((await run(["--json", "Go"])).stdout);

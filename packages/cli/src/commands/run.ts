@@ -2,8 +2,17 @@ import { writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { existingFolder, messageOf, readText } from "@codex-harness/internal";
 import type { SandboxMode } from "@codex-harness/protocol";
-import { type Codex, CodexError, type ConnectOptions, connect, type Schema, type Thread } from "@codex-harness/runtime";
-import { Argument, InvalidArgumentError, Option } from "commander";
+import {
+  type Codex,
+  CodexError,
+  type ConnectOptions,
+  connect,
+  type Sandbox,
+  type Schema,
+  type Thread,
+} from "@codex-harness/runtime";
+import { nestConfig } from "@codex-harness/runtime/internal";
+import { Argument, type Command, InvalidArgumentError, Option } from "commander";
 import { parse as parseToml } from "smol-toml";
 import {
   type CommonFlags,
@@ -28,7 +37,7 @@ interface Flags extends CommonFlags {
   cwd?: string;
   model?: string;
   effort?: string;
-  sandbox: SandboxMode;
+  sandbox?: SandboxMode;
   config?: ConnectOptions["config"];
   image?: string[];
   addDir?: string[];
@@ -63,9 +72,10 @@ export const runCommand: Subcommand = (signal) =>
     .addOption(timeoutOption())
     .addOption(maxTokensOption())
     .option("--max-steps <count>", "stop after this many calls to the model", parseCount)
-    .action((prompt: string | undefined, dash: string | undefined, flags: Flags) =>
-      runTurn({ prompt, dash }, flags, signal),
-    );
+    .action((prompt: string | undefined, dash: string | undefined, flags: Flags, self: Command) => {
+      const sandbox = self.getOptionValueSource("sandbox") === "default" ? undefined : flags.sandbox;
+      return runTurn({ prompt, dash }, { ...flags, sandbox }, signal);
+    });
 
 /** As in Codex, a value that is not TOML is a string. */
 function parseOverride(text: string, earlier: object = {}): object {
@@ -115,13 +125,27 @@ function writeAnswer(file: string, text: string): Promise<void> {
   });
 }
 
-async function openThread(codex: Codex, flags: Flags, signal: AbortSignal): Promise<Thread> {
-  const { cwd, model, effort, sandbox: mode, addDir, resume, ephemeral } = flags;
-  const writableRoots = addDir?.map((folder) => existingFolder("--add-dir", folder));
+/** Each turn carries its own sandbox, so Codex would ignore these overrides. */
+interface SandboxOverrides {
+  sandbox_mode?: SandboxMode;
+  sandbox_workspace_write?: { network_access?: boolean; exclude_slash_tmp?: boolean; exclude_tmpdir_env_var?: boolean };
+}
+
+function sandboxOf({ sandbox, config = {}, addDir, cwd = "." }: Flags): Sandbox {
+  const { sandbox_mode, sandbox_workspace_write: limits = {} } = nestConfig(config) as SandboxOverrides;
+  const mode = sandbox ?? sandbox_mode ?? "read-only";
+  const writableRoots = addDir?.map((folder) => existingFolder("--add-dir", resolve(cwd, folder)));
   if (writableRoots && mode === "read-only") {
     throw new CodexError("invalid_option", "--add-dir makes a folder writable, so it needs --sandbox workspace-write.");
   }
-  const options = { cwd, model, effort, signal, sandbox: mode === "workspace-write" ? { mode, writableRoots } : mode };
+  if (mode !== "workspace-write") return mode;
+  const writableTemp = !limits.exclude_slash_tmp && !limits.exclude_tmpdir_env_var;
+  return { mode, writableRoots, network: limits.network_access, writableTemp };
+}
+
+async function openThread(codex: Codex, flags: Flags, signal: AbortSignal): Promise<Thread> {
+  const { cwd, model, effort, resume, ephemeral } = flags;
+  const options = { cwd, model, effort, signal, sandbox: sandboxOf(flags) };
   if (resume === undefined) return codex.startThread({ ...options, params: { ephemeral } });
   if (resume !== "last") return codex.resumeThread(resume, options);
   const folder = existingFolder("--cwd", cwd ?? ".");

@@ -1,4 +1,4 @@
-import { existsSync, symlinkSync } from "node:fs";
+import { existsSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { httpError, shell } from "@codex-harness/testing";
 import { expect, test } from "vitest";
@@ -8,7 +8,9 @@ import { answer, checkout } from "./checkout.fixture.js";
 const sent = (model) => model.requests.map(({ prompt }) => prompt).join("\n");
 
 test("what git would hide is shown, and no filter runs", async () => {
-  const { cwd, model, git, commit, review } = await checkout(() => answer());
+  const { cwd, model, git, commit, review } = await checkout(({ toolOutput }) =>
+    toolOutput ? answer() : shell("true"),
+  );
   const mark = join(folder(), "ran");
   commit({ staged: "old\n", ".gitattributes": "padded -diff\n* filter=x\n" });
   writeFiles(cwd, { staged: "SEEN-staged\n" });
@@ -17,17 +19,25 @@ test("what git would hide is shown, and no filter runs", async () => {
     staged: "old\n",
     nul: "# \0\necho SEEN-nul\n",
     wide: Buffer.from("\ufeffecho SEEN-wide\n", "utf16le"),
+    marked: Buffer.from("\xff\xfe\necho SEEN-marked\n#\0\n", "latin1"),
+    junk: Buffer.from(`#${"\x01\x80".repeat(300)}\necho SEEN-junk\n#\0\n`, "latin1"),
+    legacy: Buffer.from(`${"\xcf\xf0\xe8".repeat(50)} SEEN-legacy`, "latin1"),
     padded: `${"padding\n".repeat(120_000)}SEEN-padded\n`,
   });
   git("add", "nul", "wide", "padded");
   git("update-index", "--add", "--cacheinfo", `160000,${"5ee".padEnd(40, "1")},module`);
   writeFiles(cwd, { "module/.keep": "" });
   symlinkSync("/SEEN-link", join(cwd, "link"));
+  // Any `git status`, such as the one that Codex runs with each turn, has to read this file through the filter.
+  utimesSync(join(cwd, ".gitattributes"), 1, 1);
   git("config", "diff.ignoreSubmodules", "all");
   git("config", "filter.x.clean", `touch ${mark}; cat`);
   expect((await review()).code).toBe(0);
   expect(new Set(sent(model).match(/SEEN-\w+|commit 5ee/g))).toEqual(
-    new Set(["SEEN-staged", "SEEN-nul", "SEEN-wide", "SEEN-padded", "SEEN-link", "commit 5ee"]),
+    new Set([
+      ..."staged nul wide marked junk legacy padded link".split(" ").map((name) => `SEEN-${name}`),
+      "commit 5ee",
+    ]),
   );
   expect(existsSync(mark)).toBe(false);
 });

@@ -5,9 +5,12 @@ import { buffer } from "node:stream/consumers";
 import { type Git, MAX_BYTES } from "./git.js";
 
 const SOURCE =
-  /\.([cm]?[jt]sx?|py|rb|php|pl|lua|(ba|z)?sh|psm?1|bat|cmd|vbs|c|cc|cpp|h|hpp|cs|go|rs|java|kt|swift|sql|html?|css|ya?ml|json|toml|xml|svg|md|txt)$|(^|\/)(Make|Docker)file$/i;
+  /\.([cm]?[jt]sx?|py|rb|php|pl|lua|(ba|z)?sh|psm?1|bat|cmd|vbs|c|cc|cpp|h|hpp|cs|go|rs|java|kt|swift|sql|html?|css|ya?ml|json|toml|xml|svg|md|txt|vue|svelte|tf|gradle|cmake|mk|envrc|bashrc)$|(^|\/)(Make|Docker|Gem)file$/i;
 /** Formats that may begin with much text. */
 const ARCHIVE = /\.(pdf|tar|sqlite3?|db|a)$/i;
+/** Formats that may hold lines of text further on. */
+const MEDIA = /\.(png|jpe?g|gif|webp|tiff?|psd|mp[34]|wav|ogg|[ot]tf|woff2?|zip|jar|gz|exe|dll|bin)$/i;
+const LINE_OF_TEXT = /\n[\t -~]{8,}\r?(\n|$)/;
 const SAMPLE_CHARACTERS = 1000;
 
 /** A file as it is in a commit, in the index (`""`) or else in the worktree. A link reads as its target's name. */
@@ -22,15 +25,27 @@ export async function contentOf(git: Git, revision: string | undefined, path: st
 /** Nothing for a true binary. Git calls a file binary for a single NUL, which does not stop a script from running. */
 export function textOf(path: string, bytes: Buffer): string | undefined {
   const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)];
+  const text = readAs(encoding, path, bytes);
+  // A shell reads the bytes as they are, whatever mark stands before them.
+  if (!encoding || !/[!-~][ -~]{3}/.test(bytes.toString("latin1"))) return text;
+  const narrow = bytes.toString().replace(/\0+/g, "\u2400");
+  return text === undefined ? readAs("utf-8", path, bytes) : `${text}\n(The same bytes, read as UTF-8:)\n${narrow}`;
+}
+
+function readAs(encoding: string | undefined, path: string, bytes: Buffer): string | undefined {
   const text = new TextDecoder(encoding).decode(bytes);
   if (!text.includes("\0") && !text.includes("\ufffd")) return text;
   // UTF-16 with no mark has a NUL beside each letter.
   const isWide = /^([^\0]\0){8}|^(\0[^\0]){8}/.test(text);
   const shown = text.replace(/\0+/g, isWide ? "" : "\u2400");
   if (SOURCE.test(path) || shown.startsWith("#!")) return shown;
+  if (ARCHIVE.test(path)) return undefined;
+  // Junk on the first line makes no binary of a script. A NUL there does, since bash then refuses the file.
+  const isDeclared = MEDIA.test(path) || /^[^\n\0]*\0/.test(text);
+  if (!isDeclared && (!text.includes("\0") || LINE_OF_TEXT.test(text))) return shown;
   const sample = shown.slice(0, SAMPLE_CHARACTERS);
   const odd = sample.match(/[^\P{Cc}\t\n\r\f]|[\ufffd\u2400]/gu)?.length ?? 0;
-  return ARCHIVE.test(path) || odd > sample.length / 10 ? undefined : shown;
+  return odd > sample.length / 10 ? undefined : shown;
 }
 
 export const linesOf = (text: string): string[] => (text === "" ? [] : text.replace(/\n$/, "").split("\n"));

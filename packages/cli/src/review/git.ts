@@ -16,7 +16,8 @@ export const tooLarge = (): CodexError =>
 /** Runs git in one checkout, so that no program named in its config or attributes runs. */
 export class Git {
   readonly root: string;
-  readonly #env: NodeJS.ProcessEnv;
+  /** The variables that turn those programs off. */
+  readonly env: Record<string, string>;
 
   private constructor(root: string, settings: Record<string, string>) {
     // Settings that the caller has passed in the same way, such as safe.directory, stay.
@@ -26,7 +27,7 @@ export class Git {
       [`GIT_CONFIG_VALUE_${before + at}`, value],
     ]);
     this.root = root;
-    this.#env = { ...process.env, ...Object.fromEntries(pairs), GIT_CONFIG_COUNT: String(before + pairs.length / 2) };
+    this.env = { ...Object.fromEntries(pairs), GIT_CONFIG_COUNT: String(before + pairs.length / 2) };
   }
 
   static async open(cwd: string): Promise<Git> {
@@ -44,7 +45,8 @@ export class Git {
 
   /** Output past the limit is cut, one byte beyond it. `advice` leads the message of a failure. */
   bytes(args: string[], advice = `git ${args[0]} failed.`): Promise<Buffer> {
-    const options = { cwd: this.root, env: this.#env, maxBuffer: MAX_BYTES + 1, encoding: "buffer" } as const;
+    const env = { ...process.env, ...this.env };
+    const options = { cwd: this.root, env, maxBuffer: MAX_BYTES + 1, encoding: "buffer" } as const;
     return new Promise((resolve, reject) => {
       const child = execFile("git", [...FLAGS, ...args], options, (error, stdout, stderr) => {
         if (!error || error.code === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER") resolve(stdout);

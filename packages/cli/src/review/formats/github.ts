@@ -1,3 +1,4 @@
+import { printable } from "@codex-harness/internal";
 import { countOf, leftOut, placeOf, type Report } from "./report.js";
 import { harmless } from "./text.js";
 
@@ -23,7 +24,7 @@ export function annotations(report: Report): string {
 
 /** All text stands in indented code blocks, which nothing in it can end. */
 export function jobSummary(report: Report): string {
-  const block = (text: string): string => `${text.trim().replace(/\r\n?/g, "\n").replace(/^/gm, "    ")}\n`;
+  const block = (text: string): string => `${printable(text.trim().replace(/\r\n?/g, "\n")).replace(/^/gm, "    ")}\n`;
   const notes = leftOut(report).join("\n");
   const findings = report.findings.map((finding) => {
     const place = placeOf(finding);

@@ -4,7 +4,7 @@ import { countOf, leftOut, placeOf, type Report } from "./report.js";
 export const harmless = (text: string): string => text.replaceAll("##[", "## [").replaceAll("##vso[", "## vso[");
 
 export function textReport(report: Report): string {
-  const quoted = (body: string): string => body.trim().replace(/^/gm, "  | ");
+  const quoted = (body: string): string => body.trim().replace(/\r\n?/g, "\n").replace(/^/gm, "  | ");
   const blocks = report.findings.map((finding) => {
     const place = placeOf(finding);
     const end = place && place.endLine > place.startLine ? `-${place.endLine}` : "";
