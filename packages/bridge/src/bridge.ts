@@ -10,7 +10,7 @@ import {
 } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Codex, ConnectOptions } from "@codex-harness/runtime";
-import { CONNECT_OPTIONS } from "@codex-harness/runtime/internal";
+import { CONNECT_OPTIONS, Tracing } from "@codex-harness/runtime/internal";
 import { Supervisor } from "@codex-harness/supervision/internal";
 import type { Bridge } from "./api/bridge.js";
 import type { Conversation } from "./api/conversation.js";
@@ -40,6 +40,7 @@ import { Runners } from "./runner/runners.js";
 import { Scheduler } from "./runner/scheduler.js";
 import { HostCalls } from "./telemetry/host-calls.js";
 import { SecretAnswers } from "./telemetry/secret-answers.js";
+import { ConversationSpans } from "./telemetry/spans.js";
 import { Trajectory } from "./telemetry/trajectory.js";
 
 /** How long a close waits for conversations before it ends the servers regardless. */
@@ -66,8 +67,11 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
   const secrets = new SecretAnswers();
   const onTrajectory = host.onTrajectory?.bind(host);
   const trajectory = options.trajectory || onTrajectory ? new Trajectory(log, secrets, onTrajectory) : undefined;
+  const tracer = options.tracer ?? server.tracer;
+  const tracing = tracer && (await Tracing.load(tracer));
+  const spansOf = (id: string): ConversationSpans | undefined => tracing && new ConversationSpans(tracing, id);
   const callsOf = (id: string): HostCalls =>
-    new HostCalls(id, { host, hooks, hookTimeoutMs, logger, redact: log.redact, secrets });
+    new HostCalls(id, { host, hooks, hookTimeoutMs, logger, redact: log.redact, secrets, spans: spansOf(id) });
 
   const settings = select(defaultSettings(Boolean(host.approve ?? host.elicit)), options);
   const profiles = new Profiles({ ...pickOptions<Profile>(options, PROFILE), cwd }, settings, options.profile, log);
@@ -78,6 +82,7 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
     guards,
     approvalPolicy: settings.approvalPolicy,
     logger: options.logger,
+    tracer,
     trajectory,
   });
   const storeFolder = folderOfStore(store);
@@ -138,7 +143,7 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
     if (typeof id !== "string")
       throw new CodexError("invalid_option", `A conversation id is a string, not ${typeof id}.`);
     return {
-      ...handleOf(id, { conversations, profiles, log, local }),
+      ...handleOf(id, { conversations, profiles, log, local, spans: spansOf(id) }),
       diagnostics: (note, how = {}) =>
         conversations.read(id, ({ calls, claim }) => {
           const lease: DiagnosticsParts["lease"] = async ({ branch }, signal) =>

@@ -6,6 +6,8 @@ const SECRET_SHAPES = [
   /(?<=:\/\/[^\s/:@]{0,100}:)[^\s/@]{1,200}(?=@)/g,
   /(?<=(?:api[_-]?key|token|secret|password)\\?["']? ?[=:] ?\\?["']?)[^\s"'\\,&;]{4,}/gi,
 ];
+// These options hold no settings of ours, and may refer to themselves.
+const HOSTS_OWN = ["logger", "tracer"];
 // A shorter value, such as "1" or "true", would blank out ordinary text.
 const SHORTEST_SECRET = 8;
 
@@ -77,5 +79,7 @@ export function redactDeep<Value>(value: Value, redact: Redact, byName = false):
 function secretsIn(value: unknown, secret: boolean): string[] {
   if (typeof value === "string") return secret && value.length >= SHORTEST_SECRET ? [value] : [];
   if (typeof value !== "object" || value === null) return [];
-  return Object.entries(value).flatMap(([name, inner]) => secretsIn(inner, secret || SECRET_NAME.test(name)));
+  return Object.entries(value).flatMap(([name, inner]) =>
+    HOSTS_OWN.includes(name) && typeof inner === "object" ? [] : secretsIn(inner, secret || SECRET_NAME.test(name)),
+  );
 }

@@ -21,6 +21,7 @@ export type { ApprovalRequest, Approve } from "./thread/approvals.js";
 export type { Mode, ResumeOptions, ThreadOptions, TurnOptions, TurnSettings } from "./thread/options.js";
 export type { Thread } from "./thread/thread.js";
 export { type Sender, type Tool, type ToolContext, type ToolImage, type ToolResult, tool } from "./tools/tool.js";
+export type { Tracer } from "./tracing/tracing.js";
 export type { TurnEvent } from "./turn/events.js";
 export type { CompletedOutcome, Outcome, OutcomeBase, UnfinishedOutcome } from "./turn/outcome.js";
 export type { TurnControl } from "./turn/plan.js";

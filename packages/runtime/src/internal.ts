@@ -15,6 +15,7 @@ export { openingParams } from "./thread/options.js";
 export { internalsOf } from "./thread/thread.js";
 export { failedCall, forModel, runTool } from "./tools/call.js";
 export { type Registered, Toolbox } from "./tools/toolbox.js";
+export { Tracing } from "./tracing/tracing.js";
 export { newClientId } from "./turn/client-id.js";
 export { asCodexError } from "./turn/failure.js";
 export { isAnswer, isAside } from "./turn/record.js";

@@ -19,5 +19,5 @@ export {
 } from "./rpc/connection.js";
 export type { HandshakeOptions, ServerInfo } from "./rpc/handshake.js";
 export { handshake } from "./rpc/handshake.js";
-export type { Message } from "./rpc/wire.js";
+export type { Message, TraceContext } from "./rpc/wire.js";
 export { attachServer, type SocketOptions } from "./socket/attach.js";

@@ -1,5 +1,5 @@
 import type { Shape } from "@codex-harness/internal";
-import type { ConnectOptions, PoolOptions, Sender, Tool } from "@codex-harness/runtime";
+import type { ConnectOptions, PoolOptions, Sender, Tool, Tracer } from "@codex-harness/runtime";
 import type { SuperviseOptions } from "@codex-harness/supervision";
 import type { Logger } from "@codex-harness/transport";
 import type { Hooks } from "./hooks.js";
@@ -63,6 +63,8 @@ export interface BridgeOptions extends Profile {
   host?: Host;
   /** Hears the failures of hooks, tools and the host's own functions. Default: `codex.logger`. */
   logger?: Logger;
+  /** Makes OpenTelemetry spans for messages, turns, tools, approvals and replies. Default: `codex.tracer`. */
+  tracer?: Tracer;
 
   /** Tools are in this namespace, and direct ones in the same with `_direct`. Default: "host". */
   toolNamespace?: string;
@@ -132,6 +134,7 @@ export const BRIDGE_OPTIONS: Shape<BridgeOptions> = {
   toolNamespace: "string",
   visibleReplies: "string",
   logger: "other",
+  tracer: "object",
   maxConcurrentTurns: "count",
   supervision: "object",
   pool: "object",

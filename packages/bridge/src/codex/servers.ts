@@ -10,6 +10,7 @@ import {
   createPool,
   type Lease,
   type Pool,
+  type Tracer,
 } from "@codex-harness/runtime";
 import { CONNECT_OPTIONS, mergeConfig } from "@codex-harness/runtime/internal";
 import { oneServer } from "@codex-harness/supervision/internal";
@@ -26,6 +27,7 @@ export interface ServerParts {
   guards: GuardOptions;
   approvalPolicy: Settings["approvalPolicy"];
   logger: Logger | undefined;
+  tracer: Tracer | undefined;
   trajectory: Trajectory | undefined;
 }
 
@@ -108,7 +110,12 @@ export class Servers {
   async #groupFor(options: ConnectOptions, signal?: AbortSignal, leases = 0): Promise<Group> {
     const { maxServers = 16, ...poolOptions } = this.#parts.pool ?? {};
     // A hash, so that no key is kept longer than its server.
-    const key = fingerprint({ ...options, logger: undefined, env: Object.entries(options.env ?? {}).sort() });
+    const key = fingerprint({
+      ...options,
+      logger: undefined,
+      tracer: undefined,
+      env: Object.entries(options.env ?? {}).sort(),
+    });
     for (;;) {
       if (this.#closed) throw new CodexError("connection_closed", "The bridge was closed.");
       if (this.#groups.has(key) || this.#groups.size + this.#closing.size < maxServers) break;
@@ -135,7 +142,7 @@ export class Servers {
   }
 
   #starter(options: ConnectOptions): (signal: AbortSignal) => Promise<Codex> {
-    const { guards, logger, trajectory } = this.#parts;
+    const { guards, logger, tracer, trajectory } = this.#parts;
     this.check(options);
     const config =
       options.url === undefined ? mergeConfig(options.config, canaryConfig(guards, options.config)) : options.config;
@@ -146,6 +153,7 @@ export class Servers {
         connect({
           logger,
           ...options,
+          tracer: options.tracer ?? tracer,
           onTraffic: both(trajectory?.tap(), options.onTraffic),
           config,
           signal,

@@ -158,7 +158,8 @@ export class ThreadSetup {
 
   #as<Value>(threadId: string, serve: (turn: ActiveTurn) => Value): Value {
     const turn = this.#owners.of(threadId);
-    return turn.inContext(() => serve(turn));
+    const { spans } = this.#calls;
+    return spans ? spans.carry(turn.inContext, () => serve(turn)) : turn.inContext(() => serve(turn));
   }
 
   async #openRelay(signal: AbortSignal): Promise<RelayChannel | undefined> {

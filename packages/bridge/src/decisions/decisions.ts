@@ -62,7 +62,12 @@ export class Decisions {
   }
 
   /** Resolves to nothing when it has expired, or could not be shown. */
-  async ask<Value>(calls: HostCalls, asker: Asker, plan: DecisionPlan<Value>): Promise<Value | undefined> {
+  ask<Value>(calls: HostCalls, asker: Asker, plan: DecisionPlan<Value>): Promise<Value | undefined> {
+    const wait = (): Promise<Value | undefined> => this.#wait(calls, asker, plan);
+    return calls.spans?.ask(plan.kind, wait) ?? wait();
+  }
+
+  async #wait<Value>(calls: HostCalls, asker: Asker, plan: DecisionPlan<Value>): Promise<Value | undefined> {
     const { kind, key, signal } = plan;
     const { id, verdict, close } = await asker.openDecision({ id: randomUUID(), kind, key });
     let stands = false;

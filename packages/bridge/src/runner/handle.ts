@@ -8,7 +8,8 @@ import { type ChatOutcome, failedToStart, undelivered } from "../api/outcome.js"
 import type { Profiles } from "../profile/profiles.js";
 import { checkSettings, storable } from "../profile/settings.js";
 import type { Command } from "../state/commands.js";
-import type { Job, Task } from "../state/work.js";
+import type { Job, JobTrace, Task } from "../state/work.js";
+import type { ConversationSpans } from "../telemetry/spans.js";
 import { SEND_OPTIONS, toMessage } from "./admission.js";
 import type { Accepted, Conversations } from "./conversations.js";
 
@@ -18,6 +19,7 @@ export interface HandleParts {
   log: Log;
   /** Whether Codex shares our file system, unless a profile says otherwise. */
   local: boolean;
+  spans: ConversationSpans | undefined;
 }
 
 type TaskBody = Task extends infer One ? (One extends Task ? Omit<One, "id" | "durable"> : never) : never;
@@ -25,7 +27,7 @@ type TaskBody = Task extends infer One ? (One extends Task ? Omit<One, "id" | "d
 /** A conversation's public methods. Each call becomes a command, in the order in which it was made. */
 export function handleOf(
   id: string,
-  { conversations, profiles, log, local }: HandleParts,
+  { conversations, profiles, log, local, spans }: HandleParts,
 ): Omit<Conversation, "diagnostics"> {
   async function postJob(
     jobId: string,
@@ -33,7 +35,9 @@ export function handleOf(
     signal: AbortSignal | undefined,
   ): Promise<Accepted> {
     const poster = { inContext: AsyncLocalStorage.snapshot() };
-    const accepted = await conversations.post(id, async () => ({ type: "job", job: await make() }), poster);
+    const post = (trace?: JobTrace): Promise<Accepted> =>
+      conversations.post(id, async () => ({ type: "job", job: { ...(await make()), trace } }), poster);
+    const accepted = await (spans?.send(jobId, post) ?? post());
     if (!signal || accepted.duplicate) return accepted;
     const stopListening = onAbort(signal, () => {
       conversations.post(id, () => ({ type: "withdraw", jobId })).catch((error) => log.write("warn", error.message));

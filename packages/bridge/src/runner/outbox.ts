@@ -95,9 +95,9 @@ export class Outbox {
     }
     // A reply that is not durable is safe only once the transcript has it.
     if (!item.durable) await claim.transcribed();
-    const error = await inContext(() =>
-      withDeadline("Delivery", { timeoutMs }, (signal) => this.#hand(item, signal)),
-    ).then(
+    const hand = (): Promise<unknown> => withDeadline("Delivery", { timeoutMs }, (signal) => this.#hand(item, signal));
+    const spans = item.type === "reply" ? calls.spans : undefined;
+    const error = await inContext(() => spans?.deliver(item, hand) ?? hand()).then(
       () => undefined,
       (cause) => this.#failure(item, cause),
     );

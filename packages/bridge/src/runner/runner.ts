@@ -110,7 +110,8 @@ export class Runner {
   }
 
   post(job: Job, caller: Poster): Posted {
-    const waiting: Caller = { ...caller, result: deferred() };
+    const inContext = caller.inContext && (this.calls.spans?.inTraceOf(job, caller.inContext) ?? caller.inContext);
+    const waiting: Caller = { ...caller, inContext, result: deferred() };
     this.#callers.set(job.id, waiting);
     const joins = isMessage(job) && this.#answersQuestion(job);
     const stored = this.#dispatch(joins ? { type: "joined", message: job } : { type: "posted", job }).then(() => {
@@ -259,7 +260,9 @@ export class Runner {
 
   #start(release: () => void): void {
     const job = this.cell.work.running?.job ?? (this.cell.work.inbox[0] as Job);
-    const { inContext = this.#bridge.inOwnContext, held } = this.#callers.get(job.id) ?? {};
+    const { inOwnContext } = this.#bridge;
+    const { inContext = this.calls.spans?.inTraceOf(job, inOwnContext) ?? inOwnContext, held } =
+      this.#callers.get(job.id) ?? {};
     this.#withdrawRequest = undefined;
     this.cell.apply({ type: "began" });
     const run = (): Promise<Effect[]> =>

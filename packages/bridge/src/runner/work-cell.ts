@@ -20,6 +20,7 @@ export class WorkCell {
 
   apply(event: WorkEvent): { effects: Effect[]; committed: Promise<void> } {
     const { work, effects } = step(this.work, event, Date.now());
+    this.#calls.spans?.leaveLine(this.work.inbox, work.inbox);
     this.work = work;
     const entries = effects.flatMap((effect) => (effect.type === "record" ? effect.entries : []));
     const committed = this.#claim.commit(

@@ -65,6 +65,7 @@ export function step(work: Work, event: WorkEvent, now: number): Change {
         durable: isDurable(work.running),
         since: now,
         failures: 0,
+        trace: work.running?.job.trace,
       } as const;
       return only({ ...work, outbox: [...work.outbox, item] });
     }

@@ -1,11 +1,17 @@
 import type { DynamicToolCallResponse, UserInput } from "@codex-harness/protocol";
 import type { Sender } from "@codex-harness/runtime";
+import type { TraceContext } from "@codex-harness/transport";
 import type { ApprovalDecision, Reply } from "../api/host.js";
 import type { QueueMode, Settings } from "../api/settings.js";
 import type { StoredOutcome } from "./stored-outcome.js";
 
 /** An answer to an open approval or question. */
 export type Verdict = { decision: ApprovalDecision } | { reply: string | Record<string, string> };
+
+/** The span of the call that posted a job. Only a host with a tracer stores one. */
+export interface JobTrace extends TraceContext {
+  postedAt: number;
+}
 
 export interface Message {
   type: "message";
@@ -18,10 +24,11 @@ export interface Message {
   sender?: Sender;
   /** Present when it has settings of its own, and so shares its turn with no other message. */
   settings?: Settings;
+  trace?: JobTrace;
 }
 
 /** Work that needs the conversation to itself. */
-export type Task = { id: string; durable: boolean } & (
+export type Task = { id: string; durable: boolean; trace?: JobTrace } & (
   | { type: "heartbeat"; prompt: string }
   | { type: "compact"; timeoutMs: number }
   | { type: "reseed" | "reset" | "forget" | "undo" | "sweep" | "hold" }
@@ -68,7 +75,7 @@ export interface OpenDecision {
   verdict?: Verdict;
 }
 
-export type Outgoing = { id: string; durable: boolean; since: number; failures: number } & (
+export type Outgoing = { id: string; durable: boolean; since: number; failures: number; trace?: TraceContext } & (
   | { type: "reply"; reply: Reply }
   | { type: "end"; outcome: StoredOutcome; messageIds: string[]; sender?: Sender }
 );

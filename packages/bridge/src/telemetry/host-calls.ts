@@ -3,6 +3,7 @@ import type { Sender } from "@codex-harness/runtime";
 import type { Hooks, Observed, Observer } from "../api/hooks.js";
 import type { Host, NoticeBody } from "../api/host.js";
 import type { SecretAnswers } from "./secret-answers.js";
+import type { ConversationSpans } from "./spans.js";
 
 export interface HostParts {
   host: Host;
@@ -12,6 +13,7 @@ export interface HostParts {
   /** Hides credentials. */
   redact: Redact;
   secrets: SecretAnswers;
+  spans: ConversationSpans | undefined;
 }
 
 /** One conversation's way to the host. No failure of the host's gets back through it unasked. */
@@ -22,6 +24,8 @@ export class HostCalls {
   readonly log: Log;
   /** Hides this conversation's answers to secret questions. */
   readonly hideAnswers: Redact;
+  /** Absent without a tracer. */
+  readonly spans: ConversationSpans | undefined;
   readonly #parts: HostParts;
 
   constructor(conversationId: string, parts: HostParts) {
@@ -30,6 +34,7 @@ export class HostCalls {
     this.hooks = parts.hooks;
     this.hideAnswers = parts.secrets.inConversation(conversationId);
     this.log = new Log(parts.logger, (text) => parts.redact(this.hideAnswers(text)));
+    this.spans = parts.spans;
     this.#parts = parts;
   }
 

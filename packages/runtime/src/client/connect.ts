@@ -9,6 +9,7 @@ import {
 } from "@codex-harness/transport";
 import { SERVER_OPTIONS, SOCKET_OPTIONS } from "@codex-harness/transport/internal";
 import { Link } from "../link/link.js";
+import { type Tracer, Tracing } from "../tracing/tracing.js";
 import { keepingKey } from "./api-key.js";
 import { Codex } from "./codex.js";
 import { lacksLogin } from "./login.js";
@@ -19,6 +20,8 @@ export interface ConnectOptions extends ServerOptions, Partial<SocketOptions> {
   apiKey?: string;
   /** How long Codex may take to confirm an interrupt before the connection is closed. Default: 5,000. */
   interruptGraceMs?: number;
+  /** Makes OpenTelemetry spans for turns, tools and approvals. */
+  tracer?: Tracer;
 }
 
 export const CONNECT_OPTIONS: Shape<ConnectOptions> = {
@@ -26,6 +29,7 @@ export const CONNECT_OPTIONS: Shape<ConnectOptions> = {
   ...SOCKET_OPTIONS,
   apiKey: "string",
   interruptGraceMs: "limit",
+  tracer: "object",
 };
 
 const OF_A_PROCESS = ["codexPath", "codexHome", "config", "env"] as const;
@@ -35,9 +39,10 @@ export async function connect(options: ConnectOptions = {}): Promise<Codex> {
   checkOptions(options, CONNECT_OPTIONS);
   warnOfUnknown("connect", options, CONNECT_OPTIONS, new Log(options.logger, String));
   setImmediate(() => void preloadValidators(options.onDrift !== undefined));
-  const { url, interruptGraceMs = 5000 } = options;
+  const { url, interruptGraceMs = 5000, tracer } = options;
+  const tracing = tracer && (await Tracing.load(tracer));
   const server = url === undefined ? await startLoggedIn(options) : await attach({ ...options, url });
-  return new Codex(server, new Link(server, { local: url === undefined, interruptGraceMs }));
+  return new Codex(server, new Link(server, { local: url === undefined, interruptGraceMs, tracing }));
 }
 
 function attach(options: ConnectOptions & { url: string }): Promise<Server> {

@@ -1,4 +1,5 @@
 import type { ConfigWarning, Connection, Server } from "@codex-harness/transport";
+import type { Tracing } from "../tracing/tracing.js";
 import { StoppedTurns } from "./stopped-turns.js";
 
 /** What the threads of one connection share. */
@@ -9,9 +10,15 @@ export class Link {
   readonly interruptGraceMs: number;
   readonly configWarnings: readonly ConfigWarning[];
   readonly stoppedTurns: StoppedTurns;
+  readonly tracing: Tracing | undefined;
   readonly #changes = new Map<string, Promise<unknown>>();
 
-  constructor(server: Server, { local, interruptGraceMs }: Pick<Link, "local" | "interruptGraceMs">) {
+  constructor(
+    server: Server,
+    { local, interruptGraceMs, tracing }: Pick<Link, "local" | "interruptGraceMs" | "tracing">,
+  ) {
+    this.tracing = tracing;
+    server.connection.activeTrace = tracing?.active;
     this.connection = server.connection;
     this.configWarnings = server.configWarnings;
     this.stoppedTurns = new StoppedTurns(server.connection);

@@ -12,7 +12,7 @@ import type { Reaper } from "./reaper.js";
 
 export interface ReviewerOptions
   extends ServerOptions,
-    Pick<ConnectOptions, "interruptGraceMs" | "apiKey">,
+    Pick<ConnectOptions, "interruptGraceMs" | "apiKey" | "tracer">,
     TurnLimits {
   /** The code to review. It gains no trust. Default: the host's working folder. */
   cwd?: string;
@@ -57,6 +57,7 @@ export const REVIEWER_OPTIONS: Shape<ReviewerOptions> = {
   maxTokens: "limit",
   maxSteps: "limit",
   apiKey: "string",
+  tracer: "object",
 };
 
 export type RoundOptions<Output = unknown> = Pick<

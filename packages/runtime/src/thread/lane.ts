@@ -10,6 +10,7 @@ import { type Usage, UsageMeter } from "../turn/usage.js";
 import type { Approve } from "./approvals.js";
 import type { Opening } from "./opening.js";
 import { RunningHooks } from "./running-hooks.js";
+import { ThreadSpans } from "./spans.js";
 
 /** What the router knows about a thread. */
 interface Surroundings {
@@ -55,6 +56,8 @@ export class Lane implements Track {
   rolloutPath: string | undefined;
   /** The async context of the turn that runs, or of the last one. The host's callbacks run in it. */
   inContext: InContext = AsyncLocalStorage.snapshot();
+  /** Absent without a tracer. */
+  readonly spans: ThreadSpans | undefined;
   readonly #surroundings: Surroundings;
   readonly #toldWarnings = new Set<string>();
   readonly #hooks = new RunningHooks();
@@ -70,6 +73,8 @@ export class Lane implements Track {
     this.link = link;
     this.threadId = threadId;
     this.#surroundings = surroundings;
+    this.spans = link.tracing && new ThreadSpans(link.tracing, threadId);
+    if (this.spans) this.listeners.add(this.spans.hear);
   }
 
   get turns(): TrackedTurn[] {
@@ -88,6 +93,7 @@ export class Lane implements Track {
 
   enter(turn: TrackedTurn): void {
     const { signal, closed } = this.link.connection;
+    if (this.#line.size > 0) this.spans?.wait(turn);
     this.#line.add(turn);
     if (signal.aborted) void closed.then((cause) => turn.lose(cause));
     else this.#advance();
@@ -96,7 +102,10 @@ export class Lane implements Track {
   leave(turn: TrackedTurn): void {
     this.#line.delete(turn);
     if (turn.id && turn.id === this.busy?.turnId) this.markIdle();
-    if (this.#current === turn) this.#current = undefined;
+    if (this.#current === turn) {
+      this.#current = undefined;
+      this.spans?.endTools();
+    }
     this.#advance();
   }
 
@@ -247,7 +256,7 @@ export class Lane implements Track {
     this.#last = next;
     this.#hooks.forget();
     this.lastActivityAt = performance.now();
-    this.inContext = next.inContext;
-    void next.inContext(() => next.run());
+    this.inContext = this.spans?.begin(next) ?? next.inContext;
+    void this.inContext(() => next.run());
   }
 }

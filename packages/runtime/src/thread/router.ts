@@ -173,7 +173,9 @@ export class Router {
       return (await lane.orphan) === turnId ? refusal(request) : request.abstain();
     }
     void lane.waitForHost(request);
-    return lane.inContext(() => this.#askHost(lane, asker as string, request, context));
+    const ask = (): Promise<unknown> => this.#askHost(lane, asker as string, request, context);
+    const spans = request.method === "item/tool/call" ? lane.spans : undefined;
+    return lane.inContext(() => spans?.hostTool(request.params as ParamsOf<"item/tool/call">, ask) ?? ask());
   }
 
   async #askHost(lane: Lane, asker: string, request: AnyRequest, context: RequestContext): Promise<unknown> {
@@ -182,9 +184,11 @@ export class Router {
       if (result !== undefined) return result;
     }
     const approval = toApproval(request, [...(this.#openItems.get(asker)?.values() ?? [])]);
-    if (!approval || !lane.approve) return undefined;
+    const { approve, spans } = lane;
+    if (!approval || !approve) return undefined;
+    const ask = (): boolean | Promise<boolean> => approve(approval.request, context);
     // A "no" is final: it must not pass on to a handler of the whole connection.
-    const allowed: unknown = await lane.approve(approval.request, context);
+    const allowed: unknown = await (spans?.approval(approval.request.kind, ask) ?? ask());
     if (allowed && allowed !== true)
       this.#link.connection.log.write("error", "approve must return true or false. Its answer declines.");
     return allowed === true ? approval.grant : refusal(request);

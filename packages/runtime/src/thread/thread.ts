@@ -89,6 +89,7 @@ export class Thread implements AsyncDisposable {
     this.#lane = router.open(this.id);
     this.#lane.rolloutPath = opened.thread.path ?? undefined;
     this.#lane.sandbox = options.sandbox;
+    if (this.#lane.spans) this.#lane.spans.model = { name: this.model, provider: this.modelProvider };
     if (isNew) this.#lane.planning = false;
     this.#sticky = new StickySettings(this.#lane, this);
     // Where a managed policy forbids "never", Codex has chosen one that it allows. What it then asks is declined.
@@ -244,7 +245,9 @@ export class Thread implements AsyncDisposable {
       begin: async () => {
         this.#takeRequests();
         this.#sticky.noteSent(options);
-        return (await connection.request("turn/start", params, { needs: ["turn.id"] })).turn.id;
+        const { spans } = this.#lane;
+        spans?.useModel(params.model ?? settings.model);
+        return (await connection.request("turn/start", params, { needs: ["turn.id"], trace: spans?.trace })).turn.id;
       },
       conclude: ({ text }) => {
         this.#unsaved = false;

@@ -33,3 +33,6 @@ const isPassingStatus = (status: number): boolean => status === 408 || status ==
 export function asCodexError(error: unknown): CodexError {
   return error instanceof CodexError ? error : new CodexError("invalid_option", messageOf(error), { cause: error });
 }
+
+/** Tells a stop that somebody wanted from one at a limit. */
+export const wasAskedToStop = ({ code }: CodexError): boolean => code === "turn_interrupted" || code === "aborted";

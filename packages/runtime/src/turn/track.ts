@@ -2,6 +2,7 @@ import type { CodexError, Turn } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
 import type { Link } from "../link/link.js";
 import type { TurnEvent } from "./events.js";
+import type { Outcome } from "./outcome.js";
 import type { Usage, UsageMeter } from "./usage.js";
 
 export type InContext = <Value>(callback: () => Value) => Value;
@@ -11,6 +12,7 @@ export interface TrackedTurn {
   readonly id: string | undefined;
   readonly isStarting: boolean;
   readonly inContext: InContext;
+  readonly outcome: Promise<Outcome>;
   run(): Promise<void>;
   receive(notification: Notification): void;
   tell(event: TurnEvent): void;

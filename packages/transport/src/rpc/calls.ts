@@ -2,7 +2,7 @@ import { abortError, after, backoffMs, checkOptions, type Log, messageOf, onAbor
 import { CodexError, errorFromReply, type RequestId } from "@codex-harness/protocol";
 import type { Checks } from "./checks.js";
 import type { Outbox, Slot } from "./outbox.js";
-import { encode, type Message } from "./wire.js";
+import { encode, type Message, type TraceContext } from "./wire.js";
 
 export interface RequestOptions {
   signal?: AbortSignal;
@@ -13,6 +13,8 @@ export interface RequestOptions {
    * Default: the top-level fields that the schema requires.
    */
   needs?: string[];
+  /** The span under which Codex puts its own. */
+  trace?: TraceContext;
 }
 
 interface Call extends Slot {
@@ -54,7 +56,7 @@ export class Calls {
       const call: Call = {
         method,
         options,
-        frame: this.#outbox.checked(encodeRequest(id, method, params)),
+        frame: this.#outbox.checked(encodeRequest({ id, method, params, trace: options.trace })),
         // A stop must not wait behind the work that it is meant to stop.
         urgent: method === "turn/interrupt",
         retries: 0,
@@ -140,11 +142,11 @@ function finish(call: Call, result: unknown, missing: string[]): void {
   call.settle(new CodexError("invalid_reply", message, { details: { method: call.method, missing } }));
 }
 
-function encodeRequest(id: number, method: string, params: unknown): string {
+function encodeRequest(request: Message & { method: string }): string {
   try {
-    return encode({ id, method, params });
+    return encode(request);
   } catch (error) {
-    throw invalidParams(method, messageOf(error));
+    throw invalidParams(request.method, messageOf(error));
   }
 }
 

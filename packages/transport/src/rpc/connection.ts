@@ -13,7 +13,7 @@ import { Answers, type AnyRequestHandler, type RequestContext, refusal } from ".
 import { Calls, type RequestOptions } from "./calls.js";
 import { Checks, type Drift } from "./checks.js";
 import { MAX_IN_FLIGHT, Outbox } from "./outbox.js";
-import { decode, decodeAfterNoise, encode, envelopeOf, type Message } from "./wire.js";
+import { decode, decodeAfterNoise, encode, envelopeOf, type Message, type TraceContext } from "./wire.js";
 
 export interface Traffic {
   direction: "sent" | "received";
@@ -74,6 +74,8 @@ export class Connection implements AsyncDisposable {
   readonly log: Log;
   /** When Codex was last heard from, on the clock of `performance.now()`. */
   lastReadAt: number = performance.now();
+  /** Gives the `trace` of a request that names none. */
+  activeTrace: (() => TraceContext | undefined) | undefined;
   readonly #channel: Channel;
   readonly #outbox: Outbox;
   readonly #checks: Checks;
@@ -120,12 +122,12 @@ export class Connection implements AsyncDisposable {
     method: Method,
     ...[params, options = {}]: RequestArguments<Method>
   ): Promise<ResultOf<Method>> {
-    return this.#calls.make(method, params, options, true) as Promise<ResultOf<Method>>;
+    return this.#calls.make(method, params, this.#traced(options), true) as Promise<ResultOf<Method>>;
   }
 
   /** For methods and fields that the pinned schema lacks. */
   requestUnchecked(method: string, params?: unknown, options: RequestOptions = {}): Promise<unknown> {
-    return this.#calls.make(method, params, { needs: [], ...options }, false);
+    return this.#calls.make(method, params, { needs: [], ...this.#traced(options) }, false);
   }
 
   notify(method: "initialized"): void {
@@ -167,6 +169,10 @@ export class Connection implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  #traced(options: RequestOptions): RequestOptions {
+    return this.activeTrace ? { ...options, trace: options.trace ?? this.activeTrace() } : options;
   }
 
   #end(cause: CodexError): void {

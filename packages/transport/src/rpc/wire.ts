@@ -1,6 +1,12 @@
 import type { RequestId, RpcError } from "@codex-harness/protocol";
 import type { OversizedFrame } from "../framing/channel.js";
 
+/** A place in a trace, as the W3C headers of these names. */
+export interface TraceContext {
+  traceparent: string;
+  tracestate?: string;
+}
+
 /** A frame as parsed. Nothing in it has been checked. */
 export interface Message {
   id?: RequestId | null;
@@ -8,6 +14,7 @@ export interface Message {
   params?: unknown;
   result?: unknown;
   error?: RpcError | null;
+  trace?: TraceContext;
 }
 
 // An escaped backslash is matched too, so that the text after it is not taken for an escape.

@@ -1,0 +1,1 @@
+export { toUIMessageStreamResponse, type UIMessageStreamOptions } from "./ui-stream/response.js";
