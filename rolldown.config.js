@@ -10,5 +10,5 @@ export default {
   platform: "node",
   external: [/^(?!src\/)[@a-z]/, /^\.\.\/generated\//],
   makeAbsoluteExternalsRelative: false,
-  output: { dir: "dist", sourcemap: true, cleanDir: true, minifyInternalExports: false },
+  output: { dir: "dist", sourcemap: true, cleanDir: true, minifyInternalExports: false, polyfillRequire: false },
 };

@@ -1,19 +1,20 @@
 // The packages as users get them: packed, and installed outside the checkout.
-import { cpSync, existsSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { shell } from "@codex-harness/testing";
+import { dirname, join } from "node:path";
 import { resolveCodex } from "@codex-harness/transport";
+import { build } from "esbuild";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { listening } from "./listening.js";
 import { npm, PUBLISHED, pack, packThirdParty } from "./packed.js";
-import { folder, home, ROOT, start, writeFiles } from "./support.js";
+import { cluster } from "./postgres.js";
+import { closing, folder, home, ROOT, start, writeFiles } from "./support.js";
 
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), "codex-harness-packed-")));
 const project = join(scratch, "a project");
 const bin = (name) => join(ROOT, "node_modules/.bin", name);
 const DENO_ENV = { DENO_DIR: join(scratch, "deno"), DENO_NO_UPDATE_CHECK: "1", NO_COLOR: "1" };
-const RUNTIMES = { Node: [process.execPath], Deno: [bin("deno"), "run", "-A"] };
+const RUNTIMES = { Node: [process.execPath], Deno: [bin("deno"), "run"] };
 const DONE = { code: 0, stdout: "done\n", stderr: "" };
 let packed;
 let overrides;
@@ -64,17 +65,66 @@ test("no package drags in Codex, and without one the error says how to get it", 
   expect([code, stderr]).toEqual([2, expect.stringContaining("npm install @openai/codex")]);
 });
 
-describe.each(Object.entries(RUNTIMES))("on %s", (_, runtime) => {
-  test.each(["turn.js", "bridge.js"])("the program %s works", async (program) => {
-    expect(await inProject([...runtime, program])).toEqual(DONE);
+/** The permissions that the docs give for Deno, in the row that names this. */
+function permissionsFor(use) {
+  const rows = readFileSync(join(ROOT, "docs/installing.md"), "utf8").split("\n");
+  const flagsIn = (name) =>
+    rows.find((row) => row.startsWith("| ") && row.split("|")[1].includes(name)).match(/--allow[^`\s]+/g);
+  return [...flagsIn("`runtime`"), ...(use ? flagsIn(use) : [])].map((flag) => flag.replace("HOST", "127.0.0.1"));
+}
+
+/** One file, alone in an empty folder. */
+async function bundled(program, format) {
+  const outfile = join(folder(), format === "esm" ? "main.mjs" : "main.cjs");
+  // CommonJS has no await at the top level.
+  const contents = `${readFileSync(join(project, program), "utf8").replace("\n\n", "\n(async () => {\n")}})();`;
+  const stdin = { contents, resolveDir: project };
+  const { warnings } = await build({ stdin, outfile, format, bundle: true, platform: "node", logLevel: "silent" });
+  expect(warnings).toEqual([]);
+  return [process.execPath, outfile];
+}
+
+const WAYS = {
+  "on Node": (program) => [process.execPath, program],
+  "on Deno, with the documented permissions": (program, use) => [
+    bin("deno"),
+    "run",
+    "--no-prompt",
+    ...permissionsFor(use),
+    program,
+  ],
+  "bundled as an ES module": (program) => bundled(program, "esm"),
+  "bundled as CommonJS": (program) => bundled(program, "cjs"),
+};
+
+describe.each(Object.entries(WAYS))("%s", (_, commandFor) => {
+  test.each([
+    ["script.js", undefined],
+    ["turn.js", "`testing`"],
+    ["bridge.js", "`bridge`"],
+    ["drift.js", "`drift`"],
+  ])("the program %s works", async (program, use) => {
+    const { codexHome } = await home(() => "Hello");
+    const env = { CODEX_HOME: codexHome, PATH: `${dirname(codexPath)}:${process.env.PATH}` };
+    if (program === "drift.js") env.CODEX_PATH = bin("codex");
+    expect(await inProject(await commandFor(program, use), env)).toEqual(DONE);
   });
 
   test("sockets work", async () => {
     const [made, token] = [await home(() => "Hello"), "a-token-of-ours"];
     const servers = [{ ...(await listening(made, { token })), token }, await listening(made, { unix: true })];
-    expect(await inProject([...runtime, "sockets.js"], { SERVERS: JSON.stringify(servers) })).toEqual(DONE);
+    const command = await commandFor("sockets.js", "`url`");
+    expect(await inProject(command, { SERVERS: JSON.stringify(servers) })).toEqual(DONE);
   });
 
+  test("PostgreSQL works", async () => {
+    const [{ codexHome }, { url }] = [await home(() => "Hello"), closing(await cluster())];
+    const env = { CODEX_HOME: codexHome, DATABASE_URL: url };
+    expect(await inProject(await commandFor("postgres.js", "`postgres`"), env)).toEqual(DONE);
+  });
+});
+
+describe.each(Object.entries(RUNTIMES))("on %s", (_, runtime) => {
   test("protocol works alone", async () => {
     const alone = folder({
       "main.js":
@@ -96,11 +146,4 @@ test("the installed command compares against the pin that it ships", async () =>
 
 test("deno check passes on the examples", async () => {
   expect(await inProject([bin("deno"), "check", "examples/*.ts"])).toMatchObject({ code: 0 });
-});
-
-test("Deno runs a turn with just the documented permissions", async () => {
-  const { codexHome } = await home([shell("true"), "Hello"]);
-  const permissions = ["--allow-read", "--allow-env", "--allow-run", "--allow-sys=uid,gid", "--no-prompt"];
-  const result = await inProject([bin("deno"), "run", ...permissions, "examples/stream.ts"], { CODEX_HOME: codexHome });
-  expect(result).toEqual({ code: 0, stdout: "Hello\ncompleted, 220 tokens\n", stderr: "" });
 });

@@ -32,8 +32,9 @@ export function pack(folders, destination) {
 export function packThirdParty(destination) {
   const nodes = new Map(JSON.parse(npm(ROOT, "query", "*")).map((node) => [node.location, node]));
   const reached = new Set(PUBLISHED.map(({ location }) => nodes.get(location)));
-  for (const { to, dependencies = {} } of reached) {
-    for (const location of to) if (nodes.get(location)?.name in dependencies) reached.add(nodes.get(location));
+  for (const { to, dependencies, optionalDependencies } of reached) {
+    const needed = { ...dependencies, ...optionalDependencies };
+    for (const location of to) if (nodes.get(location)?.name in needed) reached.add(nodes.get(location));
   }
   const thirdParty = [...reached].filter(({ name }) => !name.startsWith("@codex-harness/"));
   return Object.fromEntries(

@@ -1,4 +1,3 @@
-// Runs against the installed packages, under Node and Deno, from a path with a space in it.
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";

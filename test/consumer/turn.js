@@ -1,4 +1,3 @@
-// Runs against the installed packages, under Node and Deno.
 import assert from "node:assert/strict";
 import process from "node:process";
 import { connect, run } from "@codex-harness/runtime";

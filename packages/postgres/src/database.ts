@@ -1,3 +1,4 @@
+import "@codex-harness/internal/require";
 import { createHash } from "node:crypto";
 import { checkOptions, messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";

@@ -1,3 +1,4 @@
+import "@codex-harness/internal/require";
 import { after } from "@codex-harness/internal";
 import pg from "pg";
 

@@ -1,4 +1,12 @@
-// An installed package has no checkout to read the pin from. The README goes along, since it credits the bundle.
-import { cpSync } from "node:fs";
+// An installed package has no checkout to read the pin from, and a bundle has no files. So the pin becomes a module.
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 
-cpSync(new URL("../../../schema", import.meta.url), new URL("../dist/pin", import.meta.url), { recursive: true });
+const [from, to] = ["../../../schema/", "../dist/pin/"].map((path) => new URL(path, import.meta.url));
+const lines = ["pin", "bundle", "responses"].map((name) => {
+  const compact = JSON.stringify(JSON.parse(readFileSync(new URL(`${name}.json`, from), "utf8")));
+  return `export const ${name} = ${JSON.stringify(compact)};\n`;
+});
+mkdirSync(to, { recursive: true });
+writeFileSync(new URL("index.js", to), lines.join(""));
+// They credit the schema.
+for (const name of ["README.md", "LICENSE"]) cpSync(new URL(name, from), new URL(name, to));

@@ -164,10 +164,10 @@ export class ThreadSetup {
 
   async #openRelay(signal: AbortSignal): Promise<RelayChannel | undefined> {
     if (this.events.length === 0) return undefined;
-    const { folder, open } = await this.#parts.relay();
+    const { open } = await this.#parts.relay();
     const { cwd, toolbox } = this.#plan;
     await (this.#codex.pid === undefined
-      ? checkAttachedHooks(this.#codex, folder, signal)
+      ? checkAttachedHooks(this.#codex, signal)
       : checkHooks(this.#codex, cwd, signal));
     const parts = {
       calls: this.#calls,

@@ -4,13 +4,13 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { CodexError, PINNED_VERSION } from "@codex-harness/protocol";
 import { join as shellCommand } from "shlex";
 import { Recording } from "../recording.js";
 import { type Behaviour, type FakeHandlers, handlersFor } from "./behaviour.js";
 import { FAULTS, type FaultName } from "./faults.js";
 import { type FakeCall, FakePeer, type Frame } from "./peer.js";
+import { RELAY_PROGRAM } from "./relay.js";
 
 export interface FakeOptions extends Behaviour {
   /** A ready-made misbehaviour. `turn` and `handlers` go on top of it. */
@@ -67,8 +67,8 @@ export async function fakeServer({ fault, ...own }: FakeOptions = {}): Promise<F
   await once(server.listen(0, "127.0.0.1"), "listening");
   const folder = await mkdtemp(join(tmpdir(), "codex-harness-fake-"));
   const codexPath = join(folder, "codex");
-  // Through the package root, so that the path holds from the sources too.
-  const relay = fileURLToPath(new URL("../../dist/fake/relay.js", import.meta.url));
+  const relay = join(folder, "relay.mjs");
+  await writeFile(relay, RELAY_PROGRAM);
   const runtime = "Deno" in globalThis ? [process.execPath, "run", "-A"] : [process.execPath];
   const command = shellCommand([...runtime, relay, String((server.address() as AddressInfo).port), token]);
   await writeFile(codexPath, `#!/bin/sh\nexec ${command} "$@"\n`, { mode: 0o700 });

@@ -16,8 +16,10 @@ const INSTALL = `Run "npm install @openai/codex@${PINNED_VERSION}", or give the 
 export async function resolveCodex({ codexPath, env: changes }: ResolveOptions = {}): Promise<string> {
   const env = { ...process.env, ...changes };
   const chosen = codexPath || env.CODEX_PATH;
-  // Looked up from this package, not from the working folder, which may be somebody else's code.
-  const found = chosen ? await locate(chosen, env) : (nativeBinary(import.meta.url) ?? (await locate("codex", env)));
+  // Looked up from this package, not from the working folder, which may be somebody else's code. A CommonJS bundle has no `import.meta`.
+  const found = chosen
+    ? await locate(chosen, env)
+    : (nativeBinary(import.meta.url ?? __filename) ?? (await locate("codex", env)));
   if (found) return found;
   const what = chosen
     ? `${chosen} (from ${codexPath ? "codexPath" : "CODEX_PATH"}) is not an executable file`
@@ -33,6 +35,7 @@ async function locate(name: string, env: NodeJS.ProcessEnv): Promise<string | un
 }
 
 async function onPath(name: string, path = ""): Promise<string | undefined> {
+  await import("@codex-harness/internal/require");
   const { default: which } = await import("which");
   const lookUp = (candidate: string): Promise<string | null> => which(candidate, { path: path || " ", nothrow: true });
   const found = (await lookUp(name)) ?? (await lookUp(`${name}.cmd`));

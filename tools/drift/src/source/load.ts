@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
-import { readFile, stat } from "node:fs/promises";
+import { stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import { resolveCodex } from "@codex-harness/transport";
+import * as pinned from "#pin";
 import { BUNDLE_FILE, emitBundle, readBundle } from "../schema/emit.js";
 import { type Method, methodsOf } from "../schema/methods.js";
 import { type Definitions, normalize, referencesOf, sortKeys } from "../schema/normalize.js";
@@ -25,13 +25,8 @@ export interface Protocol {
   methods: Method[];
 }
 
-// The build puts the pin there. This path holds from src and from dist.
-const PIN = fileURLToPath(new URL("../../dist/pin/", import.meta.url));
-const readJson = async (path: string) => JSON.parse(await readFile(path, "utf8"));
-
 export async function loadPin(): Promise<Protocol> {
-  const { version } = await readJson(join(PIN, "pin.json"));
-  return protocolOf({ kind: "pin", version, source: "pin" }, await readBundle(join(PIN, "bundle.json")));
+  return protocolOf({ kind: "pin", version: JSON.parse(pinned.pin).version, source: "pin" }, JSON.parse(pinned.bundle));
 }
 
 export async function loadBinary(codexPath: string | undefined, limits: Limits): Promise<Protocol> {
@@ -49,21 +44,21 @@ export async function loadPath(path: string, limits: Limits): Promise<Protocol> 
   const source = found?.isDirectory() ? resolve(path, BUNDLE_FILE) : resolve(path);
   const bundle = await readBundle(source);
   const protocol = await protocolOf({ kind: "bundle", version: "unknown", source }, bundle);
-  protocol.side.version = (await pinnedVersion(bundle, [dirname(source), PIN])) ?? "unknown";
+  protocol.side.version = (await pinnedVersion(bundle, dirname(source))) ?? "unknown";
   return protocol;
 }
 
 /** A bundle does not state its version, but a pin.json with its checksum does. */
-async function pinnedVersion(bundle: unknown, folders: string[]): Promise<string | undefined> {
+async function pinnedVersion(bundle: unknown, folder: string): Promise<string | undefined> {
   const text = `${JSON.stringify(sortKeys(bundle), null, 2)}\n`;
   const sha256 = createHash("sha256").update(text).digest("hex");
-  const pins = await Promise.all(folders.map((folder) => readBundle(join(folder, "pin.json")).catch(() => undefined)));
+  const pins = [await readBundle(join(folder, "pin.json")).catch(() => undefined), JSON.parse(pinned.pin)];
   const pin = (pins as ({ sha256?: unknown; version?: unknown } | undefined)[]).find((one) => one?.sha256 === sha256);
   return typeof pin?.version === "string" ? pin.version : undefined;
 }
 
 async function protocolOf(side: Side, bundle: unknown): Promise<Protocol> {
-  const responseNames = await readJson(join(PIN, "responses.json"));
+  const responseNames = JSON.parse(pinned.responses);
   try {
     const definitions = normalize(bundle);
     const methods = methodsOf(definitions, responseNames);

@@ -5,9 +5,10 @@ import type { HostCalls } from "../../telemetry/host-calls.js";
 import type { NativeCalls } from "../../tools/native-calls.js";
 import { judgeCall } from "../../tools/policy.js";
 import type { Toolbox } from "../../tools/toolbox.js";
+import type { RelayVerdict } from "./client.js";
 import type { GuardWatch } from "./guard-watch.js";
 import { type GuardOptions, relayedEvents } from "./hook-config.js";
-import type { RelayHandler, RelayVerdict } from "./server.js";
+import type { RelayHandler } from "./server.js";
 
 export interface RelayParts {
   calls: HostCalls;

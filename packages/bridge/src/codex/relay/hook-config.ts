@@ -1,3 +1,6 @@
+import { mkdtemp, rmdir } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { CodexError } from "@codex-harness/protocol";
 import type { Codex } from "@codex-harness/runtime";
 import { listHooks, nestConfig, paged, willRun } from "@codex-harness/runtime/internal";
@@ -6,8 +9,8 @@ import { join as shellCommand } from "shlex";
 import type { BridgeOptions, RelayEvent } from "../../api/options.js";
 import type { Settings } from "../../api/settings.js";
 import { fingerprint } from "../../state/fingerprint.js";
+import { hookCommand, type RelayAddress } from "./client.js";
 import { HOOK_LABEL } from "./guard-watch.js";
-import { EXIT_CODES, type RelayChannel } from "./server.js";
 
 /** What decides which of Codex's hooks are relayed, and for how long. */
 export type GuardOptions = Pick<BridgeOptions, "hooks" | "host" | "relayEvents" | "deferApprovals"> &
@@ -71,33 +74,19 @@ export function hookConfig(
 export function relayConfig(
   options: GuardOptions,
   events: RelayEvent[],
-  channel: RelayChannel,
+  address: RelayAddress,
   base: ConfigOverrides | undefined,
 ): ConfigOverrides {
   const { hookTimeoutMs, answerTimeoutMs } = options;
   const deadlineMs = Math.min(hookTimeoutMs + answerTimeoutMs + MARGIN_MS, LONGEST_MS);
-  const commands = Object.fromEntries(events.map((event) => [event, hookCommand(event, channel.command(deadlineMs))]));
+  const commands = Object.fromEntries(events.map((event) => [event, hookCommand(event, address, deadlineMs)]));
   return hookConfig(commands, Math.ceil((deadlineMs + MARGIN_MS) / 1000), base, HOOK_LABEL);
 }
 
-/** Puts the relay's verdict into Codex's terms. Only exit code 2 with a reason is safe from other output. */
-function hookCommand(event: RelayEvent, relay: string): string {
-  const allow = JSON.stringify({ hookSpecificOutput: { hookEventName: event, decision: { behavior: "allow" } } });
-  const script = [
-    // The host's own preloads have no business here, and may print, fail or exit.
-    "unset NODE_OPTIONS",
-    `${relay} >/dev/null`,
-    `case $? in ${EXIT_CODES.pass}) exit 0;; ${EXIT_CODES.block}) exit 2;; ${EXIT_CODES.allow}) ${shellCommand(["echo", allow])}; exit 0;; esac`,
-    'echo "The host could not be asked." >&2',
-    // Codex takes every other failure for consent. For the other events, 2 would be a decision that nobody made.
-    `exit ${event === "PreToolUse" ? 2 : 1}`,
-  ];
-  return shellCommand(["/bin/sh", "-c", script.join("; ")]);
-}
-
 /**
- * Codex does not list a thread's hooks, but it does list those on its command line. So each server gets
- * one made the same way. Threads replace it. In place of `PreToolUse` it blocks, should one fail to.
+ * Codex does not list a thread's hooks, but it does list those on its command line. So each server gets a canary, made
+ * the same way, which threads replace. A `PreToolUse` canary blocks every call, so that a thread that fails to replace it
+ * runs nothing unguarded.
  */
 export function canaryConfig(options: GuardOptions, base: ConfigOverrides | undefined): ConfigOverrides {
   const [event] = relayedEvents(options, "never");
@@ -131,11 +120,16 @@ export function relayOutOfReach(): CodexError {
 }
 
 /** The same check for a server that we only attached to, and whose command line we could not set. */
-export async function checkAttachedHooks(codex: Codex, relayFolder: string, signal: AbortSignal): Promise<void> {
-  // A loopback address can be a tunnel.
-  await codex.request("fs/getMetadata", { path: relayFolder }, { signal }).catch((error: CodexError) => {
-    throw error.code === "rpc_error" ? relayOutOfReach() : error;
-  });
+export async function checkAttachedHooks(codex: Codex, signal: AbortSignal): Promise<void> {
+  // A loopback address can be a tunnel, and then the server does not see our files.
+  const path = await mkdtemp(join(tmpdir(), "codex-harness-"));
+  try {
+    await codex.request("fs/getMetadata", { path }, { signal });
+  } catch (error) {
+    throw (error as CodexError).code === "rpc_error" ? relayOutOfReach() : error;
+  } finally {
+    await rmdir(path);
+  }
   const { requirements } = await codex.request("configRequirements/read", undefined, { signal });
   let enabled = false;
   for await (const feature of paged((cursor) => codex.request("experimentalFeature/list", { cursor }, { signal }))) {

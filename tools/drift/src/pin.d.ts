@@ -1,0 +1,4 @@
+// The files in schema/, as JSON text. The build writes the module.
+export const pin: string;
+export const bundle: string;
+export const responses: string;
