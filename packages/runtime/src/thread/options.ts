@@ -67,6 +67,8 @@ export interface TurnOptions<Output = unknown> extends TurnSettings {
     Partial<TurnStartParams>,
     "threadId" | "input" | "sandboxPolicy" | "approvalPolicy" | "approvalsReviewer"
   >;
+  /** Fields of `turn/start` that only a newer Codex than the pin knows. The request is then sent unchecked. */
+  uncheckedParams?: Record<string, unknown>;
 }
 
 const SETTINGS: Shape<TurnSettings> = {
@@ -99,6 +101,7 @@ export const TURN_OPTIONS: Shape<TurnOptions> = {
   ...SETTINGS,
   signal: "signal",
   params: "object",
+  uncheckedParams: "object",
   outputSchema: "other",
   mode: "string",
 };

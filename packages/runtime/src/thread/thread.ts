@@ -131,9 +131,13 @@ export class Thread implements AsyncDisposable {
     return () => void this.#lane.listeners.delete(listener);
   }
 
-  /** Stops the thread's turns and what they left running, and lets go of it. It can be resumed later. */
-  close(): Promise<void> {
-    this.#closing ??= closeThread(this.#router, this.#lane, { isOurs: this.#lane.link.local, unsaved: this.#unsaved });
+  /**
+   * Stops the thread's turns and what they left running, and lets go of it. It can be resumed later.
+   * With `unload`, a server that we started also drops it from memory, so that another process can resume it at once.
+   */
+  close({ unload = false }: { unload?: boolean } = {}): Promise<void> {
+    const isOurs = this.#lane.link.local;
+    this.#closing ??= closeThread(this.#router, this.#lane, { isOurs, unsaved: this.#unsaved, unload });
     return this.#closing;
   }
 
@@ -244,7 +248,11 @@ export class Thread implements AsyncDisposable {
       begin: async () => {
         this.#takeRequests();
         this.#sticky.noteSent(options);
-        return (await connection.request("turn/start", params, { needs: ["turn.id"] })).turn.id;
+        const needs = ["turn.id"];
+        const reply = options.uncheckedParams
+          ? await connection.requestUnchecked("turn/start", { ...options.uncheckedParams, ...params }, { needs })
+          : await connection.request("turn/start", params, { needs });
+        return (reply as { turn: WireTurn }).turn.id;
       },
       conclude: ({ text }) => {
         this.#unsaved = false;

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import type { Socket } from "node:net";
 import { stripVTControlCharacters } from "node:util";
 import { type Log, messageOf, settlesWithin } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
@@ -15,6 +16,7 @@ export interface Launch {
   cwd: string | undefined;
   maxFrameBytes: number;
   closeGraceMs: number;
+  unref: boolean;
   log: Log;
 }
 
@@ -44,8 +46,10 @@ export async function spawnChannel(launch: Launch): Promise<ChildChannel> {
   });
   const exited = new Promise((resolve) => child.once("exit", resolve));
   const drained = new Promise((resolve) => child.once("close", resolve));
+  if (launch.unref) for (const handle of [child, child.stdin, child.stdout, child.stderr]) (handle as Socket).unref();
 
   async function shutDown(): Promise<CodexError> {
+    child.ref();
     await descendants.record();
     child.stdin.end();
     for (const signal of ["SIGTERM", "SIGKILL"] as const) {

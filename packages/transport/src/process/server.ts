@@ -27,6 +27,8 @@ export interface ServerOptions extends ResolveOptions, ConnectionOptions, Handsh
   maxFrameBytes?: number;
   /** How long `close` waits after ending standard input, and again after SIGTERM. Default: 3,000. */
   closeGraceMs?: number;
+  /** Lets the host's process end while the server runs, even in a turn. The server then ends with its input. */
+  unref?: boolean;
 }
 
 export const SERVER_OPTIONS: Shape<ServerOptions> = {
@@ -40,6 +42,7 @@ export const SERVER_OPTIONS: Shape<ServerOptions> = {
   optOut: "array",
   maxFrameBytes: "limit",
   closeGraceMs: "limit",
+  unref: "boolean",
 };
 
 /** A connection that has been through the handshake. */
@@ -80,7 +83,7 @@ function startsProcess({ method, params }: Notification): boolean {
 
 async function planLaunch(options: ServerOptions): Promise<Launch> {
   checkOptions(options, SERVER_OPTIONS);
-  const { config, maxFrameBytes = MAX_FRAME_BYTES, closeGraceMs = 3000 } = options;
+  const { config, maxFrameBytes = MAX_FRAME_BYTES, closeGraceMs = 3000, unref = false } = options;
   const env = serverEnvironment(options);
   return {
     path: await resolveCodex(options),
@@ -89,6 +92,7 @@ async function planLaunch(options: ServerOptions): Promise<Launch> {
     cwd: serverFolder(env, config),
     maxFrameBytes,
     closeGraceMs,
+    unref,
     log: new Log(options.logger, redactor(env, config)),
   };
 }
