@@ -24,6 +24,7 @@ const LONG = [
   "packages/bridge/src/tools/hooks.test.ts",
   "packages/runtime/src/reviewer/{confine,managed}.test.ts",
   "packages/runtime/src/sandbox/reads.test.ts",
+  "packages/sdk/src/differential.test.ts",
   "packages/postgres/src/faults.test.ts",
   "packages/cli/src/commands/{doctor,drift}.test.ts",
   "tools/drift/src/{check,source/install}.test.ts",

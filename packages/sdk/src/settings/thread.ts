@@ -1,0 +1,84 @@
+import { resolve } from "node:path";
+import { checkOptions, existingFolder, type Shape } from "@codex-harness/internal";
+import { CodexError, type Config, type Sandbox, type ThreadStartParams } from "@codex-harness/protocol";
+import type { Codex, ThreadOptions as RuntimeOptions, TurnSettings } from "@codex-harness/runtime";
+import type { ThreadOptions } from "../api/options.js";
+import { execHas } from "../versions.js";
+import { withoutNulls } from "./nulls.js";
+import { repositoryOf } from "./repository.js";
+import { sandboxFor } from "./sandbox.js";
+
+export type CheckedThreadOptions = ThreadOptions & { workingDirectory: string };
+
+const THREAD_OPTIONS: Shape<ThreadOptions> = {
+  model: "string",
+  threadSource: "string",
+  sandboxMode: "string",
+  workingDirectory: "string",
+  skipGitRepoCheck: "boolean",
+  modelReasoningEffort: "string",
+  networkAccessEnabled: "boolean",
+  webSearchMode: "string",
+  webSearchEnabled: "boolean",
+  approvalPolicy: "string",
+  additionalDirectories: "array",
+};
+
+/** A copy of the options as they are now, with an absolute working folder. */
+export function checkThreadOptions(given: ThreadOptions): CheckedThreadOptions {
+  const options = withoutNulls(given);
+  checkOptions(options, THREAD_OPTIONS);
+  const workingDirectory = existingFolder("workingDirectory", options.workingDirectory || ".");
+  if (!options.skipGitRepoCheck && !repositoryOf(workingDirectory)) {
+    const message = `${workingDirectory} is in no git repository, so a change could not be undone. Set skipGitRepoCheck to work there.`;
+    throw new CodexError("invalid_option", message);
+  }
+  return { ...options, workingDirectory, additionalDirectories: options.additionalDirectories?.slice() };
+}
+
+/** What to open a thread with, so that it behaves as under `codex exec`. */
+export async function openingOptions(
+  codex: Codex,
+  options: CheckedThreadOptions,
+): Promise<RuntimeOptions<Pick<ThreadStartParams, "runtimeWorkspaceRoots">>> {
+  const { workingDirectory: cwd, webSearchEnabled } = options;
+  const { config } = await codex.request("config/read", { cwd }, { needs: ["config"] });
+  requireRules(codex);
+  const sandbox = sandboxFor(options, config, cwd);
+  const searchSwitch = webSearchEnabled === undefined ? undefined : webSearchEnabled ? "live" : "disabled";
+  return {
+    cwd,
+    // Without one, a resumed thread would keep its last model, where `codex exec` goes back to the config's.
+    model: options.model || config.model || undefined,
+    sandbox,
+    params: { runtimeWorkspaceRoots: [cwd, ...extraRoots(options, sandbox).map((path) => resolve(cwd, path))] },
+    ...approvalsFor(options, config, codex.version),
+    config: {
+      model_reasoning_effort: options.modelReasoningEffort || undefined,
+      web_search: options.webSearchMode || searchSwitch,
+    },
+    stallMs: Infinity,
+  };
+}
+
+/** The folders that the model is told of, besides the working one. */
+function extraRoots({ additionalDirectories = [] }: ThreadOptions, sandbox: Sandbox): string[] {
+  return (
+    (typeof sandbox === "object" && sandbox.mode === "workspace-write" && sandbox.writableRoots) ||
+    additionalDirectories
+  );
+}
+
+/** A server runs on without rules that it cannot read, and so allows what they forbid. `codex exec` refuses. */
+function requireRules({ configWarnings }: Codex): void {
+  const broken = configWarnings.find(({ path }) => path?.endsWith(".rules"));
+  if (broken) throw new CodexError("invalid_config", broken.message, { details: { path: broken.path } });
+}
+
+/** Unless a model reviews them, requests for approval are declined. */
+function approvalsFor({ approvalPolicy }: ThreadOptions, config: Config, version: string | undefined): TurnSettings {
+  const approvalsReviewer = config.approvals_reviewer ?? "user";
+  if (approvalsReviewer === "user" && !execHas("approvalPolicy", version)) return {};
+  const policy = approvalPolicy || config.approval_policy || "on-request";
+  return { approvalsReviewer, approvalPolicy: policy === "on-failure" ? "on-request" : policy };
+}

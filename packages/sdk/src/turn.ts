@@ -1,0 +1,70 @@
+import type { Codex } from "@codex-harness/runtime";
+import type { ThreadEvent } from "./api/events.js";
+import type { CodexOptions, Input, ThreadOptions, TurnOptions } from "./api/options.js";
+import { Translator } from "./events/translator.js";
+import type { Notification } from "./events/warnings.js";
+import { serverOptions } from "./settings/server.js";
+import { checkThreadOptions } from "./settings/thread.js";
+import { sendingOptions, toMessage } from "./settings/turn.js";
+import { withServer } from "./warm/servers.js";
+import { type OpenThread, Session } from "./warm/sessions.js";
+
+export interface TurnRequest {
+  /** `null` starts a thread. */
+  threadId: string | null;
+  input: Input;
+  options: { codex: CodexOptions; thread: ThreadOptions; turn: TurnOptions };
+  signal: AbortSignal;
+  emit(event: ThreadEvent): void;
+}
+
+/** Runs one turn to its end, whether or not anybody reads its events. It throws unless the turn completed. */
+export async function runTurn({ threadId, input, options, signal, emit }: TurnRequest): Promise<void> {
+  const message = toMessage(input);
+  const threadOptions = checkThreadOptions(options.thread);
+  const session = Session.of(threadId);
+
+  async function runOn(codex: Codex): Promise<void> {
+    const sending = sendingOptions(options.turn, codex.version);
+    const translator = new Translator(emit, codex.version);
+    const { open, stopListening } = await listenFromOpening(codex, translator, () =>
+      session.open(codex, threadOptions, signal),
+    );
+    const [outcome] = await Promise.all([
+      open.thread.send(message, { ...sending, signal }).outcome.finally(stopListening),
+      Session.closeSurplus(),
+    ]);
+    open.warnings = translator.earlyWarnings;
+    // Under the SDK, all that a turn started ends with its process. After a stop, the runtime has seen to that.
+    if (translator.hasLeftovers && outcome.status !== "interrupted") await session.close();
+    translator.finish(outcome);
+    if (outcome.error) throw outcome.error;
+  }
+
+  await session.use(async () => withServer(await serverOptions(options.codex), { key: session.key, signal }, runOn));
+}
+
+/** Warnings can come before the id of their thread is known, so they are held until it is open. */
+async function listenFromOpening(
+  codex: Codex,
+  translator: Translator,
+  openThread: () => Promise<OpenThread>,
+): Promise<{ open: OpenThread; stopListening(): void }> {
+  const held: Notification[] = [];
+  const stopHolding = codex.onAnyNotification((notification) => held.push(notification));
+  const open = await openThread().finally(stopHolding);
+  const pass = (notification: Notification): void => {
+    const { threadId } = (notification.params ?? {}) as { threadId?: string | null };
+    if (!threadId || threadId === open.thread.id) translator.receive(notification);
+  };
+  for (const warning of open.warnings) translator.warn(warning);
+  for (const notification of held) pass(notification);
+  const removers = [
+    codex.onAnyNotification(pass),
+    open.thread.onRequest("item/commandExecution/requestApproval", ({ itemId }) => void translator.noteRefused(itemId)),
+  ];
+  const stopListening = (): void => {
+    for (const remove of removers) remove();
+  };
+  return { open, stopListening };
+}

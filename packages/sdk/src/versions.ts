@@ -1,0 +1,13 @@
+/** Where `codex exec` has changed since the pin, and the oldest Codex on which each change was seen. */
+export const SINCE = {
+  cyberAccessProgram: "0.169.0",
+  /** It keeps the approval policy, where it used to put "never" in its place. */
+  approvalPolicy: "0.177.3",
+  /** A message has its `phase`, and a search its `call_id`. */
+  itemDetails: "0.177.3",
+} as const;
+
+/** A server that names no version counts as new. */
+export function execHas(change: keyof typeof SINCE, version: string | undefined): boolean {
+  return version === undefined || version.localeCompare(SINCE[change], "en", { numeric: true }) >= 0;
+}
