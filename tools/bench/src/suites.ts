@@ -93,6 +93,16 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
     ];
   },
 
+  async sdk() {
+    await using target = await real();
+    const first = await measure({ peer: ["coldTurn", "sdk"], ours: ["coldTurn", "drop-in"] }, target, 15);
+    const later = await measure({ peer: ["laterTurns", "sdk"], ours: ["laterTurns", "drop-in"] }, target, 5);
+    return [
+      ["First turn, our sdk against the SDK", "", `${ms(first.peer)} (SDK)`, times(first.ours, first.peer), "1×"],
+      ["Later turns, the same", "", `${ms(later.peer)} (SDK)`, times(later.ours, later.peer), "0.4×"],
+    ];
+  },
+
   async durable() {
     await using target = await real();
     const { floor, ours } = await measure(

@@ -1,20 +1,7 @@
 // @openai/codex-sdk, which starts a process for each turn.
+import type { Codex } from "@codex-harness/sdk";
 import { importPeer } from "../peers.js";
 import type { Open } from "./client.js";
+import { openWith } from "./sdk-program.js";
 
-const { Codex } = await importPeer<{
-  Codex: new (
-    options: object,
-  ) => { startThread(options: object): { run(prompt: string): Promise<{ finalResponse: string }> } };
-}>("@openai/codex-sdk");
-
-export const open: Open = async ({ codexPath, codexHome, cwd }) => {
-  const codex = new Codex({ codexPathOverride: codexPath, env: { ...process.env, CODEX_HOME: codexHome } });
-  return {
-    async close() {},
-    async thread() {
-      const thread = codex.startThread({ workingDirectory: cwd, sandboxMode: "read-only", skipGitRepoCheck: true });
-      return async (prompt) => (await thread.run(prompt)).finalResponse.length;
-    },
-  };
-};
+export const open: Open = openWith((await importPeer<{ Codex: typeof Codex }>("@openai/codex-sdk")).Codex);
