@@ -70,7 +70,7 @@ function permissionsFor(use) {
   const rows = readFileSync(join(ROOT, "docs/installing.md"), "utf8").split("\n");
   const flagsIn = (name) =>
     rows.find((row) => row.startsWith("| ") && row.split("|")[1].includes(name)).match(/--allow[^`\s]+/g);
-  return [...flagsIn("`runtime`"), ...(use ? flagsIn(use) : [])].map((flag) => flag.replace("HOST", "127.0.0.1"));
+  return [...flagsIn("`runtime`"), ...(use ? flagsIn(use) : [])];
 }
 
 /** One file, alone in an empty folder. */
@@ -100,6 +100,7 @@ const WAYS = {
 describe.each(Object.entries(WAYS))("%s", (_, commandFor) => {
   test.each([
     ["script.js", undefined],
+    ["sdk.js", undefined],
     ["turn.js", "`testing`"],
     ["bridge.js", "`bridge`"],
     ["drift.js", "`drift`"],

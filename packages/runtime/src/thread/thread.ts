@@ -132,9 +132,13 @@ export class Thread implements AsyncDisposable {
     return () => void this.#lane.listeners.delete(listener);
   }
 
-  /** Stops the thread's turns and what they left running, and lets go of it. It can be resumed later. */
-  close(): Promise<void> {
-    this.#closing ??= closeThread(this.#router, this.#lane, { isOurs: this.#lane.link.local, unsaved: this.#unsaved });
+  /**
+   * Stops the thread's turns and what they left running, and lets go of it. It can be resumed later.
+   * With `unload`, a server that we started also drops it from memory, so that another process can resume it at once.
+   */
+  close({ unload = false }: { unload?: boolean } = {}): Promise<void> {
+    const isOurs = this.#lane.link.local;
+    this.#closing ??= closeThread(this.#router, this.#lane, { isOurs, unsaved: this.#unsaved, unload });
     return this.#closing;
   }
 
@@ -247,7 +251,11 @@ export class Thread implements AsyncDisposable {
         this.#sticky.noteSent(options);
         const { spans } = this.#lane;
         spans?.useModel(params.model ?? settings.model);
-        return (await connection.request("turn/start", params, { needs: ["turn.id"], trace: spans?.trace })).turn.id;
+        const how = { needs: ["turn.id"], trace: spans?.trace };
+        const reply = options.uncheckedParams
+          ? await connection.requestUnchecked("turn/start", { ...options.uncheckedParams, ...params }, how)
+          : await connection.request("turn/start", params, how);
+        return (reply as { turn: WireTurn }).turn.id;
       },
       conclude: ({ text }) => {
         this.#unsaved = false;
