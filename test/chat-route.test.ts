@@ -1,13 +1,14 @@
+import { join } from "node:path";
 import * as ai from "ai";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { chatOf } from "./chat.js";
-import { closing, home } from "./support.js";
+import { closing, home, ROOT } from "./support.js";
 
 test("the example's route keeps a chat in one thread", async () => {
   const { codexHome, model } = await home(({ prompt }) => `Re: ${prompt}`);
   vi.stubEnv("CODEX_HOME", codexHome);
   onTestFinished(() => void vi.unstubAllEnvs());
-  const { codex, POST } = await import("../examples/dist/chat-route.js");
+  const { codex, POST } = await import(join(ROOT, "examples/dist/chat-route.js"));
   closing(codex);
   const chat = chatOf(ai, POST);
   for (const text of ["One", "Two"]) await chat.sendMessage({ text });

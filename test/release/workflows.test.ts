@@ -9,7 +9,7 @@ test("the workflows pass actionlint, which must be on PATH", () => {
 });
 
 // As a local action, action.yml is checked too, and so are the inputs that a job gives it.
-test.each(["docs/review.md"])("the GitHub job in %s passes actionlint", (page) => {
+test.each(["docs/review.md", "docs/drift.md"])("the GitHub job in %s passes actionlint", (page) => {
   const project = folder();
   const [, job] = readFileSync(join(ROOT, page), "utf8").match(/```yaml\n(on:.*?)```/s);
   exec(project, "git", ["init", "--quiet"]);

@@ -1,13 +1,17 @@
-import { abortError, checkOptions } from "@codex-harness/internal";
-import { CodexError } from "@codex-harness/protocol";
-import { diffProtocols } from "./diff/changes.js";
+import { abortError, checkOptions, existingFolder } from "@codex-harness/internal";
+import { CodexError, PINNED_VERSION } from "@codex-harness/protocol";
+import { readBaseline, writeBaseline } from "./baseline/file.js";
+import { diffProtocols, type Use } from "./diff/changes.js";
+import type { Severity } from "./diff/rules.js";
+import { judge } from "./gate.js";
 import { runLive } from "./live/run.js";
-import type { DriftReport } from "./report/report.js";
+import { scanProject } from "./project/scan.js";
+import { type DriftReport, requireLevel } from "./report/report.js";
 import { installCodex } from "./source/install.js";
 import { loadBinary, loadPath, loadPin, type Protocol } from "./source/load.js";
 import { pathNotes } from "./source/path-note.js";
 import type { Limits } from "./source/program.js";
-import { USED_METHODS } from "./used-methods.js";
+import { TESTED, USED_METHODS } from "./used-methods.js";
 
 export interface DriftOptions extends Limits {
   /** The binary to check. Default: the one that `connect` would start. */
@@ -22,6 +26,12 @@ export interface DriftOptions extends Limits {
   methods?: readonly string[];
   /** Also drives the binary, against a scripted model in a throwaway home. */
   live?: boolean;
+  /** A folder. Only changes that reach the methods that it uses count, and `methods` adds to those. */
+  project?: string;
+  /** A file of changes that do not count, since they are accepted. */
+  baseline?: string;
+  /** Writes `baseline`, so that it accepts each change that counts, from this severity up. `true` is "widened". */
+  updateBaseline?: boolean | Severity;
 }
 
 const TARGETS = ["codexPath", "codexVersion", "to"] as const;
@@ -29,8 +39,11 @@ const TARGETS = ["codexPath", "codexVersion", "to"] as const;
 /** Compares two protocol schemas. It throws when it cannot, so a report always means that it did. */
 export async function checkDrift(options: DriftOptions = {}): Promise<DriftReport> {
   refuseConflicts(options);
-  const { signal, timeoutMs, methods, live } = options;
+  const { signal, timeoutMs, methods, live, project, baseline, updateBaseline } = options;
   const limits = { signal, timeoutMs };
+  const accepted =
+    baseline === undefined ? [] : await readBaseline(baseline, { mayBeMissing: Boolean(updateBaseline) });
+  if (project !== undefined) existingFolder("The project", project);
   const from = await (options.from === undefined ? loadPin() : loadPath(options.from, limits));
   const to = await loadTarget(options, limits);
   if (live && to.side.kind !== "binary") {
@@ -42,27 +55,66 @@ export async function checkDrift(options: DriftOptions = {}): Promise<DriftRepor
     throw new CodexError("invalid_option", `Neither schema has a method ${unknown.join(", ")}. Check the spelling.`);
   }
 
-  const { changes, guessed } = diffProtocols(from, to, new Set(methods ?? USED_METHODS));
+  const scan = project === undefined ? undefined : await scanProject(project, known, signal);
+  const uses = scan && [...(methods ?? []).map((method): Use => ({ method })), ...scan.uses];
+  const inUse = new Set(uses?.map(({ method }) => method) ?? methods ?? USED_METHODS);
+
+  const { changes, guessed } = diffProtocols(from, to, inUse);
   const counts = { breaking: 0, widened: 0, additive: 0, cosmetic: 0 };
   for (const { severity } of changes) counts[severity]++;
   const notes = TARGETS.some((name) => options[name] !== undefined) ? [] : await pathNotes(to.side, limits);
-  if (guessed.length > 0) {
+  const unsure = guessed.filter((method) => !scan || inUse.has(method));
+  if (unsure.length > 0) {
     const how = "The response types that no method claims were compared in its place, so a change may be missed.";
-    notes.push(`No response type is known for ${guessed.join(", ")}. ${how}`);
+    notes.push(`No response type is known for ${unsure.join(", ")}. ${how}`);
   }
+  if (uses?.length === 0)
+    notes.push("The project names no method, so no change counts. Name those it uses with --methods.");
   const checks = live ? { live: await runLive(to.side.source, limits) } : {};
   if (signal?.aborted) throw abortError("The drift check", signal);
-  return { from: from.side, to: to.side, counts, notes, ...checks, changes };
+  const report = {
+    from: from.side,
+    to: to.side,
+    counts,
+    notes: [...notes, ...(scan?.notes ?? [])],
+    ...checks,
+    changes,
+  };
+  if (!scan && baseline === undefined) return report;
+
+  const isTested = [PINNED_VERSION, ...TESTED.map(({ version }) => version)].includes(to.side.version);
+  const acceptFrom = updateBaseline === true ? "widened" : updateBaseline || undefined;
+  const { changes: judged, applied, stale } = judge(changes, { uses, isTested, accepted, acceptFrom });
+  if (baseline !== undefined && acceptFrom) await writeBaseline(baseline, applied);
+  return {
+    ...report,
+    ...(scan && uses && { project: describeProject(scan.root, uses) }),
+    ...(baseline !== undefined && { baseline: { path: baseline, updated: Boolean(acceptFrom), stale } }),
+    changes: judged,
+  };
+}
+
+function describeProject(path: string, uses: Use[]): DriftReport["project"] {
+  const distinct = (names: string[]): string[] => [...new Set(names)].sort();
+  return {
+    path,
+    methods: distinct(uses.flatMap(({ method, through }) => (through ? [] : method))),
+    packages: distinct(uses.flatMap(({ through }) => through ?? [])),
+  };
 }
 
 function refuseConflicts(options: DriftOptions): void {
-  checkOptions(options, { timeoutMs: "limit" });
+  checkOptions(options, { timeoutMs: "limit", project: "string", baseline: "string" });
+  const { updateBaseline, baseline } = options;
+  if (typeof updateBaseline === "string") requireLevel(updateBaseline);
+  if (updateBaseline && baseline === undefined)
+    throw new CodexError("invalid_option", "Updating a baseline needs its file. Give --baseline FILE.");
   const given = TARGETS.filter((name) => options[name] !== undefined);
   if (given.length > 1) {
     throw new CodexError("invalid_option", `${given.join(" and ")} each name the Codex to check. Give only one.`);
   }
   // An unset shell variable must not quietly turn into a check of some other binary.
-  const empty = [...TARGETS, "from" as const].find((name) => options[name] === "");
+  const empty = ([...TARGETS, "from", "project", "baseline"] as const).find((name) => options[name] === "");
   if (empty) throw new CodexError("invalid_option", `${empty} is empty. Give it a value, or leave it out.`);
 }
 

@@ -3,22 +3,31 @@ import { join } from "node:path";
 import { methodsOf, normalize } from "@codex-harness/drift/schema";
 import { expect, test } from "vitest";
 import { ROOT } from "../../../test/support.js";
-import { USED_METHODS } from "./used-methods.js";
+import { methodsOfPackage, PACKAGES, TESTED } from "./used-methods.js";
 
-// These two name methods in order to describe or imitate Codex, not to use it.
-const EXEMPT = ["protocol", "testing"];
+const read = (...path) => readFileSync(join(ROOT, ...path), "utf8");
+// These name methods in order to describe or imitate Codex, not to use it.
+const EXEMPT = ["protocol", "internal", "testing"];
+const NAMES = readdirSync(join(ROOT, "packages")).filter((name) => !EXEMPT.includes(name));
+const PINNED = methodsOf(normalize(JSON.parse(read("schema/bundle.json"))), {}).map(({ name }) => name);
 
-test("the list of used methods is what the packages' sources name", () => {
-  const sources = readdirSync(join(ROOT, "packages"), { withFileTypes: true })
-    .filter((entry) => entry.isDirectory() && !EXEMPT.includes(entry.name))
-    .map((entry) => join(ROOT, "packages", entry.name, "src"))
-    .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file)))
+test.each(NAMES)("the methods listed for %s are what its sources name", (name) => {
+  const sources = readdirSync(join(ROOT, "packages", name, "src"), { recursive: true })
     .filter((file) => /(?<!\.test|\.test-d|\.fixture)\.ts$/.test(file))
-    .map((file) => readFileSync(file, "utf8"))
+    .map((file) => read("packages", name, "src", file))
     .join("\n");
-  const pinned = methodsOf(normalize(JSON.parse(readFileSync(join(ROOT, "schema/bundle.json"), "utf8"))), {});
-  const used = pinned.map(({ name }) => name).filter((name) => sources.includes(`"${name}"`));
+  const standsOn = Object.keys(JSON.parse(read("packages", name, "package.json")).dependencies)
+    .map((one) => one.replace("@codex-harness/", ""))
+    .filter((one) => NAMES.includes(one));
+  const inherited = standsOn.flatMap(methodsOfPackage);
+  // A method that the pin has dropped stays listed for as long as an older Codex needs it.
+  const methods = [...new Set([...PINNED, ...(PACKAGES[name]?.methods ?? [])])]
+    .filter((method) => sources.includes(`"${method}"`) && !inherited.includes(method))
+    .sort();
+  expect(PACKAGES[name], "Edit tools/drift/src/used-methods.ts").toEqual({ standsOn, methods });
+});
 
-  const advice = "Edit tools/drift/src/used-methods.ts: add the names marked - below, and remove those marked +";
-  expect([...USED_METHODS].sort(), advice).toEqual(used.sort());
+test("a version counts as tested only if CI runs the tests on it", () => {
+  const inCi = read(".ci/run").match(/(?<=^npm run test:codex -- )\S+$/gm);
+  expect(inCi).toEqual(expect.arrayContaining(TESTED.map(({ version }) => version)));
 });

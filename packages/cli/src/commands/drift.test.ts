@@ -43,11 +43,26 @@ test("what cannot be compared exits 2 with no stack trace", async () => {
     [["--codex", join(files, "hung"), "--timeout", "0.2"], "did not finish"],
     [["--to", join(files, "empty.json")], "no ClientRequest"],
     [["--to", "a", "--codex", "b"], "cannot be used with"],
-    [["--fail-on", "never"], "Allowed choices"],
+    [["--fail-on", "sometimes"], "Allowed choices"],
+    [["--update-baseline"], "--baseline FILE"],
+    [["--project", "/no/such"], "/no/such"],
   ];
   for (const [args, message] of cases) {
     const { code, stdout, stderr } = await cli(["drift", ...args]);
     expect({ code, stdout, stderr }).toEqual({ code: 2, stdout: "", stderr: expect.stringContaining(message) });
     expect(stderr).not.toMatch(/\n\s+at /);
   }
+});
+
+test("a project's gate fails, only reports, and passes once the change is accepted", async () => {
+  const project = folder({ "bot.py": 'pass\nif method == "turn/completed":\n' });
+  const flags = ["drift", "--to", widened(), "--project", project];
+  const baseline = ["--baseline", join(project, "drift.json")];
+  const { code, stdout } = await cli(flags);
+  expect([code, stdout]).toEqual([1, expect.stringMatching(/^FAIL.*"paused" added, at bot.py:2/s)]);
+  expect((await cli([...flags, "--fail-on", "never", "--all"])).stdout).toMatch(/^Report only.*in methods in use/s);
+  const codes = [];
+  for (const more of [["--fail-on", "never"], baseline, [...baseline, "--update-baseline"], baseline])
+    codes.push((await cli([...flags, ...more])).code);
+  expect(codes).toEqual([0, 2, 0, 0]);
 });

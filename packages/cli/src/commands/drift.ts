@@ -9,7 +9,11 @@ interface Flags extends CommonFlags {
   to?: string;
   methods?: string[];
   format: "text" | "markdown";
-  failOn: Severity;
+  failOn: Severity | "never";
+  project?: string;
+  baseline?: string;
+  updateBaseline?: boolean;
+  all?: boolean;
   live?: boolean;
   timeout?: number;
 }
@@ -23,6 +27,10 @@ export const driftCommand: Subcommand = (signal) =>
     .addOption(
       new Option("--to <path>", "the new side: a binary or a saved bundle").conflicts(["codex", "codexVersion"]),
     )
+    .option("--project <dir>", "count only the changes that reach this project's methods")
+    .option("--baseline <file>", "a file of accepted changes, which do not count")
+    .option("--update-baseline", "write that file, accepting the changes that count")
+    .option("--all", "with --project, list every change")
     .option("--methods <names>", "mark these methods, separated by commas (default: those of codex-harness)", addNames)
     .addOption(
       new Option("--format <format>", "how to print the report")
@@ -32,7 +40,7 @@ export const driftCommand: Subcommand = (signal) =>
     )
     .addOption(
       new Option("--fail-on <level>", "exit 1 for a change of this severity or worse")
-        .choices(["breaking", "widened", "additive", "cosmetic"])
+        .choices(["breaking", "widened", "additive", "cosmetic", "never"])
         .default("widened"),
     )
     .option("--live", "also drive the binary, against a scripted model in a throwaway home")
@@ -51,8 +59,12 @@ async function drift(flags: Flags, signal: AbortSignal): Promise<void> {
   const { codex: codexPath, codexVersion, from, to, methods, live, timeout: timeoutMs } = flags;
   if (codexVersion) progress(`Installing Codex ${codexVersion}, unless it is in the cache.`);
   if (live) progress("The live checks take some seconds.");
-  const report = await checkDrift({ codexPath, codexVersion, from, to, methods, live, timeoutMs, signal });
+  const { project, baseline, failOn, all } = flags;
+  const updateBaseline = flags.updateBaseline && (failOn === "never" || failOn);
+  const gate = { project, baseline, updateBaseline };
+  const report = await checkDrift({ codexPath, codexVersion, from, to, methods, live, timeoutMs, signal, ...gate });
+  if (updateBaseline) progress(`Wrote ${baseline}.`, { always: true });
   if (flags.json) printJson(report);
-  else print(formatReport(report, flags.format));
-  if (failsOn(report, flags.failOn)) process.exitCode = EXIT.badResult;
+  else print(formatReport(report, flags.format, { all, failOn }));
+  if (failsOn(report, failOn)) process.exitCode = EXIT.badResult;
 }

@@ -20,6 +20,23 @@ export interface Change {
   methods: string[];
   /** Those of `methods` that are in use. */
   marked: string[];
+  /**
+   * With a project or a baseline, only a change that `counts` can fail the check. `unused` ones do not reach the project.
+   * `handled` ones reach it only through our packages, whose tests pass on that version.
+   */
+  standing?: "counts" | "accepted" | "handled" | "unused";
+  /** With a project, where it meets the change. */
+  uses?: Use[];
+}
+
+/** A place in a project that uses a method. */
+export interface Use {
+  method: string;
+  /** From the project's folder. Both are absent for a method that was given by name. */
+  file?: string;
+  line?: number;
+  /** The codex-harness package that uses it on the project's behalf. */
+  through?: string;
 }
 
 type Report = (finding: Finding, direction: Direction, method: string | undefined, jsonPath?: string) => void;

@@ -38,6 +38,9 @@ const RULES = {
 
 export type ChangeKind = keyof typeof RULES;
 
+export const isAtLeast = (severity: Severity, level: Severity): boolean =>
+  SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(level);
+
 export function severityOf(kind: ChangeKind, direction: Direction): Severity {
   return RULES[kind][direction === "client-sent" ? 0 : 1];
 }

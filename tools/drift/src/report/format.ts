@@ -1,9 +1,17 @@
 import { printable } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Change } from "../diff/changes.js";
-import { SEVERITIES } from "../diff/rules.js";
+import { isAtLeast, SEVERITIES, type Severity } from "../diff/rules.js";
 import type { Side } from "../source/load.js";
 import type { DriftReport } from "./report.js";
+import { type Part, placesOf, projectLine, type Quote, shortParts, stalePart, titleOf, verdictOf } from "./verdict.js";
+
+export interface FormatOptions {
+  /** Lists every change, also for a project. */
+  all?: boolean;
+  /** The level that the verdict on a project or a baseline goes by. Default: "widened". */
+  failOn?: Severity | "never";
+}
 
 interface Section {
   title: string;
@@ -11,69 +19,123 @@ interface Section {
   changes: Change[];
 }
 
-const METHODS_SHOWN = 3;
-const LEGEND = "* reaches a method in use. The JSON report lists every method.";
+/** What sets one format apart. Each gives a block of lines. */
+interface Style {
+  quote: Quote;
+  head(report: DriftReport, verdict: string[]): string[][];
+  part(part: Part): string[];
+  section(section: Section): string[];
+  legend: string;
+}
 
-/** The report for a terminal or for a pull request. Text from the schema cannot drive either. */
-export function formatReport(report: DriftReport, format: "text" | "markdown" = "text"): string {
+const METHODS_SHOWN = 3;
+const NOTES_SHOWN = 5;
+const LEGEND = "* reaches a method in use. The JSON report lists every method.";
+const STANDINGS = { accepted: "accepted in the baseline", handled: "handled by the codex-harness packages" };
+
+const TEXT: Style = {
+  quote: String,
+  legend: LEGEND,
+  head(report, verdict) {
+    const live = report.live?.map(({ name, problem }) =>
+      problem ? `  FAILED ${name}: ${problem}` : `  ok     ${name}`,
+    );
+    const sides = [`From: ${describeSide(report.from, String)}`, `To:   ${describeSide(report.to, String)}`];
+    return [
+      verdict,
+      [...sides, ...projectLine(report, String), summaryOf(report)],
+      report.notes.map((note) => `Note: ${note}`),
+      live ? ["Live checks", ...live] : [],
+    ];
+  },
+  part: ({ title, items }) => [title, ...items.map((item) => `  ${item}`)],
+  section({ title, harmful, changes }) {
+    const entry = (change: Change): string[] => {
+      const head = `${change.marked.length > 0 ? "*" : " "} ${change.path}: ${change.message} (${change.direction})`;
+      const places = placesLine(change, String).map((line) => `    ${line}`);
+      if (isWholeMethod(change)) return [head, ...places];
+      if (harmful) return [head, `    ${change.jsonPath} in ${methodsOf(change)}`, ...places];
+      return [`${head} in ${methodsOf(change, 1)}`, ...places];
+    };
+    return [title, ...changes.flatMap(entry)];
+  },
+};
+
+const MARKDOWN: Style = {
+  quote: code,
+  legend: `\\${LEGEND}`,
+  head(report, verdict) {
+    const live = report.live?.map(({ name, problem }) =>
+      problem ? `- **Failed:** ${name}: ${code(problem)}` : `- Passed: ${name}`,
+    );
+    const sides = [`From: ${describeSide(report.from, code)}`, `To: ${describeSide(report.to, code)}`];
+    return [
+      ["### Codex protocol drift"],
+      verdict.map((line) => `**${line}**`),
+      [...sides, ...projectLine(report, code)].map((line) => `- ${line}`),
+      [summaryOf(report)],
+      ...report.notes.map((note) => [`Note: ${code(note)}`]),
+      live ? ["#### Live checks", "", ...live] : [],
+    ];
+  },
+  part: ({ title, items }) => [`#### ${title}`, "", ...items.map((item) => `- ${item}`)],
+  section({ title, harmful, changes }) {
+    const list = changes.flatMap((change) => {
+      const head = `- ${change.marked.length > 0 ? "\\* " : ""}${code(change.path)}: ${code(change.message)} (${change.direction})`;
+      const where = `${harmful ? ` at ${code(change.jsonPath)}` : ""} in ${methodsOf(change, harmful ? METHODS_SHOWN : 1, code)}`;
+      return [isWholeMethod(change) ? head : head + where, ...placesLine(change, code).map((line) => `  - ${line}`)];
+    });
+    return harmful
+      ? [`#### ${title}`, "", ...list]
+      : [`<details><summary>${title}</summary>`, "", ...list, "", "</details>"];
+  },
+};
+
+/** The report for a terminal or for a pull request. Text from the schema or the project cannot drive either. */
+export function formatReport(
+  report: DriftReport,
+  format: "text" | "markdown" = "text",
+  options: FormatOptions = {},
+): string {
   if (format !== "text" && format !== "markdown") {
     throw new CodexError("invalid_option", `The format is ${String(format)}. Use text or markdown.`);
   }
-  const blocks = format === "text" ? textBlocks(report) : markdownBlocks(report);
-  return `${blocks.flatMap((lines) => (lines.length > 0 ? lines.join("\n") : [])).join("\n\n")}\n`;
+  const { all, failOn = "widened" } = options;
+  const style = format === "text" ? TEXT : MARKDOWN;
+  const verdict = report.project || report.baseline ? [verdictOf(report, failOn)] : [];
+  const blocksOf = (parts: Part[]): string[][] => parts.filter(({ items }) => items.length > 0).map(style.part);
+  const blocks =
+    report.project && !all
+      ? [
+          ...style.head({ ...report, notes: fewOf(report.notes) }, verdict),
+          ...blocksOf(shortParts(report, failOn, style.quote)),
+        ]
+      : [
+          ...style.head(report, verdict),
+          ...blocksOf([stalePart(report, style.quote)]),
+          ...sectionsOf(report).map(style.section),
+          report.changes.length > 0 ? [style.legend] : [],
+        ];
+  return `${blocks.flatMap((lines) => (lines.length > 0 ? lines.map(oneLine).join("\n") : [])).join("\n\n")}\n`;
 }
 
-function textBlocks(report: DriftReport): string[][] {
-  const entry = (change: Change, harmful: boolean): string[] => {
-    const head = `${change.marked.length > 0 ? "*" : " "} ${change.path}: ${change.message} (${change.direction})`;
-    if (isWholeMethod(change)) return [head];
-    return harmful ? [head, `    ${change.jsonPath} in ${methodsOf(change)}`] : [`${head} in ${methodsOf(change, 1)}`];
-  };
-  const live = report.live?.map(({ name, problem }) => (problem ? `  FAILED ${name}: ${problem}` : `  ok     ${name}`));
-  return [
-    [`From: ${describeSide(report.from, String)}`, `To:   ${describeSide(report.to, String)}`, summaryOf(report)],
-    report.notes.map((note) => `Note: ${note}`),
-    live ? ["Live checks", ...live] : [],
-    ...sectionsOf(report).map(({ title, harmful, changes }) => [
-      title,
-      ...changes.flatMap((one) => entry(one, harmful)),
-    ]),
-    report.changes.length > 0 ? [LEGEND] : [],
-  ].map((lines) => lines.map(oneLine));
-}
+const fewOf = (notes: string[]): string[] =>
+  notes.length > NOTES_SHOWN + 1
+    ? [...notes.slice(0, NOTES_SHOWN), `And ${notes.length - NOTES_SHOWN} more notes.`]
+    : notes;
 
-function markdownBlocks(report: DriftReport): string[][] {
-  const entry = (change: Change, harmful: boolean): string => {
-    const head = `- ${change.marked.length > 0 ? "\\* " : ""}${code(change.path)}: ${code(change.message)} (${change.direction})`;
-    if (isWholeMethod(change)) return head;
-    return `${head}${harmful ? ` at ${code(change.jsonPath)}` : ""} in ${methodsOf(change, harmful ? METHODS_SHOWN : 1, code)}`;
-  };
-  const live = report.live?.map(({ name, problem }) =>
-    problem ? `- **Failed:** ${name}: ${code(problem)}` : `- Passed: ${name}`,
-  );
-  return [
-    ["### Codex protocol drift"],
-    [`- From: ${describeSide(report.from, code)}`, `- To: ${describeSide(report.to, code)}`],
-    [summaryOf(report)],
-    ...report.notes.map((note) => [`Note: ${code(note)}`]),
-    live ? ["#### Live checks", "", ...live] : [],
-    ...sectionsOf(report).map(({ title, harmful, changes }) => {
-      const list = changes.map((change) => entry(change, harmful));
-      return harmful
-        ? [`#### ${title}`, "", ...list]
-        : [`<details><summary>${title}</summary>`, "", ...list, "", "</details>"];
-    }),
-    report.changes.length > 0 ? [`\\${LEGEND}`] : [],
-  ];
+function placesLine({ uses = [], standing }: Change, quote: Quote): string[] {
+  const words = [uses.length > 0 && `used at ${placesOf(uses, quote)}`, STANDINGS[standing as keyof typeof STANDINGS]];
+  return words.some(Boolean) ? [words.filter(Boolean).join("; ")] : [];
 }
 
 function sectionsOf({ changes }: DriftReport): Section[] {
   const sections = new Map<string, Section>();
   for (const change of changes) {
     const { severity, marked } = change;
-    const harmful = severity === "breaking" || severity === "widened";
+    const harmful = isAtLeast(severity, "widened");
     const where = !harmful ? "" : marked.length > 0 ? ", in methods in use" : ", elsewhere";
-    const title = severity.charAt(0).toUpperCase() + severity.slice(1) + where;
+    const title = titleOf(severity) + where;
     const section = sections.get(title) ?? { title, harmful, changes: [] };
     sections.set(title, section);
     section.changes.push(change);
@@ -91,11 +153,11 @@ function summaryOf({ changes, counts, live = [] }: DriftReport): string {
   return failed > 0 ? `${schema} ${failed} of ${live.length} live checks failed.` : schema;
 }
 
-function describeSide({ kind, version, source }: Side, quote: (text: string) => string): string {
+function describeSide({ kind, version, source }: Side, quote: Quote): string {
   return `Codex ${quote(version)}, ${kind === "pin" ? "the pinned schema" : `the ${kind} ${quote(source)}`}`;
 }
 
-function methodsOf({ methods }: Change, most = METHODS_SHOWN, quote: (text: string) => string = String): string {
+function methodsOf({ methods }: Change, most = METHODS_SHOWN, quote: Quote = String): string {
   const shown = methods.slice(0, most).map((name) => quote(name));
   return (shown.join(", ") || "every reply") + (methods.length > most ? ` and ${methods.length - most} more` : "");
 }

@@ -1,6 +1,7 @@
 import { CodexError } from "@codex-harness/protocol";
+import type { AcceptedChange } from "../baseline/file.js";
 import type { Change } from "../diff/changes.js";
-import { SEVERITIES, type Severity } from "../diff/rules.js";
+import { isAtLeast, SEVERITIES, type Severity } from "../diff/rules.js";
 import type { LiveCheck } from "../live/run.js";
 import type { Side } from "../source/load.js";
 
@@ -14,13 +15,27 @@ export interface DriftReport {
   notes: string[];
   /** Present when the binary was driven too. */
   live?: LiveCheck[];
+  /** The methods that the project names itself, and our packages that it depends on. */
+  project?: { path: string; methods: string[]; packages: string[] };
+  /** `stale` entries no longer apply. With `updated`, they have been taken out. */
+  baseline?: { path: string; updated: boolean; stale: AcceptedChange[] };
 }
 
-/** Whether there is a change of this severity or worse, or a failed live check. */
-export function failsOn(report: DriftReport, level: Severity = "widened"): boolean {
-  if (!SEVERITIES.includes(level)) {
-    throw new CodexError("invalid_option", `The level is ${String(level)}. Use one of ${SEVERITIES.join(", ")}.`);
-  }
-  const failing = SEVERITIES.slice(0, SEVERITIES.indexOf(level) + 1);
-  return failing.some((severity) => report.counts[severity] > 0) || (report.live ?? []).some((check) => !check.passed);
+/** Whether a change of this severity or worse counts, or a live check has failed. */
+export function failsOn(report: DriftReport, level: Severity | "never" = "widened"): boolean {
+  if (level === "never") return false;
+  requireLevel(level);
+  const hasChanges =
+    report.project || report.baseline
+      ? failing(report, level).length > 0
+      : SEVERITIES.some((severity) => isAtLeast(severity, level) && report.counts[severity] > 0);
+  return hasChanges || (report.live ?? []).some((check) => !check.passed);
+}
+
+export const failing = ({ changes }: DriftReport, level: Severity): Change[] =>
+  changes.filter(({ standing, severity }) => standing === "counts" && isAtLeast(severity, level));
+
+export function requireLevel(level: Severity): void {
+  if (SEVERITIES.includes(level)) return;
+  throw new CodexError("invalid_option", `The level is ${String(level)}. Use one of ${SEVERITIES.join(", ")}.`);
 }

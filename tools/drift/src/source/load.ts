@@ -8,6 +8,7 @@ import * as pinned from "#pin";
 import { BUNDLE_FILE, emitBundle, readBundle } from "../schema/emit.js";
 import { type Method, methodsOf } from "../schema/methods.js";
 import { type Definitions, normalize, referencesOf, sortKeys } from "../schema/normalize.js";
+import { TESTED } from "../used-methods.js";
 import type { Limits } from "./program.js";
 
 /** One of the two things that were compared. */
@@ -52,7 +53,7 @@ export async function loadPath(path: string, limits: Limits): Promise<Protocol> 
 async function pinnedVersion(bundle: unknown, folder: string): Promise<string | undefined> {
   const text = `${JSON.stringify(sortKeys(bundle), null, 2)}\n`;
   const sha256 = createHash("sha256").update(text).digest("hex");
-  const pins = [await readBundle(join(folder, "pin.json")).catch(() => undefined), JSON.parse(pinned.pin)];
+  const pins = [await readBundle(join(folder, "pin.json")).catch(() => undefined), JSON.parse(pinned.pin), ...TESTED];
   const pin = (pins as ({ sha256?: unknown; version?: unknown } | undefined)[]).find((one) => one?.sha256 === sha256);
   return typeof pin?.version === "string" ? pin.version : undefined;
 }
