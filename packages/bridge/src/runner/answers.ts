@@ -10,6 +10,9 @@ interface Answer {
   beforeWork?: boolean;
 }
 
+/** The phases of a message that nothing later replaces. Only a newer Codex than the pin has the second. */
+const STANDING: string[] = ["final_answer", "partial_answer"];
+
 /** Picks out of a turn's events the messages that answer the user. */
 export class Answers {
   #answers: Answer[] = [];
@@ -27,7 +30,7 @@ export class Answers {
     const { item } = event;
     if (isAnswer(item)) {
       this.#answers = this.#answers.filter(({ final, ended, beforeWork }) => final || !(ended || beforeWork));
-      this.#answers.push({ text: item.text, final: item.phase === "final_answer" });
+      this.#answers.push({ text: item.text, final: STANDING.includes(item.phase ?? "") });
     } else if (item.type === "plan") this.#answers.push({ text: item.text.trim(), final: true });
     else if (item.type === "hookPrompt") this.#answers = [];
     else if (!["agentMessage", "reasoning", "userMessage"].includes(item.type)) {
