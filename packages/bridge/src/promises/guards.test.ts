@@ -15,6 +15,7 @@ describe("noise in a hook's process", () => {
   const noisy = {
     "a preload that prints": () => ({ NODE_OPTIONS: `--require ${folder({ "p.cjs": 'console.log("Hi")' })}/p.cjs` }),
     "a preload that exits": () => ({ NODE_OPTIONS: `--require ${folder({ "p.cjs": "process.exit(0)" })}/p.cjs` }),
+    "a shell that hides its errors": () => ({ BASH_ENV: `${folder({ rc: "exec 2>/dev/null" })}/rc` }),
     "a shell that prints": () => ({ BASH_ENV: `${folder({ rc: "echo '{ hello'" })}/rc` }),
   };
 

@@ -7,7 +7,7 @@ import { closing, gate, runningWith, start } from "../../../../../test/support.j
 import { BASH, HOST_RUNTIME, hookCommand } from "./client.js";
 import { startRelay } from "./server.js";
 
-const BLOCKED = { code: 2, stdout: "", stderr: "The host could not be asked.\n" };
+const BLOCKED = { code: 2, stdout: "", stderr: "The host could not be asked" };
 const LARGE = "é\u2028'\"$(x)\\%s\n".repeat(500_000);
 const newRelay = async () => closing(await startRelay(new Log(undefined, String)));
 

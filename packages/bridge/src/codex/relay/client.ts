@@ -59,6 +59,17 @@ export function answerLine(proof: string, verdict: RelayVerdict): string {
   return `${proof}:${verdict.type}:${reason.replaceAll("\\", "\\\\").replaceAll("\n", "\\n")}\n`;
 }
 
+function refusalAsJson(hookEventName: RelayEvent): object {
+  const reason = "The host declined";
+  if (hookEventName === "PreToolUse") {
+    return { hookSpecificOutput: { hookEventName, permissionDecision: "deny", permissionDecisionReason: reason } };
+  }
+  if (hookEventName === "PermissionRequest") {
+    return { hookSpecificOutput: { hookEventName, decision: { behavior: "deny", message: reason } } };
+  }
+  return { decision: "block", reason };
+}
+
 /** Puts the host's verdict into Codex's terms. Only exit code 2 with a reason is safe from other output. */
 export function hookCommand(
   event: RelayEvent,
@@ -67,16 +78,22 @@ export function hookCommand(
   { shell, exchange }: Carrier = existsSync("/bin/bash") ? BASH : HOST_RUNTIME,
 ): string {
   const allow = JSON.stringify({ hookSpecificOutput: { hookEventName: event, decision: { behavior: "allow" } } });
+  const deny = JSON.stringify(refusalAsJson(event));
+  // Codex ignores exit code 2 without a reason on standard error, which a start-up file of the user's may have redirected.
+  const isRedirected = "[ -c /dev/fd/2 ] || [ -f /dev/fd/2 ] || [ /dev/fd/2 -ef /dev/fd/1 ]";
+  const onStdout = `if [ $2 = 2 ] && { ${isRedirected}; }; then echo ${quote(deny)}; exit 0; fi`;
+  const refuse = `refuse() { ${onStdout}; printf %b "$1" >&2; exit $2; }`;
   // Codex takes every other failure for consent. For the other events, 2 would be a decision that nobody made.
-  const fail = `echo The host could not be asked. >&2; exit ${event === "PreToolUse" ? 2 : 1}`;
+  const fail = `refuse "The host could not be asked" ${event === "PreToolUse" ? 2 : 1}`;
   const verdicts = {
     pass: "exit 0",
     allow: `echo ${quote(allow)}; exit 0`,
     // biome-ignore lint/suspicious/noTemplateCurlyInString: it is the shell's
-    block: 'printf %b "${answer#*:*:}" >&2; exit 2',
+    block: 'refuse "${answer#*:*:}" 2',
   };
   const cases = Object.entries(verdicts).map(([type, action]) => `"$proof":${type}:*) trap - EXIT; ${action};;`);
   const script = [
+    refuse,
     `trap ${quote(fail)} EXIT`,
     `answer= proof=${address.proof}`,
     ...exchange(address, deadlineMs),
