@@ -104,7 +104,7 @@ export class Lane implements Track {
     if (turn.id && turn.id === this.busy?.turnId) this.markIdle();
     if (this.#current === turn) {
       this.#current = undefined;
-      this.spans?.endTools();
+      this.spans?.endTools(this.threadId);
     }
     this.#advance();
   }

@@ -36,7 +36,10 @@ export class Router {
     link.connection.onAnyNotification((notification) => this.#route(notification));
     link.connection.onAnyRequest((request, context) => this.#answer(request, context));
     void link.connection.closed.then((cause) => {
-      for (const lane of this.#lanes.values()) for (const turn of lane.turns) void turn.lose(cause);
+      for (const lane of this.#lanes.values()) {
+        lane.spans?.endTools();
+        for (const turn of lane.turns) void turn.lose(cause);
+      }
     });
   }
 
@@ -66,6 +69,7 @@ export class Router {
   }
 
   close(lane: Lane): void {
+    lane.spans?.endTools();
     this.#lastLane = undefined;
     if (this.isOpen(lane)) this.#lanes.delete(lane.threadId);
     for (const [id, foreign] of this.#foreign) if (foreign.resolvedOwner === lane) this.#foreign.delete(id);
@@ -175,7 +179,9 @@ export class Router {
     void lane.waitForHost(request);
     const ask = (): Promise<unknown> => this.#askHost(lane, asker as string, request, context);
     const spans = request.method === "item/tool/call" ? lane.spans : undefined;
-    return lane.inContext(() => spans?.hostTool(request.params as ParamsOf<"item/tool/call">, ask) ?? ask());
+    return lane.inContext(
+      () => spans?.hostTool(request.params as ParamsOf<"item/tool/call">, context.signal, ask) ?? ask(),
+    );
   }
 
   async #askHost(lane: Lane, asker: string, request: AnyRequest, context: RequestContext): Promise<unknown> {
@@ -188,7 +194,7 @@ export class Router {
     if (!approval || !approve) return undefined;
     const ask = (): boolean | Promise<boolean> => approve(approval.request, context);
     // A "no" is final: it must not pass on to a handler of the whole connection.
-    const allowed: unknown = await (spans?.approval(approval.request.kind, ask) ?? ask());
+    const allowed: unknown = await (spans?.approval(approval.request.kind, context.signal, ask) ?? ask());
     if (allowed && allowed !== true)
       this.#link.connection.log.write("error", "approve must return true or false. Its answer declines.");
     return allowed === true ? approval.grant : refusal(request);

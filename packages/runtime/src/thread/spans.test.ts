@@ -60,6 +60,16 @@ test("a failed turn gives its code, and a stopped one is no error", async () => 
   ]);
 });
 
+test("an approval that nobody answers has a span too", async () => {
+  const { tracer, named } = recording();
+  const { thread } = await realThread([shell("true", { escalate: true }), "Done"], {
+    connect: { tracer, answerTimeoutMs: 1 },
+    thread: { approve: () => new Promise(() => {}) },
+  });
+  await thread.send("Go").outcome;
+  expect(named("approval")?.attributes["error.type"]).toBe("unanswered");
+});
+
 test("Codex's own spans join the turn's trace", async () => {
   const [{ tracer, named }, exported] = [recording(), []];
   const collector = createServer(async (request, response) => response.end(void exported.push(await buffer(request))));

@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { onAbort } from "@codex-harness/internal";
 import type { DynamicToolCallParams, DynamicToolCallResponse, ParamsOf } from "@codex-harness/protocol";
 import type { Notification, TraceContext } from "@codex-harness/transport";
 import type { Attributes, Span, SpanOptions, Tracing } from "../tracing/tracing.js";
@@ -15,7 +16,7 @@ export class ThreadSpans {
   readonly #threadId: string;
   readonly #waiting = new Map<TrackedTurn, Span>();
   /** Codex's own tools, by item. */
-  readonly #tools = new Map<string, Span>();
+  readonly #tools = new Map<string, { span: Span; threadId: string }>();
   /** That of the turn that runs, or of the last one, whose sub-agents may still be at work. */
   #turn: Span | undefined;
 
@@ -56,36 +57,49 @@ export class ThreadSpans {
     if (name) this.#turn?.set({ "gen_ai.request.model": name });
   }
 
-  /** Ends the spans of tools that outlive their turn, since Codex may never say how they end. */
-  endTools(): void {
-    for (const span of this.#tools.values()) span.end("unfinished");
-    this.#tools.clear();
+  /** Ends the spans of tools that outlive their turn, since Codex may never say how they end. Default: of all threads. */
+  endTools(ofThread?: string): void {
+    for (const [id, { span, threadId }] of this.#tools) {
+      if (threadId !== (ofThread ?? threadId)) continue;
+      span.end("unfinished");
+      this.#tools.delete(id);
+    }
   }
 
   readonly hear = ({ method, params }: Notification): void => {
+    if (method === "turn/completed") this.endTools((params as ParamsOf<typeof method>).threadId);
     if (method !== "item/started" && method !== "item/completed") return;
-    const { item } = params as ParamsOf<typeof method>;
+    const { item, threadId } = params as ParamsOf<typeof method>;
     const use = item.type !== "dynamicToolCall" && toolUseOf(item);
     if (!use) return;
     if (method === "item/started") {
-      this.#tools.set(item.id, this.#tracing.start(...this.#toolSpan(use.name, item.id, "extension")));
+      this.#tools.set(item.id, {
+        threadId,
+        span: this.#tracing.start(...this.#toolSpan(use.name, item.id, "extension")),
+      });
       return;
     }
-    this.#tools.get(item.id)?.end(use.failure && "tool_error");
+    this.#tools.get(item.id)?.span.end(use.failure && "tool_error");
     this.#tools.delete(item.id);
   };
 
-  hostTool({ tool, callId }: DynamicToolCallParams, run: () => Promise<unknown>): Promise<unknown> {
+  hostTool(
+    { tool, callId }: DynamicToolCallParams,
+    signal: AbortSignal,
+    run: () => Promise<unknown>,
+  ): Promise<unknown> {
     return this.#tracing.span(...this.#toolSpan(tool, callId, "function"), async (span) => {
+      onAbort(signal, () => span.end("unfinished"));
       const response = (await run()) as DynamicToolCallResponse | undefined;
       if (response?.success === false) span.end("tool_error");
       return response;
     });
   }
 
-  approval(kind: string, ask: () => boolean | Promise<boolean>): Promise<boolean> {
+  approval(kind: string, signal: AbortSignal, ask: () => boolean | Promise<boolean>): Promise<boolean> {
     const options = { parent: this.trace, attributes: { "codex_harness.approval.kind": kind } };
     return this.#tracing.span("approval", options, async (span) => {
+      onAbort(signal, () => span.end("unanswered"));
       const answer = await ask();
       span.set({ "codex_harness.approval.allowed": answer === true });
       return answer;

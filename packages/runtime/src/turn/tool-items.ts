@@ -32,7 +32,10 @@ export function toolUseOf(item: ThreadItem): ToolUse | undefined {
       };
     case "mcpToolCall": {
       const { server, tool, result, error } = item;
-      return { name: `${server}.${tool}`, input: item.arguments, output: result, failure: failure(error?.message) };
+      // For Codex's own tools for MCP resources, the server is an argument of the model's.
+      const name = /^(read|list)_mcp_resource/.test(tool) ? tool : `${server}.${tool}`;
+      const said = result?.content.map((part) => (part as { text?: string } | null)?.text ?? "").join("\n");
+      return { name, input: item.arguments, output: result, failure: failure(error?.message ?? said) };
     }
     case "dynamicToolCall": {
       const parts = item.contentItems ?? [];

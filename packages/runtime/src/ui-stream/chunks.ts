@@ -30,6 +30,11 @@ export class Chunks {
         return yield* this.#beginTool(event.item);
       case "itemCompleted":
         return yield* this.#complete(event.item);
+      case "retry":
+        // The stream cannot take a part back, so one that Codex will write again is marked.
+        for (const [id, kind] of this.#openProse)
+          yield { type: `${kind}-end`, id, providerMetadata: { codex: { discarded: true } } };
+        return this.#openProse.clear();
       case "output":
         return yield { type: "data-output", data: { toolCallId: event.itemId, delta: event.delta }, transient: true };
       case "plan":

@@ -1,4 +1,5 @@
 // Read by the engine of `useChat`, which refuses a stream that breaks its rules.
+import { Readable } from "node:stream";
 import { tool } from "@codex-harness/runtime";
 import { toUIMessageStreamResponse } from "@codex-harness/runtime/ai-sdk";
 import { callTool, httpError, outputItem, patch, say, shell, stall, think } from "@codex-harness/testing";
@@ -26,7 +27,7 @@ describe.each([
   test.each(MODELS)("shows reasoning, commands, patches, tools, text and usage, on %s", async (__, kind) => {
     const ping = tool({ name: "ping", description: "Pings", input: { type: "object" }, run: () => "pong" });
     const script = [
-      [think("Hm"), shell("echo out")],
+      [think("Hm"), shell("true")],
       shell("exit 3"),
       patch({ "a.txt": "A" }),
       callTool("host.ping", { n: 1 }),
@@ -41,7 +42,7 @@ describe.each([
     expect([chat.error, chat.status]).toEqual([undefined, "ready"]);
     expect(parts()).toMatchObject([
       { type: "reasoning", text: "Hm", state: "done" },
-      { ...ran, toolName: "shell", output: { exitCode: 0, output: "out\n" } },
+      { ...ran, toolName: "shell", output: { exitCode: 0, output: "" } },
       { ...ran, toolName: "shell", state: "output-error", errorText: expect.stringContaining("Exit code 3") },
       { ...ran, toolName: "apply_patch", input: { changes: [{ path: expect.stringContaining("a.txt") }] } },
       { ...ran, toolName: "ping", input: { n: 1 }, output: "pong" },
@@ -59,6 +60,33 @@ describe.each([
     ]);
     await chat.sendMessage({ text: "Go" });
     expect(parts()).toMatchObject([{ text: "Whole thought" }, { text: "Whole", state: "done" }]);
+  });
+
+  // Codex itself now and then reports no output for a command that ends at once.
+  test("shows a command's output", async () => {
+    const item = { type: "commandExecution", id: "c", status: "completed", exitCode: 0, aggregatedOutput: "out\n" };
+    const events = ["itemStarted", "itemCompleted"].map((type) => ({ type, item }));
+    const turn = Object.assign(Readable.from(events), { outcome: Promise.resolve({ status: "completed" }) });
+    const chat = chatOf(ai, () => toUIMessageStreamResponse(turn));
+    await chat.sendMessage({ text: "Go" });
+    expect(chat.lastMessage.parts.at(-1).output).toEqual({ exitCode: 0, output: "out\n" });
+  });
+
+  test("marks the text that a retry replaces", async () => {
+    const item = { type: "agentMessage", id: "m", text: "" };
+    const events = [
+      { type: "itemStarted", item },
+      { type: "text", itemId: "m", delta: "4" },
+      { type: "retry" },
+      { type: "text", itemId: "m", delta: "42" },
+    ];
+    const turn = Object.assign(Readable.from(events), { outcome: Promise.resolve({ status: "completed" }) });
+    const chat = chatOf(ai, () => toUIMessageStreamResponse(turn));
+    await chat.sendMessage({ text: "Go" });
+    const kept = chat.lastMessage.parts.filter(
+      ({ type, providerMetadata }) => type === "text" && !providerMetadata?.codex.discarded,
+    );
+    expect(kept).toMatchObject([{ text: "42" }]);
   });
 
   test("gives a failure as the chat's error, in the host's words if it has any", async () => {
