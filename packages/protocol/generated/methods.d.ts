@@ -255,4 +255,4 @@ export interface Notifications {
 
 /** The Codex version that the types and validators were generated from. */
 export declare const PINNED_VERSION: string;
-export declare const methodTable: unknown;
+export declare const METHOD_NAMES: Record<"clientRequest" | "serverRequest" | "notification", readonly string[]>;

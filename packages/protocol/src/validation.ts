@@ -1,4 +1,4 @@
-import { methodTable } from "../generated/methods.js";
+import { METHOD_NAMES } from "../generated/methods.js";
 
 export type MethodKind = "clientRequest" | "serverRequest" | "notification";
 
@@ -26,12 +26,13 @@ interface Entry {
   paramsOptional?: true;
 }
 
-const table = methodTable as Record<MethodKind, Record<string, Entry>>;
+type Loaders = Record<MethodKind, Record<string, Entry>>;
+
 const VALID: readonly Issue[] = Object.freeze([]);
 
 /** Every method of one kind in the pinned schema. */
 export function methodNames(kind: MethodKind): string[] {
-  return Object.keys(table[kind]);
+  return [...METHOD_NAMES[kind]];
 }
 
 /** Loads the validator for one side of one method. Resolves to `undefined` for a method that the pin lacks. */
@@ -40,6 +41,8 @@ export async function loadValidator(
   method: string,
   part: "params" | "result",
 ): Promise<Validator | undefined> {
+  // Loaded on demand, which is while a server starts.
+  const table = (await import("../generated/loaders.js")).loaders as Loaders;
   if (!Object.hasOwn(table[kind], method)) return undefined;
   const entry = table[kind][method] as Entry;
   const check = await entry[part]?.();

@@ -8,11 +8,11 @@ export type { DecisionOptions, TransportDecision } from "./launcher/decision.js"
 export { createLauncher, type Launcher, type LauncherOptions } from "./launcher/launcher.js";
 export type { Activity, LaunchStage } from "./reviewer/activity.js";
 export type { HookPolicy } from "./reviewer/hook-trust.js";
-export { startReviewer } from "./reviewer/launch.js";
 export type { ReviewerOptions, RoundOptions } from "./reviewer/options.js";
 export type { Reapable, ReaperOptions } from "./reviewer/reaper.js";
 export { createReaper, type Reaper } from "./reviewer/reaper.js";
 export type { Reviewer } from "./reviewer/reviewer.js";
+export { startReviewer } from "./reviewer/start.js";
 export { type RunOptions, run } from "./run.js";
 export type { Schema } from "./schema/check.js";
 export type { JsonSchema } from "./schema/json-schema.js";

@@ -1,5 +1,5 @@
 import { methodsOf, normalize } from "@codex-harness/drift/schema";
-import { renderTable, renderTableTypes } from "./table.js";
+import { renderLoaders, renderNames, renderTableTypes } from "./table.js";
 import { renderTypes } from "./types.js";
 import { renderValidators } from "./validators.js";
 
@@ -24,7 +24,9 @@ export async function renderProtocol(
   const files: [string, string][] = [
     ["types.d.ts", await renderTypes(definitions)],
     ["methods.d.ts", renderTableTypes(methods)],
-    ["methods.js", renderTable(methods, moduleOf, version)],
+    ["methods.js", renderNames(methods, version)],
+    ["loaders.d.ts", "export declare const loaders: unknown;\n"],
+    ["loaders.js", renderLoaders(methods, moduleOf)],
     ...[...modules].map(([name, code]): [string, string] => [`validators/${name}.js`, code]),
   ];
   return new Map(files.map(([path, text]) => [path, BANNER + text]));

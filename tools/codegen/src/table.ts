@@ -31,21 +31,31 @@ export function renderTableTypes(methods: Method[]): string {
 ${eachKind(methods, (_, type, own) => `export interface ${type} {\n${own.map(line).join("")}}\n\n`)}\
 /** The Codex version that the types and validators were generated from. */
 export declare const PINNED_VERSION: string;
-export declare const methodTable: unknown;
+export declare const METHOD_NAMES: Record<${Object.keys(INTERFACES)
+    .map((kind) => `"${kind}"`)
+    .join(" | ")}, readonly string[]>;
+`;
+}
+
+/** What every program loads at its start: the version, and the names of the methods. */
+export function renderNames(methods: Method[], version: string): string {
+  const list = (own: Method[]): string => own.map(({ name }) => `    ${JSON.stringify(name)},\n`).join("");
+  return `export const PINNED_VERSION = ${JSON.stringify(version)};
+
+export const METHOD_NAMES = {
+${eachKind(methods, (kind, _, own) => `  ${kind}: [\n${list(own)}  ],\n`)}};
 `;
 }
 
 /** The method table as data: method name to loaders of its validators. */
-export function renderTable(methods: Method[], moduleOf: Map<string, string>, version: string): string {
+export function renderLoaders(methods: Method[], moduleOf: Map<string, string>): string {
   const loader = (part: string, name: string | undefined): string[] =>
     name ? [`${part}: async () => (await import("./validators/${moduleOf.get(name)}.js")).check${name}`] : [];
   const line = ({ name, params, paramsRequired, result }: Method): string => {
     const fields = [...loader("params", params), ...(paramsRequired ? [] : ["paramsOptional: true"])];
     return `    ${JSON.stringify(name)}: { ${[...fields, ...loader("result", result)].join(", ")} },\n`;
   };
-  return `export const PINNED_VERSION = ${JSON.stringify(version)};
-
-export const methodTable = {
+  return `export const loaders = {
 ${eachKind(methods, (kind, _, own) => `  ${kind}: {\n${own.map(line).join("")}  },\n`)}};
 `;
 }

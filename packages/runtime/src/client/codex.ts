@@ -1,7 +1,7 @@
 import { settlesWithin } from "@codex-harness/internal";
 import type { CodexError, ThreadForkParams, ThreadStartParams } from "@codex-harness/protocol";
 import type { ConfigWarning, Connection, Server } from "@codex-harness/transport";
-import type { Link } from "../link/link.js";
+import { Link, type LinkOptions } from "../link/link.js";
 import type { ResumeOptions, ThreadOptions } from "../thread/options.js";
 import type { Thread } from "../thread/thread.js";
 import { Opener } from "./opener.js";
@@ -30,7 +30,8 @@ export class Codex implements AsyncDisposable {
   readonly #opener: Opener;
 
   /** @internal */
-  constructor(server: Server, link: Link) {
+  constructor(server: Server, options: LinkOptions) {
+    const link = new Link(server, options);
     const { connection } = server;
     this.version = server.version;
     this.codexHome = server.codexHome;

@@ -8,10 +8,9 @@ import {
   startServer,
 } from "@codex-harness/transport";
 import { SERVER_OPTIONS, SOCKET_OPTIONS } from "@codex-harness/transport/internal";
-import { Link } from "../link/link.js";
 import { type Tracer, Tracing } from "../tracing/tracing.js";
 import { keepingKey } from "./api-key.js";
-import { Codex } from "./codex.js";
+import type { Codex } from "./codex.js";
 import { lacksLogin } from "./login.js";
 import { preloadValidators } from "./preload.js";
 
@@ -38,11 +37,22 @@ const OF_A_PROCESS = ["codexPath", "codexHome", "config", "env"] as const;
 export async function connect(options: ConnectOptions = {}): Promise<Codex> {
   checkOptions(options, CONNECT_OPTIONS);
   warnOfUnknown("connect", options, CONNECT_OPTIONS, new Log(options.logger, String));
-  setImmediate(() => void preloadValidators(options.onDrift !== undefined));
+  const watchesDrift = options.onDrift !== undefined;
+  // Threads and validators load while the server starts, which is time that we would only wait.
+  setImmediate(() => {
+    import("./codex.js").catch(() => {});
+    void preloadValidators("opening", watchesDrift);
+  });
   const { url, interruptGraceMs = 5000, tracer } = options;
   const tracing = tracer && (await Tracing.load(tracer));
   const server = url === undefined ? await startLoggedIn(options) : await attach({ ...options, url });
-  return new Codex(server, new Link(server, { local: url === undefined, interruptGraceMs, tracing }));
+  try {
+    const { Codex } = await import("./codex.js");
+    return new Codex(server, { local: url === undefined, interruptGraceMs, tracing, watchesDrift });
+  } catch (error) {
+    await server.connection.close();
+    throw error;
+  }
 }
 
 function attach(options: ConnectOptions & { url: string }): Promise<Server> {

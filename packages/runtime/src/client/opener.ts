@@ -26,6 +26,7 @@ import { Router } from "../thread/router.js";
 import { type Origin, Thread } from "../thread/thread.js";
 import type { Toolbox } from "../tools/toolbox.js";
 import { requireLogin } from "./login.js";
+import { preloadValidators } from "./preload.js";
 
 type Options = ThreadOptions<{ modelProvider?: string | null; ephemeral?: boolean | null }>;
 
@@ -44,6 +45,7 @@ export class Opener {
   readonly #router: Router;
   readonly #codexHome: string;
   #loggedIn = false;
+  #preloading: NodeJS.Immediate | undefined;
 
   constructor(link: Link, codexHome: string) {
     this.#link = link;
@@ -198,6 +200,7 @@ export class Opener {
       lane.profile = lane.loadedWith.permissions;
       return { opened, thread: new Thread(this.#router, origin, options) };
     });
+    this.#preloading ??= setImmediate(() => void preloadValidators("turn", this.#link.watchesDrift));
     try {
       const { opened, thread } = await unlessAborted("Opening the thread", options.signal, opening);
       requireProfile(profile?.permissions, opened);

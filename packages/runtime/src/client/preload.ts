@@ -1,27 +1,33 @@
 import { type ClientMethod, loadValidator, type NotificationMethod } from "@codex-harness/protocol";
 import type { Codex } from "./codex.js";
 
-const REQUESTS: ClientMethod[] = ["account/read", "thread/start", "turn/start"];
-const NOTIFICATIONS: NotificationMethod[] = [
-  "thread/started",
-  "thread/status/changed",
-  "turn/started",
-  "item/started",
-  "item/agentMessage/delta",
-  "item/completed",
-  "thread/tokenUsage/updated",
-  "account/rateLimits/updated",
-  "turn/completed",
-];
+const STAGES: Record<"opening" | "turn", { requests: ClientMethod[]; notifications: NotificationMethod[] }> = {
+  opening: { requests: ["initialize", "account/read", "thread/start"], notifications: [] },
+  turn: {
+    requests: ["turn/start"],
+    notifications: [
+      "thread/started",
+      "thread/status/changed",
+      "turn/started",
+      "item/started",
+      "item/agentMessage/delta",
+      "item/completed",
+      "thread/tokenUsage/updated",
+      "account/rateLimits/updated",
+      "turn/completed",
+    ],
+  },
+};
 
-/** Loads the validators of a first turn while the server starts, which is time that we would only wait. */
-export async function preloadValidators(inbound: boolean): Promise<void> {
+/** Loads the validators that the next stage needs. Call it when there is Codex to wait for. */
+export async function preloadValidators(stage: keyof typeof STAGES, inbound: boolean): Promise<void> {
+  const { requests, notifications } = STAGES[stage];
   const parts = inbound ? (["params", "result"] as const) : (["params"] as const);
   // A failure shows again where the validator is needed.
-  await Promise.allSettled(
-    REQUESTS.flatMap((method) => parts.map((part) => loadValidator("clientRequest", method, part))),
-  );
-  if (inbound) await Promise.allSettled(NOTIFICATIONS.map((method) => loadValidator("notification", method, "params")));
+  await Promise.allSettled([
+    ...requests.flatMap((method) => parts.map((part) => loadValidator("clientRequest", method, part))),
+    ...(inbound ? notifications : []).map((method) => loadValidator("notification", method, "params")),
+  ]);
 }
 
 /** A server sets much up for its first thread. This one is not saved, has no turn and starts no MCP server. */

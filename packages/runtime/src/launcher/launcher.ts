@@ -1,6 +1,6 @@
 import { CodexError } from "@codex-harness/protocol";
-import { startReviewer } from "../reviewer/launch.js";
 import type { Reviewer } from "../reviewer/reviewer.js";
+import { startReviewer } from "../reviewer/start.js";
 import type { LaunchRequest, PtyLauncher, Session } from "../session.js";
 import { type DecisionOptions, decideTransport, type TransportDecision } from "./decision.js";
 

@@ -2,6 +2,8 @@ import type { ConfigWarning, Connection, Server } from "@codex-harness/transport
 import type { Tracing } from "../tracing/tracing.js";
 import { StoppedTurns } from "./stopped-turns.js";
 
+export type LinkOptions = Pick<Link, "local" | "interruptGraceMs" | "tracing" | "watchesDrift">;
+
 /** What the threads of one connection share. */
 export class Link {
   readonly connection: Connection;
@@ -11,12 +13,12 @@ export class Link {
   readonly configWarnings: readonly ConfigWarning[];
   readonly stoppedTurns: StoppedTurns;
   readonly tracing: Tracing | undefined;
+  /** Whether what Codex sends is validated too. */
+  readonly watchesDrift: boolean;
   readonly #changes = new Map<string, Promise<unknown>>();
 
-  constructor(
-    server: Server,
-    { local, interruptGraceMs, tracing }: Pick<Link, "local" | "interruptGraceMs" | "tracing">,
-  ) {
+  constructor(server: Server, { local, interruptGraceMs, tracing, watchesDrift }: LinkOptions) {
+    this.watchesDrift = watchesDrift;
     this.tracing = tracing;
     server.connection.activeTrace = tracing?.active;
     this.connection = server.connection;

@@ -32,8 +32,7 @@ import { RepoSkills } from "./repo-skills.js";
 import { Reviewer, type ReviewerThread } from "./reviewer.js";
 import { readSettings, requireContained, settingAt } from "./settings.js";
 
-/** Starts a contained Codex that needs nobody to answer it. If any step fails, no process is left. */
-export async function startReviewer(options: ReviewerOptions = {}): Promise<Reviewer> {
+export async function launchReviewer(options: ReviewerOptions): Promise<Reviewer> {
   checkOptions(options, REVIEWER_OPTIONS);
   if (options.hooks)
     checkOptions({ required: null, owns: null, ...(options.hooks as object) }, { required: "array", owns: "function" });
