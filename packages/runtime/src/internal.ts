@@ -13,7 +13,7 @@ export { mergeConfig, nestConfig } from "./thread/config.js";
 export { descendantsOf, isArchived } from "./thread/descendants.js";
 export { openingParams } from "./thread/options.js";
 export { internalsOf } from "./thread/thread.js";
-export { failedCall, forModel, runTool } from "./tools/call.js";
+export { failedCall, forModel, runTool, type ToolCallResponse } from "./tools/call.js";
 export { type Registered, Toolbox } from "./tools/toolbox.js";
 export { Tracing } from "./tracing/tracing.js";
 export { newClientId } from "./turn/client-id.js";

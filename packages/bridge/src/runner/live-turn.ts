@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { settlesWithin } from "@codex-harness/internal";
-import type { CodexError, DynamicToolCallResponse } from "@codex-harness/protocol";
+import type { CodexError } from "@codex-harness/protocol";
 import type { Sender } from "@codex-harness/runtime";
-import { failedCall } from "@codex-harness/runtime/internal";
+import { failedCall, type ToolCallResponse } from "@codex-harness/runtime/internal";
 import type { TurnContext } from "../api/options.js";
 import type { EntryBody } from "../api/transcript.js";
 import type { Approvals } from "../decisions/approvals.js";
@@ -149,10 +149,7 @@ export class LiveTurn implements ActiveTurn {
     return this.#parts.approvals.decide(this.#parts.calls, this, subject, signal);
   }
 
-  callOnce(
-    callId: string,
-    run: (tooLate: AbortSignal) => Promise<DynamicToolCallResponse>,
-  ): Promise<DynamicToolCallResponse> {
+  callOnce(callId: string, run: (tooLate: AbortSignal) => Promise<ToolCallResponse>): Promise<ToolCallResponse> {
     const { cell, toolCalls } = this.#parts;
     return toolCalls.track(async (tooLate) => {
       const earlier = cell.work.running?.calls.find((call) => call.callId === callId);

@@ -1,5 +1,6 @@
-import type { CodexError, DynamicToolCallResponse } from "@codex-harness/protocol";
+import type { CodexError } from "@codex-harness/protocol";
 import type { Sender } from "@codex-harness/runtime";
+import type { ToolCallResponse } from "@codex-harness/runtime/internal";
 import type { Approval } from "../api/host.js";
 import type { TurnContext } from "../api/options.js";
 import type { Settings } from "../api/settings.js";
@@ -53,10 +54,7 @@ export interface ActiveTurn {
   /** Resolves to nothing when the host has no handler, threw or did not answer in time. */
   approve(subject: ApprovalSubject, signal: AbortSignal): Promise<boolean | undefined>;
   /** Commits a call before it runs and its result after, and answers a repeated one from that record. */
-  callOnce(
-    callId: string,
-    run: (tooLate: AbortSignal) => Promise<DynamicToolCallResponse>,
-  ): Promise<DynamicToolCallResponse>;
+  callOnce(callId: string, run: (tooLate: AbortSignal) => Promise<ToolCallResponse>): Promise<ToolCallResponse>;
   /** Commits that a decision is open, unless it has been since before an attach. `close` commits that it is over. */
   openDecision(decision: OpenDecision): Promise<OpenDecision & { close(): Promise<void> }>;
   /** Whether the turn runs on without this connection, so that its open decisions still stand. */

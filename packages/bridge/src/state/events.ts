@@ -1,4 +1,5 @@
-import type { CodexError, DynamicToolCallResponse } from "@codex-harness/protocol";
+import type { CodexError } from "@codex-harness/protocol";
+import type { ToolCallResponse } from "@codex-harness/runtime/internal";
 import type { Reply } from "../api/host.js";
 import type { ChatOutcome } from "../api/outcome.js";
 import type { QueueMode } from "../api/settings.js";
@@ -27,7 +28,7 @@ export type WorkEvent =
   | { type: "taken"; clientId: string }
   | { type: "recorded"; entries: NewEntry[] }
   | { type: "replied"; reply: Reply }
-  | { type: "toolCalled"; callId: string; response?: DynamicToolCallResponse }
+  | { type: "toolCalled"; callId: string; response?: ToolCallResponse }
   | { type: "asked"; decision: OpenDecision }
   | { type: "answered"; id: string; verdict: Verdict }
   | { type: "decided"; id: string }

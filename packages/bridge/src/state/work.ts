@@ -1,5 +1,6 @@
-import type { DynamicToolCallResponse, UserInput } from "@codex-harness/protocol";
+import type { UserInput } from "@codex-harness/protocol";
 import type { Sender } from "@codex-harness/runtime";
+import type { ToolCallResponse } from "@codex-harness/runtime/internal";
 import type { TraceContext } from "@codex-harness/transport";
 import type { ApprovalDecision, Reply } from "../api/host.js";
 import type { QueueMode, Settings } from "../api/settings.js";
@@ -63,7 +64,7 @@ export interface Running {
   /** After one refused steer, a later message must not overtake the refused one. */
   closedToSteering?: boolean;
   /** The latest calls to host tools. One with no response is running, or its result is unknown. */
-  calls: { callId: string; response?: DynamicToolCallResponse }[];
+  calls: { callId: string; response?: ToolCallResponse }[];
 }
 
 export interface OpenDecision {

@@ -1,6 +1,6 @@
-import type { DynamicToolCallParams, DynamicToolCallResponse } from "@codex-harness/protocol";
+import type { DynamicToolCallParams } from "@codex-harness/protocol";
 import type { ToolResult } from "@codex-harness/runtime";
-import { failedCall, forModel, type Registered, runTool } from "@codex-harness/runtime/internal";
+import { failedCall, forModel, type Registered, runTool, type ToolCallResponse } from "@codex-harness/runtime/internal";
 import type { HostCall } from "../api/hooks.js";
 import { shorten } from "../api/transcript.js";
 import { type CallContext, judgeCall } from "./policy.js";
@@ -14,7 +14,7 @@ export async function callTool(
   context: CallContext,
   toolbox: Toolbox,
   params: DynamicToolCallParams,
-): Promise<DynamicToolCallResponse> {
+): Promise<ToolCallResponse> {
   const { calls, turn } = context;
   const { threadId, callId, tool: name } = params;
   const found = toolbox.find(params.namespace, name);
@@ -43,7 +43,7 @@ function respond(
   found: Registered,
   call: HostCall,
   isBuiltIn: boolean,
-): Promise<DynamicToolCallResponse> {
+): Promise<ToolCallResponse> {
   const { conversationId, sender, callId, input } = call;
   const refine = async (given: ToolResult): Promise<ToolResult> => {
     let result = given;

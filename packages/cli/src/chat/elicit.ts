@@ -24,7 +24,9 @@ export const NO = /^no?$/i;
 
 /** Puts an MCP server's request to the user: first whether to go along with it, and then a form's fields one by one. */
 export async function elicit(request: Elicitation, dialog: Dialog): Promise<McpServerElicitationRequestResponse> {
-  const asks = `The MCP server ${request.serverName} asks: ${request.message}`;
+  const { serverName } = request;
+  // A newer Codex has a kind of request with no message.
+  const asks = `The MCP server ${serverName} asks: ${"message" in request ? request.message : "(no message)"}`;
   if (request.mode !== "form" && request.mode !== "url") {
     dialog.show(`${asks}\nThis chat cannot show that kind of form, and declines.`);
     return { action: "decline" };

@@ -20,8 +20,11 @@ function checkedPart(part: string | UserInput, local: boolean): UserInput {
   if (typeof part !== "object" || part === null) {
     throw new CodexError("invalid_option", `A part of a message must be text or an object, not ${String(part)}.`);
   }
-  if (part.type === "image") checkImage(part.url);
-  if (part.type === "audio") decodeDataUrl(part.url, "The audio");
+  // A newer Codex also takes the id of an uploaded file, which has no bytes to check.
+  const url = "url" in part ? part.url : "";
+  const isUpload = "fileId" in part && !("url" in part);
+  if (part.type === "image" && !isUpload) checkImage(url);
+  if (part.type === "audio" && !isUpload) decodeDataUrl(url, "The audio");
   if (local && part.type === "localImage") return { ...part, path: checkedFile("image", part.path) };
   if (local && part.type === "localAudio") return { ...part, path: checkedFile("audio", part.path) };
   // The server does not run in our folder.

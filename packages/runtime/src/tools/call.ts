@@ -1,8 +1,14 @@
 import { type Log, messageOf, withDeadline } from "@codex-harness/internal";
-import type { DynamicToolCallOutputContentItem, DynamicToolCallResponse } from "@codex-harness/protocol";
+import type { DynamicToolCallOutputContentItem } from "@codex-harness/protocol";
 import { checkImage } from "../input/media.js";
 import type { ToolContext, ToolImage, ToolResult } from "./tool.js";
 import type { Registered } from "./toolbox.js";
+
+/** The form of reply to a tool call that every supported Codex takes. Newer ones take further forms. */
+export interface ToolCallResponse {
+  success: boolean;
+  contentItems: DynamicToolCallOutputContentItem[];
+}
 
 export interface ToolCallOptions {
   input: unknown;
@@ -13,10 +19,7 @@ export interface ToolCallOptions {
 }
 
 /** Checks the arguments and runs a tool within its time. Whatever goes wrong is a failed result that the model can read. */
-export async function runTool(
-  { tool, checker }: Registered,
-  options: ToolCallOptions,
-): Promise<DynamicToolCallResponse> {
+export async function runTool({ tool, checker }: Registered, options: ToolCallOptions): Promise<ToolCallResponse> {
   const { input, context, log, refine = async (same: ToolResult) => same } = options;
   let success = true;
   const limits = { timeoutMs: tool.timeoutMs ?? 60_000, signal: context.signal };
@@ -37,13 +40,13 @@ export async function runTool(
   }
 }
 
-export const failedCall = (text: string): DynamicToolCallResponse => ({
+export const failedCall = (text: string): ToolCallResponse => ({
   success: false,
   contentItems: contentOf(text),
 });
 
 /** Codex shows the model a failure's text alone, and a script in code mode gets it as an ordinary result. */
-export function forModel({ success, contentItems }: DynamicToolCallResponse): DynamicToolCallResponse {
+export function forModel({ success, contentItems }: ToolCallResponse): ToolCallResponse {
   if (success) return { success, contentItems };
   const [first, ...rest] = contentItems;
   const [reason, others] = first?.type === "inputText" ? [first.text, rest] : ["", contentItems];
