@@ -7,6 +7,7 @@ test("the example's route keeps a chat in one thread", async () => {
   const { codexHome, model } = await home(({ prompt }) => `Re: ${prompt}`);
   vi.stubEnv("CODEX_HOME", codexHome);
   onTestFinished(() => void vi.unstubAllEnvs());
+  // biome-ignore lint/style/noRestrictedImports: the examples are programs, and have no exports
   const { codex, POST } = await import("../examples/dist/chat-route.js");
   closing(codex);
   const chat = chatOf(ai, POST);
