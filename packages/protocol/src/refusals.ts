@@ -11,7 +11,17 @@ export type Reply<Result = unknown> = { result: Result } | { error: RpcError };
 const denied = () => ({ result: { decision: { denied: { rejection: "The host declined." } } } });
 const unsupported = (what: string) => ({ error: { code: -32601, message: `The host does not handle ${what}.` } });
 
-const REFUSALS: { [Method in ServerMethod]: () => Reply<ResultOf<Method>> } = {
+/**
+ * The results of requests that a supported Codex sends and a later one has dropped. Such a request stays here, and
+ * keeps its reply, until `MINIMUM_VERSION` is past the last Codex that sends it.
+ */
+interface RetiredResults {
+  "currentTime/read": { currentTimeAt: number };
+}
+
+type Results = { [Method in ServerMethod]: ResultOf<Method> } & RetiredResults;
+
+const REFUSALS: { [Method in keyof Results]: () => Reply<Results[Method]> } = {
   "item/commandExecution/requestApproval": () => ({ result: { decision: "decline" } }),
   "item/fileChange/requestApproval": () => ({ result: { decision: "decline" } }),
   "item/permissions/requestApproval": () => ({ result: { permissions: {}, scope: "turn" } }),
@@ -31,5 +41,5 @@ const REFUSALS: { [Method in ServerMethod]: () => Reply<ResultOf<Method>> } = {
 
 /** The reply that grants nothing and that Codex accepts. An unknown method gets an error. */
 export function refusalFor(method: string): Reply {
-  return Object.hasOwn(REFUSALS, method) ? REFUSALS[method as ServerMethod]() : unsupported(method);
+  return Object.hasOwn(REFUSALS, method) ? REFUSALS[method as keyof Results]() : unsupported(method);
 }
