@@ -22,6 +22,7 @@ const LONG = [
   "test/{packages,telegram}.test.ts",
   "packages/bridge/src/promises/*.test.ts",
   "packages/bridge/src/tools/hooks.test.ts",
+  "packages/runtime/src/launcher/launcher.test.ts",
   "packages/runtime/src/reviewer/{confine,managed}.test.ts",
   "packages/runtime/src/sandbox/reads.test.ts",
   "packages/sdk/src/differential.test.ts",

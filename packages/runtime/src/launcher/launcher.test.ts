@@ -1,17 +1,20 @@
-import { existsSync, readFileSync } from "node:fs";
+import { once } from "node:events";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
-import { createLauncher } from "@codex-harness/runtime";
+import { connect, createLauncher } from "@codex-harness/runtime";
 import { httpError, shell, stall } from "@codex-harness/testing";
-import { resolveCodex } from "@codex-harness/transport";
 import { describe, expect, test } from "vitest";
 import {
   closing,
+  codexVersion,
   configOf,
   folder,
   gate,
   home,
   isAlive,
   logger,
+  MODEL,
   runningWith,
   uniqueSleep,
   writeFiles,
@@ -63,14 +66,23 @@ test("only a review under app-server passes by the PTY launcher, which gets requ
 
 describe("the terminal UI", () => {
   async function launch({ codexHome, cwd }, request) {
-    // Always the pinned binary: newer UIs contact the network at start.
-    const codexPath = await resolveCodex({ env: { CODEX_PATH: undefined } });
-    const launcher = await createLauncher({ transport: "pty", codexPath });
-    return closing(await launcher.launch({ kind: "review", codexHome, cwd, ...request }));
+    // Newer UIs fetch announcements at start. This proxy keeps that on the machine.
+    const proxy = closing(createServer((socket) => socket.destroy()));
+    await once(proxy.listen(0, "127.0.0.1"), "listening");
+    const url = `http://127.0.0.1:${proxy.address().port}`;
+    const env = { HTTPS_PROXY: url, https_proxy: url, NO_PROXY: undefined, no_proxy: undefined };
+    const launcher = await createLauncher({ transport: "pty" });
+    return closing(await launcher.launch({ kind: "review", codexHome, cwd, env, ...request }));
   }
 
+  // Newer UIs also ask the model for a title, at a time of their own.
+  const asksForTitle = ({ body }) => Boolean(body.text?.format?.schema?.properties?.title);
+  const inTurns = (replies) => (request) => (asksForTitle(request) ? '{"title":"Test"}' : replies.shift());
+  const promptsOf = (model) => model.requests.filter((request) => !asksForTitle(request)).map(({ prompt }) => prompt);
+  const profilesOf = ({ codexHome }) => readdirSync(codexHome).filter((name) => name.endsWith(".config.toml"));
+
   test("takes prompts as text, under the launch's sandbox, and goes idle after a failure too", async () => {
-    const made = await home([shell("touch sandboxed"), "First answer", httpError(400), "Three", "Four"], {
+    const made = await home(inTurns([shell("touch sandboxed"), "First answer", httpError(400), "Three", "Four"]), {
       config: { sandbox_mode: "danger-full-access" },
     });
     const { cwd, model } = made;
@@ -78,12 +90,11 @@ describe("the terminal UI", () => {
     const session = await launch(made, { prompt: "!touch escaped" });
     for (const prompt of [" /quit", "two\r\nlines\x1b[201~\r!touch escaped", "see @"]) void session.send(prompt);
     await session.waitForIdle();
-    expect(model.requests.slice(1).map(({ prompt }) => prompt.replace("\u200b", ""))).toEqual([
-      "!touch escaped",
-      " /quit",
-      "two\nlines[201~\n!touch escaped",
-      "see @",
-    ]);
+    expect(
+      promptsOf(model)
+        .slice(1)
+        .map((prompt) => prompt.replace("\u200b", "")),
+    ).toEqual(["!touch escaped", " /quit", "two\nlines[201~\n!touch escaped", "see @"]);
     expect(["sandboxed", "escaped"].map((name) => existsSync(join(cwd, name)))).toEqual([false, false]);
     expect(configOf(made)).toBe(before);
 
@@ -93,6 +104,62 @@ describe("the terminal UI", () => {
     session.resize(90, 30);
     session.write("\x04");
     expect(await session.closed).toMatchObject({ code: "process_exited", details: { exitCode: 0 } });
+  });
+
+  test("runs on the binary under test and the home's model, distrusts the folder, and saves nothing", async () => {
+    const made = await home(() => "OK");
+    writeFiles(made.cwd, { ".git/HEAD": "", ".codex/config.toml": 'developer_instructions = "From the checkout"' });
+    const before = configOf(made);
+    const session = await launch(made, { prompt: "Go" });
+    await session.waitForIdle();
+    const { body, headers } = await made.model.request(({ prompt }) => prompt === "Go");
+    expect(headers["user-agent"]).toContain(`/${await codexVersion()} `);
+    expect(body.model).toEqual(MODEL);
+    expect(JSON.stringify(body)).not.toContain("From the checkout");
+    expect(profilesOf(made)).toEqual([]);
+
+    // The UI saves this choice at once.
+    session.write("\x1b[200~/statusline\x1b[201~\r");
+    let output = "";
+    session.onOutput((data) => (output += data));
+    await expect.poll(() => output).toMatch(/Configure.+Status.+Line/i);
+    session.write("\r");
+    await expect.poll(() => profilesOf(made)).toHaveLength(1);
+    await session.close();
+    expect({ config: configOf(made), profiles: profilesOf(made) }).toEqual({ config: before, profiles: [] });
+  });
+
+  test("runs a hook that the home trusts, once", async () => {
+    const made = await home(() => "OK");
+    const { codexHome, cwd } = made;
+    const marks = join(codexHome, "marks");
+    const hook = { type: "command", command: `cat >> ${marks}` };
+    writeFiles(codexHome, { "hooks.json": JSON.stringify({ hooks: { UserPromptSubmit: [{ hooks: [hook] }] } }) });
+    const codex = closing(await connect({ codexHome }));
+    const [{ key, currentHash }] = (await codex.request("hooks/list", { cwds: [cwd] })).data[0].hooks;
+    await codex.close();
+    const trust = `[hooks.state.${JSON.stringify(key)}]\ntrusted_hash = "${currentHash}"\n`;
+    writeFiles(codexHome, { "config.toml": `${configOf(made)}\n${trust}` });
+    await (await launch(made, { prompt: "Go" })).waitForIdle();
+    expect(readFileSync(marks, "utf8").match(/"prompt":"Go"/g)).toHaveLength(1);
+  });
+
+  test.each([
+    ["Open restricted", "ready"],
+    ["Trust and continue", "terminal_blocked"],
+  ])("at a folder dialog that offers %j and loses the first key, ends up %s", async (choice, expected) => {
+    const ui = `#!${process.execPath}
+      let keys = 0;
+      require("node:readline").createInterface({ input: process.stdin }).on("line", () => {
+        if (++keys === 2) process.stdout.write("\\x1b]0;Ready | 01a2\\x07");
+      });
+      process.stdout.write("Folder access › 1. ${choice} 2. Quit enter continue · esc quit");`;
+    const request = { codexPath: join(folder({ ui }), "ui"), requestTimeoutMs: expected === "ready" ? 30_000 : 2000 };
+    const ended = await launch(await home(), request).then(
+      ({ activity }) => activity.stage,
+      ({ code }) => code,
+    );
+    expect(ended).toBe(expected);
   });
 
   test("warns once of each option that it cannot honour", async () => {
@@ -144,12 +211,12 @@ describe("the terminal UI", () => {
       await session.send(`At ${columns}`);
     }
     await session.waitForIdle();
-    expect(made.model.requests.slice(1).map(({ prompt }) => prompt)).toEqual(widths.map((columns) => `At ${columns}`));
+    expect(promptsOf(made.model).slice(1)).toEqual(widths.map((columns) => `At ${columns}`));
   });
 
   test("is busy during a turn, and a stop leaves nothing", async () => {
     const [sleep, held] = [uniqueSleep(), gate()];
-    const made = await home([[stall(held.promise), shell(sleep)]]);
+    const made = await home(inTurns([[stall(held.promise), shell(sleep)]]));
     const session = await launch(made, { prompt: "Go", sandbox: "danger-full-access" });
     expect(session.activity).toMatchObject({ turnInFlight: true, stage: "ready" });
     held.open();
@@ -164,8 +231,9 @@ describe("the terminal UI", () => {
       "hooks.json": '{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"true"}]}]}}',
     });
     const before = configOf(made);
-    await expect(launch(made, { prompt: "2", requestTimeoutMs: 3000 })).rejects.toMatchObject({
+    await expect(launch(made, { prompt: "2", requestTimeoutMs: 8000 })).rejects.toMatchObject({
       code: "terminal_blocked",
+      message: expect.stringMatching(/hooks/i),
     });
     expect([configOf(made), made.model.requests, runningWith(made.cwd)]).toEqual([before, [], []]);
   });

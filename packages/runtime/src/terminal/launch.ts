@@ -1,5 +1,5 @@
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { abortError, Log, onAbort, redactor } from "@codex-harness/internal";
 import { CodexError, sandboxMode, sandboxPolicy } from "@codex-harness/protocol";
 import { type ConfigOverrides, resolveCodex } from "@codex-harness/transport";
@@ -8,6 +8,8 @@ import { distrust, realFolder } from "../reviewer/containment.js";
 import { checkSandboxOption, detailOf, limitsReads } from "../sandbox/resolve.js";
 import type { LaunchRequest, Session } from "../session.js";
 import { mergeConfig } from "../thread/config.js";
+import { declineModelOffers } from "./model-offers.js";
+import { ThrowawayProfile } from "./profile.js";
 import { Rollout } from "./rollout.js";
 import { TerminalSession } from "./session.js";
 
@@ -18,17 +20,23 @@ export async function launchPty(request: LaunchRequest): Promise<Session> {
   const env = serverEnvironment(request);
   const log = new Log(request.logger, redactor(env, request.config));
   checkRequest(request, log);
-  const [path, args, { spawn }] = await Promise.all([resolveCodex(request), argumentsFor(request, cwd), loadPty()]);
+  const [path, { spawn }] = await Promise.all([resolveCodex(request), loadPty()]);
+  const codexHome = resolve(cwd, env.CODEX_HOME || join(env.HOME ?? homedir(), ".codex"));
+  const profile = new ThrowawayProfile(codexHome, log);
+  const noOffers = await declineModelOffers(path, { cwd, env, signal }, log);
+  const args = ["--profile", profile.name, ...(await argumentsFor(request, cwd, noOffers))];
   const descendants = new Descendants(log);
   const pty = spawn(path, args, { cwd, cols: 120, rows: 40, env: { ...env, [descendants.marker]: "1" } });
   descendants.follow(pty.pid);
 
-  const rollout = new Rollout(env.CODEX_HOME || join(env.HOME ?? homedir(), ".codex"));
-  const session = new TerminalSession(pty, { descendants, log, rollout, closeGraceMs, patienceMs: requestTimeoutMs });
+  const parts = { descendants, log, profile, rollout: new Rollout(codexHome) };
+  const session = new TerminalSession(pty, { ...parts, closeGraceMs, patienceMs: requestTimeoutMs });
   request.reaper?.watch(session);
   const stopListening = onAbort(signal, () => void session.close(abortError("The launch", signal)));
   try {
     await session.started();
+    // Most is saved at start, and a host that is killed could not remove it later.
+    await profile.clear();
     if (prompt !== undefined) await session.send(prompt);
     return session;
   } catch (error) {
@@ -71,10 +79,11 @@ async function loadPty(): Promise<typeof import("@lydell/node-pty")> {
   }
 }
 
-async function argumentsFor(request: LaunchRequest, cwd: string): Promise<string[]> {
+async function argumentsFor(request: LaunchRequest, cwd: string, defaults: ConfigOverrides): Promise<string[]> {
   const { sandbox = "read-only", approvalPolicy = "never", model, effort, instructions } = request;
   const config = mergeConfig(
-    // Showing a tooltip makes the UI note that in the user's config.toml.
+    defaults,
+    // Showing a tooltip makes the UI save a note of that.
     { check_for_update_on_startup: false, "tui.show_tooltips": false },
     request.config,
     { model, model_reasoning_effort: effort, developer_instructions: instructions },

@@ -2,6 +2,10 @@ import { stripVTControlCharacters } from "node:util";
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: the sequence that sets a terminal's title
 const TITLE = /\x1b\]0;([^\x07\x1b]*)(?:\x07|\x1b\\)/g;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: titles, and other messages to the terminal itself
+const NOT_SHOWN = /\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)/g;
+// Anchored to the end, which a folder's name cannot reach. With trust on offer, the first choice reads otherwise.
+const OPEN_RESTRICTED = /› 1\. Open restricted 2\. [\w ]+ enter continue · esc \w+( · \^c quit)?$/;
 const CLEAR_SCROLLBACK = "\x1b[3J";
 const KEPT = 65_536;
 
@@ -35,10 +39,15 @@ export class Screen {
     this.#unparsed = text.slice(parsedTo).slice(-512);
   }
 
+  /** Whether Enter would open the folder as an untrusted one. That grants nothing and saves nothing. */
+  get offersRestrictedFolder(): boolean {
+    return this.state === "starting" && OPEN_RESTRICTED.test(this.text);
+  }
+
   /** Roughly what a person would see last. */
   get text(): string {
     // biome-ignore lint/suspicious/noControlCharactersInRegex: the UI moves the cursor in place of spaces
-    const spaced = this.recent.replace(TITLE, "").replace(/\x1b\[[\d;]*H/g, " ");
+    const spaced = this.recent.replace(NOT_SHOWN, "").replace(/\x1b\[[\d;]*H/g, " ");
     return stripVTControlCharacters(spaced)
       .replace(/[\s\p{Cc}]+/gu, " ")
       .trim()

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as afterPendingReads, setTimeout as sleep } from "node:timers/promises";
 import { deferred, inOrder, type Log, settlesWithin } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Descendants } from "@codex-harness/transport/internal";
@@ -6,6 +6,7 @@ import type { IPty } from "@lydell/node-pty";
 import { toUserInput } from "../input/input.js";
 import type { Activity } from "../reviewer/activity.js";
 import type { Session } from "../session.js";
+import type { ThrowawayProfile } from "./profile.js";
 import type { Rollout } from "./rollout.js";
 import { keystrokesFor, Screen } from "./screen.js";
 
@@ -14,10 +15,13 @@ const REDRAW_MS = 2000;
 /** The longest wait for Codex to record a turn's end, once the UI has shown it. */
 const TURN_END_MS = 5000;
 const TURN_END_POLL_MS = 10;
+/** How long a dialog may stay after its answer before the key counts as lost. */
+const ANSWER_MS = 1000;
 
 interface Parts {
   descendants: Descendants;
   log: Log;
+  profile: ThrowawayProfile;
   rollout: Rollout;
   closeGraceMs: number;
   /** How long the UI may take to start, or to take up a prompt. */
@@ -51,6 +55,7 @@ export class TerminalSession implements Session {
     this.closed = new Promise<{ exitCode: number }>((resolve) => pty.onExit(resolve)).then(async ({ exitCode }) => {
       this.#exited = true;
       await parts.descendants.end();
+      await parts.profile.clear();
       this.#wake();
       const message = `Codex exited with code ${exitCode}. Its screen read: ${parts.log.redact(this.#screen.text)}`;
       return this.#closeReason ?? new CodexError("process_exited", message, { details: { exitCode } });
@@ -64,6 +69,7 @@ export class TerminalSession implements Session {
   }
 
   started(): Promise<void> {
+    void this.#openRestricted();
     return this.#expect(() => this.#screen.state === "ready", "did not become ready");
   }
 
@@ -124,6 +130,19 @@ export class TerminalSession implements Session {
     this.#lastActivityAt = Date.now();
     this.#changed.resolve();
     this.#changed = deferred();
+  }
+
+  /** Newer UIs ask before they open an untrusted folder, and drop a key that comes just as they have drawn that. */
+  async #openRestricted(): Promise<void> {
+    const screen = this.#screen;
+    await this.#until(() => screen.offersRestrictedFolder || screen.state !== "starting");
+    while (!this.#exited && screen.offersRestrictedFolder) {
+      this.write("\r");
+      const answered = this.#until(() => !screen.offersRestrictedFolder);
+      await settlesWithin(ANSWER_MS, answered);
+      // A busy host's timer can run before it has read that the next dialog is up.
+      await afterPendingReads();
+    }
   }
 
   /** After a failure the UI says "Ready" before the turn has ended, and a prompt would join that turn unanswered. */

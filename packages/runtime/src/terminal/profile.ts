@@ -1,0 +1,24 @@
+import { randomUUID } from "node:crypto";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import type { Log } from "@codex-harness/internal";
+
+/**
+ * A config profile for one launch. The UI saves settings unasked, and no override stops all of that. With a profile
+ * it still reads the user's config.toml, but saves to the profile's file, which it creates when it needs it.
+ */
+export class ThrowawayProfile {
+  readonly name: string = `codex-harness-${randomUUID()}`;
+  readonly #path: string;
+  readonly #log: Log;
+
+  constructor(codexHome: string, log: Log) {
+    this.#path = join(codexHome, `${this.name}.config.toml`);
+    this.#log = log;
+  }
+
+  /** Deletes what the UI has saved so far. */
+  async clear(): Promise<void> {
+    await rm(this.#path, { force: true }).catch((error) => this.#log.failure(`Removing ${this.#path}`, error));
+  }
+}
