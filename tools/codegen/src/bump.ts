@@ -1,12 +1,13 @@
 // npm run bump -- VERSION
 import { execFileSync } from "node:child_process";
 import { readFile, writeFile } from "node:fs/promises";
+import { fileURLToPath } from "node:url";
 import { checkDrift, type DriftReport, failsOn, formatReport } from "@codex-harness/drift";
+import { moveInstallLines } from "./install-lines.js";
 import { preparePin } from "./pin.js";
 import { INSTALLED_CODEX, main, ROOT, readJson } from "./workspace.js";
 
 const MANIFESTS = ["package.json", "package-lock.json"].map((name) => new URL(name, ROOT));
-const INSTALL_GUIDES = ["README.md", "packages/runtime/README.md", "packages/cli/README.md"];
 
 function npmInstall(...args: string[]): void {
   const shell = process.platform === "win32";
@@ -46,9 +47,7 @@ await main(async () => {
   const report = await movePin(version);
   const file = `.changeset/codex-${version.replaceAll(".", "-")}.md`;
   await writeFile(new URL(file, ROOT), changeset(report));
-  for (const guide of INSTALL_GUIDES.map((path) => new URL(path, ROOT))) {
-    const text = await readFile(guide, "utf8");
-    await writeFile(guide, text.replaceAll(`@openai/codex@${pinned}`, `@openai/codex@${version}`));
-  }
+  const guides = await moveInstallLines(fileURLToPath(ROOT), pinned, version);
+  console.log(`Rewrote the install lines in: ${guides.join(", ") || "no file"}`);
   console.log(`Moved the pin from ${pinned} to ${version}. Read ${file}, then run "npm test".`);
 });

@@ -22,9 +22,10 @@ test("the committed code comes from the bundle, in whatever order its keys are",
   }
 });
 
-test("a method with no known response type is named", async () => {
-  const { "account/logout": _, ...rest } = responses;
-  await expect(renderProtocol(bundle, pin.version, rest)).rejects.toThrow(
-    "No response type is known for account/logout.",
-  );
+test("each method with no known response type is named, with its real type as the likeliest", async () => {
+  const { "config/batchWrite": batch, "config/value/write": value, ...own } = responses;
+  const kept = { "config/batchWrite": batch, "config/value/write": value };
+  const { message } = await renderProtocol(bundle, pin.version, kept).catch((error) => error);
+  const likeliest = [...message.matchAll(/^ {2}(\S+): (\w+)/gm)].map(([, method, type]) => [method, type]);
+  expect(Object.fromEntries(likeliest)).toEqual(own);
 });

@@ -1,4 +1,5 @@
 import { methodsOf, normalize } from "@codex-harness/drift/schema";
+import { likelyResponses } from "./candidates.js";
 import { renderTable, renderTableTypes } from "./table.js";
 import { renderTypes } from "./types.js";
 import { renderValidators } from "./validators.js";
@@ -16,8 +17,11 @@ export async function renderProtocol(
   const methods = methodsOf(definitions, responseNames);
   const unmatched = methods.filter((method) => method.kind.endsWith("Request") && !method.result);
   if (unmatched.length > 0) {
-    const names = unmatched.map((method) => method.name).join(", ");
-    throw new Error(`No response type is known for ${names}. Add each to schema/responses.json.`);
+    const lines = unmatched.map(
+      (method) => `  ${method.name}: ${likelyResponses(method, methods, definitions).join(", ") || "none is likely"}`,
+    );
+    const advice = "Add each to schema/responses.json. The likely types, best first:";
+    throw new Error(`No response type is known for these methods. ${advice}\n${lines.join("\n")}`);
   }
   const roots = methods.flatMap(({ params, result }) => [params, result]).filter((name) => name !== undefined);
   const { modules, moduleOf } = renderValidators(definitions, roots);
