@@ -28,6 +28,6 @@ test.each(NAMES)("the methods listed for %s are what its sources name", (name) =
 });
 
 test("a version counts as tested only if CI runs the tests on it", () => {
-  const inCi = read(".ci/run").match(/(?<=^npm run test:codex -- )\S+$/gm);
+  const inCi = /^for version in (.+); do$/m.exec(read(".ci/run"))[1].split(" ");
   expect(inCi).toEqual(expect.arrayContaining(TESTED.map(({ version }) => version)));
 });
