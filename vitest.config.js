@@ -25,9 +25,11 @@ const LONG = [
   "packages/runtime/src/launcher/launcher.test.ts",
   "packages/runtime/src/reviewer/{confine,managed}.test.ts",
   "packages/runtime/src/sandbox/reads.test.ts",
-  "packages/sdk/src/differential.test.ts",
-  "packages/postgres/src/faults.test.ts",
-  "packages/cli/src/commands/{doctor,drift}.test.ts",
+  "packages/runtime/src/turn/faults.test.ts",
+  "packages/sdk/src/{differential,warm}.test.ts",
+  "packages/postgres/src/{faults,shared-server}.test.ts",
+  "packages/cli/src/commands/{doctor,drift,review}.test.ts",
+  "packages/cli/src/review/{change,formats}.test.ts",
   "tools/drift/src/{check,source/install}.test.ts",
 ];
 const quick = { ...everyday, exclude: [...always, ...LONG] };

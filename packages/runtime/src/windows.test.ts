@@ -34,7 +34,12 @@ test("the terminal is ended without a signal", async () => {
     },
   };
   const descendants = { record() {}, end() {} };
-  const session = new TerminalSession(pty, { descendants, log: { redact: String }, closeGraceMs: 1000 });
+  const session = new TerminalSession(pty, {
+    descendants,
+    profile: { clear() {} },
+    log: { redact: String },
+    closeGraceMs: 1000,
+  });
   await session.close();
   expect((await session.closed).code).toBe("connection_closed");
 });

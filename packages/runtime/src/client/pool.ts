@@ -3,7 +3,7 @@ import { abortError, after, checkOptions, deferred, unlessAborted } from "@codex
 import { CodexError } from "@codex-harness/protocol";
 import type { Codex } from "./codex.js";
 import { isResponsive } from "./liveness.js";
-import { warmUp } from "./preload.js";
+import { warmUp } from "./warm-up.js";
 
 export interface PoolOptions {
   /** Starts one server, as in `(signal) => connect({ signal })`. The signal aborts when the pool closes. */

@@ -1,5 +1,4 @@
 import { type ClientMethod, loadValidator, type NotificationMethod } from "@codex-harness/protocol";
-import type { Codex } from "./codex.js";
 
 const STAGES: Record<"opening" | "turn", { requests: ClientMethod[]; notifications: NotificationMethod[] }> = {
   opening: { requests: ["initialize", "account/read", "thread/start"], notifications: [] },
@@ -28,16 +27,4 @@ export async function preloadValidators(stage: keyof typeof STAGES, inbound: boo
     ...requests.flatMap((method) => parts.map((part) => loadValidator("clientRequest", method, part))),
     ...(inbound ? notifications : []).map((method) => loadValidator("notification", method, "params")),
   ]);
-}
-
-/** A server sets much up for its first thread. This one is not saved, has no turn and starts no MCP server. */
-export async function warmUp(codex: Codex): Promise<void> {
-  if (codex.pid === undefined) return;
-  const { config } = await codex.request("config/read", { cwd: codex.codexHome }, { needs: ["config.mcp_servers"] });
-  const off = Object.keys(config.mcp_servers as object).map((name) => [name, { enabled: false }]);
-  const quiet = {
-    mcp_servers: Object.fromEntries(off),
-    features: { apps: false, plugins: false, hooks: false, shell_snapshot: false },
-  };
-  await (await codex.startThread({ cwd: codex.codexHome, config: quiet, params: { ephemeral: true } })).close();
 }

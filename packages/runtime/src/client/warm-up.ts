@@ -1,0 +1,13 @@
+import type { Codex } from "./codex.js";
+
+/** A server sets much up for its first thread. This one is not saved, has no turn and starts no MCP server. */
+export async function warmUp(codex: Codex): Promise<void> {
+  if (codex.pid === undefined) return;
+  const { config } = await codex.request("config/read", { cwd: codex.codexHome }, { needs: ["config.mcp_servers"] });
+  const off = Object.keys(config.mcp_servers as object).map((name) => [name, { enabled: false }]);
+  const quiet = {
+    mcp_servers: Object.fromEntries(off),
+    features: { apps: false, plugins: false, hooks: false, shell_snapshot: false },
+  };
+  await (await codex.startThread({ cwd: codex.codexHome, config: quiet, params: { ephemeral: true } })).close();
+}
