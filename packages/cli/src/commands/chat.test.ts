@@ -51,15 +51,16 @@ test("a chat in a terminal streams, asks, steers, stops, and goes on after a res
 });
 
 test("a pasted block is one message, and nothing in it is a command or a key", async () => {
-  const { codexHome, cwd, model } = await home(() => "Heard");
+  // Each answer differs, since typing can redraw the last one.
+  const { codexHome, cwd, model } = await home(["First", "Second", "Third"]);
   const args = ["chat", "--codex-home", codexHome, "--cwd", cwd, "--state", folder()];
   const { terminal, exited, step, output } = inTerminal(args);
   await step("", /> /);
   expect(output(), "the terminal is asked to mark pastes").toContain("\x1b[?2004h");
   await step(`Read: ${paste("one\r/new\r\n\t$& é🙂\x03\r/quit")}`, /Read: \[paste 1: 4 lines]/);
-  await step(" please\r", /Heard/);
-  await step(`${paste("/new\r")}\r`, /Heard/);
-  await step(`${paste("a long line\r".repeat(5000))}\r`, /Heard/);
+  await step(" please\r", /First/);
+  await step(`${paste("/new\r")}\r`, /Second/);
+  await step(`${paste("a long line\r".repeat(5000))}\r`, /Third/);
   await step(`/model ${paste("gpt-5.4")}\r`, /Model: gpt-5.4/);
   expect(model.requests.map(({ prompt }) => prompt)).toEqual([
     "Read: one\n/new\n\t$& é🙂\x03\n/quit please",
