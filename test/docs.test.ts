@@ -69,6 +69,21 @@ test("the page on errors has every code, and the README every page", () => {
   expect(PAGES.filter((page) => page.startsWith("docs/") && !read("README.md").includes(`(${page})`))).toEqual([]);
 });
 
+test.each([
+  ["`connect`", "packages/runtime/src/client/connect.ts", "packages/transport/src/process/server.ts"],
+  ["`connect`", "packages/transport/src/rpc/connection.ts", "packages/transport/src/socket/attach.ts"],
+  ["Threads and turns", "packages/runtime/src/thread/options.ts"],
+  ["`createBridge`", "packages/bridge/src/api/options.ts"],
+])("the table of %s has every option in %s", (title, ...sources) => {
+  const table = read("docs/options.md")
+    .split("\n## ")
+    .find((section) => section.startsWith(title));
+  const listed = table.match(/^\| [^|]+/gm).join();
+  const shapes = sources.flatMap((source) => read(source).match(/: Shape<\w+> = \{.*?\};/gs)).join();
+  const names = shapes.match(/\w+(?=: ")/g);
+  expect(names.filter((name) => !new RegExp(`\`${name}[\`.]`).test(listed))).toEqual([]);
+});
+
 const EXAMPLES = {
   "stream.ts": [["Hello"], { code: 0, stdout: "Hello\ncompleted, 110 tokens\n" }],
   "ci-reviewer.ts": [

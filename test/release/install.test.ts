@@ -15,7 +15,8 @@ test("an install from git gives the command and the subpaths", () => {
   npm(project, "install", `git+${pathToFileURL(ROOT)}`);
   expect(npm(project, "exec", "--no", "codex-harness", "demo")).toContain("The sandbox refused the write");
 
-  const subpaths = PUBLISHED.filter(({ exports }) => exports).map(({ name }) => name.slice(1));
+  const packages = PUBLISHED.filter(({ exports, name }) => exports && !name.endsWith("/internal"));
+  const subpaths = [...packages.map(({ name }) => name.slice(1)), "codex-harness/runtime/ai-sdk"];
   const source = `
     const modules = await Promise.all(${JSON.stringify(subpaths)}.map((name) => import(name)));
     const classes = new Set(modules.map(({ CodexError }) => CodexError).filter(Boolean));
