@@ -7,7 +7,7 @@ import { type Database, keyOf } from "./database.js";
 import type { Membership } from "./membership.js";
 import { type Access, recordsOf, rolloutsOf, toJson } from "./records.js";
 
-export interface Owned {
+export interface OwnedRow {
   key: string;
   id: string;
   epoch: number;
@@ -32,7 +32,7 @@ export class PostgresLease implements Lease {
   readonly #parts: LeaseParts;
   readonly #over = new AbortController();
 
-  constructor({ key, id, epoch }: Owned, parts: LeaseParts) {
+  constructor({ key, id, epoch }: OwnedRow, parts: LeaseParts) {
     const access: Access = {
       repeats: true,
       read: (text, values = []) => this.#query(text, [key, ...values]),
@@ -73,7 +73,7 @@ export class PostgresLease implements Lease {
   }
 
   async markTaken(position: number): Promise<void> {
-    // It need not wait for the disk: any later commit that depends on it takes it along.
+    // This write need not wait for the disk. Any later commit that depends on it flushes it too.
     await this.#write(
       `changed AS (
         UPDATE @conversations SET taken = greatest(taken, $2) WHERE key IN (SELECT key FROM own)

@@ -5,7 +5,7 @@ import { inOrder } from "@codex-harness/internal";
 import type { CodexError } from "@codex-harness/protocol";
 import { type Database, keyOf } from "./database.js";
 import { listen } from "./hints.js";
-import { type Owned, PostgresLease } from "./lease.js";
+import { type OwnedRow, PostgresLease } from "./lease.js";
 import { Membership } from "./membership.js";
 import { toJson } from "./records.js";
 import { Results } from "./results.js";
@@ -174,7 +174,7 @@ export class PostgresLedger implements SharedLedger {
     const [room, { urgent }] = [host.room(), this.#results];
     this.#unsure = true;
     const values = [membership.id, room, urgent.map(({ key }) => key), urgent.map(({ position }) => position), all];
-    const rows = await this.#database.query<Owned & { posted: number }>(CLAIM, values);
+    const rows = await this.#database.query<OwnedRow & { posted: number }>(CLAIM, values);
     this.#unsure = false;
     if (membership !== this.#membership) return;
     for (const row of rows) {
@@ -186,7 +186,7 @@ export class PostgresLedger implements SharedLedger {
     }
   }
 
-  #leaseOn(row: Owned, membership: Membership): PostgresLease {
+  #leaseOn(row: OwnedRow, membership: Membership): PostgresLease {
     const lease: PostgresLease = new PostgresLease(row, {
       database: this.#database,
       membership,

@@ -53,7 +53,7 @@ export async function startBranch(
 ): Promise<StartedBranch> {
   const { signal } = options;
   const { threadId, lastTurnId, unfinishedThreadId } = branch;
-  // It need not exist. It shows in the catalog, and a fork here loads no project's settings.
+  // This folder need not exist. It marks the fork in the catalog, and keeps it from loading a project's settings.
   const cwd = `${codex.codexHome}/codex-harness-branch-${branch.token}`;
   const archive = (id: string): Promise<unknown> => codex.request("thread/archive", { threadId: id }).catch(unlessGone);
 

@@ -27,7 +27,7 @@ export interface Session {
   actions: { continue: Action; archive: Action };
 }
 
-const MOST_TITLE_CHARACTERS = 120;
+const MAX_TITLE_CHARACTERS = 120;
 const ACTIVITIES: Record<string, Activity> = { active: "active", idle: "idle", systemError: "error" };
 
 export const activityOf = ({ status }: Thread): Activity => ACTIVITIES[status?.type] ?? "unknown";
@@ -63,7 +63,7 @@ function oneLine(text: string): string {
   // A preview is the whole first message, and can be megabytes.
   const start = text.trimStart().slice(0, 1000);
   const characters = [...start.replace(/[\s\p{Cc}\u202a-\u202e\u2066-\u2069]+/gu, " ").trim()];
-  return characters.length > MOST_TITLE_CHARACTERS
-    ? `${characters.slice(0, MOST_TITLE_CHARACTERS - 1).join("")}…`
+  return characters.length > MAX_TITLE_CHARACTERS
+    ? `${characters.slice(0, MAX_TITLE_CHARACTERS - 1).join("")}…`
     : characters.join("");
 }

@@ -24,7 +24,7 @@ export interface SessionQuery {
   search?: string;
   /** Only local threads in exactly this folder. */
   cwd?: string;
-  /** Told of each remote that could not be listed whole. */
+  /** Hears of each remote that could not be listed whole. */
   onOffline?: (remoteName: string) => void;
   signal?: AbortSignal;
 }

@@ -2,7 +2,7 @@ import { type AcceptedChange, keyOf } from "./baseline/file.js";
 import type { Change, Use } from "./diff/changes.js";
 import { isAtLeast, type Severity } from "./diff/rules.js";
 
-export interface Gate {
+export interface GateOptions {
   /** What the project uses. Without a project, every change counts. */
   uses: Use[] | undefined;
   /** Whether our packages' tests pass on the new version. */
@@ -15,7 +15,7 @@ export interface Gate {
 /** Says of each change whether it counts, and which entries of the baseline apply. */
 export function judge(
   changes: Change[],
-  gate: Gate,
+  gate: GateOptions,
 ): { changes: Change[]; applied: AcceptedChange[]; stale: AcceptedChange[] } {
   const entries = new Map(gate.accepted.map((entry) => [keyOf(entry), entry]));
   const applied = new Map<string, AcceptedChange>();

@@ -8,10 +8,10 @@ export interface SharedStore extends Store {
   /** For a conversation that no host owns yet. */
   rolloutsOf(conversationId: string): Rollouts;
   /** Ends a copy in one step, after which hosts may take the conversation up. */
-  adopt(conversationId: string, adoption: Adoption): Promise<void>;
+  adopt(conversationId: string, adoption: ImportedConversation): Promise<void>;
 }
 
-export interface Adoption {
+export interface ImportedConversation {
   /** The messages whose ids the conversation has seen. One with no result is in its work. */
   messages: { id: string; result?: unknown; expiresAt?: number }[];
   rememberMs: number;

@@ -98,7 +98,7 @@ async function start(opening: Opening, { seedFrom: from }: Binding): Promise<Thr
   });
   const thread = await codex.startThread(withTools(opening));
   return bind(opening, thread, async () => {
-    // As the user's text, so that old tool results gain no authority.
+    // The seed goes in as the user's text, so that old tool results gain no authority.
     const items = [{ type: "message", role: "user", content: [{ type: "input_text", text: seed }] }];
     if (seed) await codex.request("thread/inject_items", { threadId: thread.id, items }, { signal: options.signal });
     return {};

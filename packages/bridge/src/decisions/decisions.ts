@@ -10,7 +10,7 @@ import type { HostCalls } from "../telemetry/host-calls.js";
 /** What a decision needs of the turn that asks. */
 export type Asker = Pick<ActiveTurn, "sender" | "openDecision" | "isSuspended">;
 
-export interface Showing<Value> {
+export interface ShownDecision<Value> {
   id: string;
   /** Aborts once it is settled or has expired. */
   signal: AbortSignal;
@@ -31,7 +31,7 @@ export interface DecisionPlan<Value> {
   timeoutMs?: number;
   signal: AbortSignal | undefined;
   /** Gives the handle, and what shows the decision to the host. A failure of that leaves it undecided. */
-  prepare(showing: Showing<Value>): { handle: Handle; show(): unknown };
+  prepare(showing: ShownDecision<Value>): { handle: Handle; show(): unknown };
 }
 
 /** The approvals and questions of one bridge that wait for a person. */

@@ -2,7 +2,7 @@ import type { ToolRequestUserInputParams, ToolRequestUserInputResponse } from "@
 import type { Prompt, Question } from "../api/question.js";
 import type { ActiveTurn } from "../state/active-turn.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
-import type { Decisions, Showing } from "./decisions.js";
+import type { Decisions, ShownDecision } from "./decisions.js";
 
 type Texts = (string | undefined)[];
 
@@ -45,7 +45,7 @@ export async function askQuestion(
 }
 
 function questionOf(
-  { id, signal, settle }: Showing<Texts>,
+  { id, signal, settle }: ShownDecision<Texts>,
   prompts: Prompt[],
   { conversationId, sender }: ActiveTurn,
 ): Question {

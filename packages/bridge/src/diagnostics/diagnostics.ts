@@ -70,7 +70,7 @@ export async function diagnose(
 async function approved({ calls, approvals }: DiagnosticsParts, note: string, signal?: AbortSignal): Promise<boolean> {
   // No id is shown before the answer is yes.
   const request = { kind: "diagnostics", threadId: "", itemId: "", note } as const;
-  // It belongs to no turn, so there is nothing to store.
+  // This approval belongs to no turn, so there is nothing to store.
   const asker: Asker = {
     sender: undefined,
     isSuspended: false,

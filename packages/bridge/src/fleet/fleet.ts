@@ -7,14 +7,14 @@ import { BindingCell } from "../ledger/binding.js";
 import { fromStore, Records } from "../ledger/store/records.js";
 import { Transcript } from "../ledger/transcript.js";
 import { charactersOf, MAX_DURABLE_CHARACTERS, MAX_DURABLE_MESSAGES, queueFull } from "../runner/admission.js";
-import type { Accepted, Conversations, Poster, View } from "../runner/conversations.js";
+import type { Accepted, Conversations, LocalCaller, View } from "../runner/conversations.js";
 import type { RunnerParts } from "../runner/parts.js";
 import type { Command } from "../state/commands.js";
 import type { Verdict } from "../state/work.js";
 import { isMessage, needsModel, REMEMBER_MS } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
+import { OwnedConversation } from "./owned-conversation.js";
 import { fromResult } from "./results.js";
-import { Tenure } from "./tenure.js";
 
 const MAX_CLAIMS_AT_ONCE = 16;
 /** How long a command that waits for no turn may go without a result. It outlasts a dead owner's lease. */
@@ -27,13 +27,13 @@ export class Fleet implements Conversations {
   readonly #ledger: SharedLedger;
   readonly #callsOf: (conversationId: string) => HostCalls;
   readonly #log: Log;
-  readonly #tenures = new Map<Lease, Tenure>();
-  readonly #latest = new Map<string, Tenure>();
+  readonly #owned = new Map<Lease, OwnedConversation>();
+  readonly #latest = new Map<string, OwnedConversation>();
   /** Those that have yet to get their first place here. */
-  readonly #newcomers = new Set<Tenure>();
+  readonly #newcomers = new Set<OwnedConversation>();
   readonly #lines = new Map<string, { inOrder: ReturnType<typeof inOrder>; calls: number }>();
   /** By conversation and command: who waits here. An outcome from this process is whole, with its items. */
-  readonly #posters = new Map<string, Poster & { tell(outcome: ChatOutcome): void }>();
+  readonly #posters = new Map<string, LocalCaller & { tell(outcome: ChatOutcome): void }>();
   readonly #waits = new Set<AbortController>();
   #changed = deferred();
   #lastRoom = 0;
@@ -52,14 +52,14 @@ export class Fleet implements Conversations {
       this.#ledger.join({
         room: () => this.#room(),
         hasFreePlace: () => this.#startsTurns() && this.#parts.scheduler.free > 0,
-        onWork: (lease) => (this.#tenures.get(lease) ?? this.#begin(lease)).hear(),
+        onWork: (lease) => (this.#owned.get(lease) ?? this.#begin(lease)).hear(),
         onRoomChanged: () => this.#reviewAll(),
         onError: (error) => this.#log.write("warn", error.message),
       }),
     );
   }
 
-  post(id: string, make: () => Command | Promise<Command>, poster: Poster = {}): Promise<Accepted> {
+  post(id: string, make: () => Command | Promise<Command>, poster: LocalCaller = {}): Promise<Accepted> {
     return this.#inLine(id, async () => {
       const command = outliving(await make());
       const job = command.type === "job" ? command.job : undefined;
@@ -126,18 +126,18 @@ export class Fleet implements Conversations {
 
   async drain(): Promise<void> {
     if (this.#state === "open") this.#state = "draining";
-    for (const { runner } of this.#tenures.values()) runner?.handOver();
+    for (const { runner } of this.#owned.values()) runner?.handOver();
     this.#reviewAll();
-    while (this.#state === "draining" && this.#tenures.size > 0) await this.#changed.promise;
+    while (this.#state === "draining" && this.#owned.size > 0) await this.#changed.promise;
   }
 
   async stop(): Promise<void> {
     this.#state = "stopped";
     this.#changed.resolve();
     // No place that one conversation gives back may start another's turn.
-    for (const { runner } of this.#tenures.values()) runner?.pause();
+    for (const { runner } of this.#owned.values()) runner?.pause();
     await Promise.all([...this.#lines.values()].map((line) => line.inOrder(() => {})));
-    while (this.#tenures.size > 0) await Promise.all([...this.#tenures.values()].map((tenure) => tenure.end()));
+    while (this.#owned.size > 0) await Promise.all([...this.#owned.values()].map((owned) => owned.end()));
   }
 
   async close(): Promise<void> {
@@ -157,15 +157,15 @@ export class Fleet implements Conversations {
   /** When every host is full, each still lets one conversation join its line, or those that it has warm would starve the rest. */
   #room(): number {
     if (!this.#startsTurns()) return 0;
-    for (const tenure of this.#newcomers) if (!tenure.wantsPlace) this.#newcomers.delete(tenure);
+    for (const owned of this.#newcomers) if (!owned.wantsPlace) this.#newcomers.delete(owned);
     const places = Math.max(this.#parts.scheduler.free, this.#ledger.othersHaveRoom ? 0 : 1);
     this.#lastRoom = Math.max(0, Math.min(places, MAX_CLAIMS_AT_ONCE) - this.#newcomers.size);
     return this.#lastRoom;
   }
 
-  #begin(lease: Lease): Tenure {
+  #begin(lease: Lease): OwnedConversation {
     const id = lease.conversationId;
-    const tenure = new Tenure(lease, {
+    const owned = new OwnedConversation(lease, {
       bridge: this.#parts,
       calls: this.#callsOf(id),
       predecessor: this.#latest.get(id)?.ended.promise,
@@ -174,18 +174,18 @@ export class Fleet implements Conversations {
       othersHaveRoom: () => this.#ledger.othersHaveRoom,
       onChange: () => this.#lookIfRoomier(),
     });
-    this.#tenures.set(lease, tenure);
-    this.#latest.set(id, tenure);
-    this.#newcomers.add(tenure);
-    void tenure.ended.promise.then(() => {
-      this.#tenures.delete(lease);
-      if (this.#latest.get(id) === tenure) this.#latest.delete(id);
-      this.#newcomers.delete(tenure);
+    this.#owned.set(lease, owned);
+    this.#latest.set(id, owned);
+    this.#newcomers.add(owned);
+    void owned.ended.promise.then(() => {
+      this.#owned.delete(lease);
+      if (this.#latest.get(id) === owned) this.#latest.delete(id);
+      this.#newcomers.delete(owned);
       this.#changed.resolve();
       this.#changed = deferred();
       this.#lookIfRoomier();
     });
-    return tenure;
+    return owned;
   }
 
   #lookIfRoomier(): void {
@@ -193,7 +193,7 @@ export class Fleet implements Conversations {
   }
 
   #reviewAll(): void {
-    for (const tenure of this.#tenures.values()) tenure.review();
+    for (const owned of this.#owned.values()) owned.review();
   }
 
   async #inLine<Value>(id: string, work: () => Promise<Value>): Promise<Value> {

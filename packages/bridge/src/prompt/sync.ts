@@ -23,7 +23,7 @@ export interface TurnToSync {
   signal: AbortSignal;
 }
 
-export interface Synced {
+export interface SyncResult {
   params: Pick<TurnStartParams, "collaborationMode">;
   /** Goes in front of the user's message. */
   input: UserInput[];
@@ -45,7 +45,7 @@ export async function syncInstructions(
   turn: TurnToSync,
   before: SentInstructions,
   store: (sent: SentInstructions) => Promise<void>,
-): Promise<Synced> {
+): Promise<SyncResult> {
   const { codex, threadId, prompt, heartbeat, signal } = turn;
   const sent: SentInstructions = {
     ...sentAtStart(prompt.thread),

@@ -7,7 +7,7 @@ import type { Verdict } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
 
 /** What a command has only in the process that posted it. */
-export interface Poster {
+export interface LocalCaller {
   inContext?: InContext;
   /** The work of a `hold` task. */
   held?: (session: Session, claim: Claim) => Promise<void>;
@@ -33,7 +33,7 @@ export interface Conversations {
   /** Opens the store, and takes up the work that it holds. */
   open(): Promise<void>;
   /** Commands keep the order of these calls, however long `make` takes. */
-  post(id: string, make: () => Command | Promise<Command>, poster?: Poster): Promise<Accepted>;
+  post(id: string, make: () => Command | Promise<Command>, poster?: LocalCaller): Promise<Accepted>;
   /** The outcome of a durable message. Nothing when the id is unknown. */
   find(id: string, messageId: string): Promise<{ result: Promise<ChatOutcome> } | undefined>;
   /** Resolves to whether this call settled the decision. */

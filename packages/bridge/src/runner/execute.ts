@@ -4,7 +4,7 @@ import type { Settings } from "../api/settings.js";
 import type { Command } from "../state/commands.js";
 import { isMessage, type Job } from "../state/work.js";
 import { requireRoom } from "./admission.js";
-import type { Accepted, Poster } from "./conversations.js";
+import type { Accepted, LocalCaller } from "./conversations.js";
 import type { RunnerParts } from "./parts.js";
 import type { Runner } from "./runner.js";
 import { requireAllowed } from "./tasks.js";
@@ -14,7 +14,12 @@ const LOCKED = "Switching the model or the effort";
 export const completedWith = (output?: unknown): ChatOutcome => ({ status: "completed", ...notBegun(), output });
 
 /** Carries a command out on the conversation's runner. It resolves as soon as the next command may follow. */
-export async function execute(parts: RunnerParts, runner: Runner, command: Command, poster: Poster): Promise<Accepted> {
+export async function execute(
+  parts: RunnerParts,
+  runner: Runner,
+  command: Command,
+  poster: LocalCaller,
+): Promise<Accepted> {
   const { binding } = runner.claim;
   const done = (output?: unknown): Accepted => accepted(runner, Promise.resolve(completedWith(output)));
   switch (command.type) {
@@ -45,7 +50,7 @@ function accepted(runner: Runner, result: Promise<ChatOutcome>, duplicate = fals
   return { duplicate, stored, result: () => result };
 }
 
-async function postJob({ codex }: RunnerParts, runner: Runner, given: Job, poster: Poster): Promise<Accepted> {
+async function postJob({ codex }: RunnerParts, runner: Runner, given: Job, poster: LocalCaller): Promise<Accepted> {
   const { claim, cell, calls } = runner;
   const { supervised } = codex;
   let job = given;

@@ -5,7 +5,7 @@ import type { LiveTurn } from "./live-turn.js";
 
 const MAX_NOTE_CHARACTERS = 2000;
 
-export interface Following {
+export interface FollowOptions {
   /** Keeps the assistant's text from the host's stream. */
   quiet?: boolean;
   onEvent?(event: TurnEvent): void;
@@ -18,7 +18,7 @@ export async function follow(
   calls: HostCalls,
   turn: LiveTurn,
   events: Turn,
-  { quiet, onEvent, onCompacted }: Following,
+  { quiet, onEvent, onCompacted }: FollowOptions,
 ): Promise<Outcome> {
   const { threadId } = turn.place;
   const stream = calls.host.onEvent?.bind(calls.host, calls.conversationId);

@@ -14,7 +14,7 @@ import { canAttach, cutShort } from "../state/recovery.js";
 import { isDurable, isMessage, type Job, type Message, type Task } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
 import { chatTurn } from "./chat-turn.js";
-import type { Poster } from "./conversations.js";
+import type { LocalCaller } from "./conversations.js";
 import { heartbeatTurn } from "./heartbeat-turn.js";
 import { LiveTurn, ToolCalls } from "./live-turn.js";
 import { compactionTurn, draftCheckFor, type TurnResult, type TurnRun } from "./model-turn.js";
@@ -106,7 +106,7 @@ export class Jobs {
   }
 
   /** Runs a job that does not need the model. Its value is the outcome's `output`. */
-  async runTask({ type }: Task, held: Poster["held"]): Promise<Effect[]> {
+  async runTask({ type }: Task, held: LocalCaller["held"]): Promise<Effect[]> {
     const { cell, claim, calls, replies, ends } = this.#parts;
     const { session, toolCalls } = this;
     const profile = (): Promise<TurnProfile> => this.#profile();

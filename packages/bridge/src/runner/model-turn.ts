@@ -8,7 +8,7 @@ import { syncInstructions } from "../prompt/sync.js";
 import type { Binding } from "../state/binding.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
 import { DraftCheck } from "../tools/draft-check.js";
-import { type Following, follow } from "./follow.js";
+import { type FollowOptions, follow } from "./follow.js";
 import type { LiveTurn } from "./live-turn.js";
 import type { WorkCell } from "./work-cell.js";
 
@@ -30,14 +30,14 @@ export interface TurnResult {
   finish?(): void;
 }
 
-export interface ModelTurn extends Pick<Following, "quiet" | "onEvent"> {
+export interface ModelTurn extends Pick<FollowOptions, "quiet" | "onEvent"> {
   input: UserInput[];
   onSent?(turn: Turn): void;
 }
 
-type Bound = NonNullable<Binding["thread"]>;
+type BoundThread = NonNullable<Binding["thread"]>;
 
-const changeThread = ({ binding }: TurnRun, change: (thread: Bound) => Partial<Bound>): Promise<void> =>
+const changeThread = ({ binding }: TurnRun, change: (thread: BoundThread) => Partial<BoundThread>): Promise<void> =>
   binding.update(({ thread }) => ({ thread: thread && { ...thread, ...change(thread) } }));
 
 /** The summary need not hold the files and instructions that went with an earlier message. */

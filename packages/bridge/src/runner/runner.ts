@@ -9,7 +9,7 @@ import { fromStored } from "../state/stored-outcome.js";
 import type { Verdict } from "../state/work.js";
 import { holds, isMessage, isUnfinished, type Job, type Message, needsModel, type Task } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
-import type { Poster } from "./conversations.js";
+import type { LocalCaller } from "./conversations.js";
 import { Jobs } from "./jobs.js";
 import { Outbox } from "./outbox.js";
 import type { RunnerParts } from "./parts.js";
@@ -17,7 +17,7 @@ import { Steering } from "./steering.js";
 import { WorkCell } from "./work-cell.js";
 
 /** Whoever waits in this process for a job. */
-interface Caller extends Poster {
+interface Caller extends LocalCaller {
   result: Deferred<ChatOutcome>;
   /** Whether the job is known to be stored. */
   stored?: boolean;
@@ -109,7 +109,7 @@ export class Runner {
     this.#advance();
   }
 
-  post(job: Job, caller: Poster): Posted {
+  post(job: Job, caller: LocalCaller): Posted {
     const inContext = caller.inContext && (this.calls.spans?.inTraceOf(job, caller.inContext) ?? caller.inContext);
     const waiting: Caller = { ...caller, inContext, result: deferred() };
     this.#callers.set(job.id, waiting);

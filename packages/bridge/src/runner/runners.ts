@@ -4,7 +4,7 @@ import type { Ledger } from "../ledger/ledger.js";
 import type { Command } from "../state/commands.js";
 import { isUnfinished, type Verdict } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
-import type { Accepted, Conversations, Poster } from "./conversations.js";
+import type { Accepted, Conversations, LocalCaller } from "./conversations.js";
 import { execute } from "./execute.js";
 import type { RunnerParts } from "./parts.js";
 import { Runner } from "./runner.js";
@@ -51,7 +51,7 @@ export class Runners implements Conversations {
     await Promise.all(Array.from({ length: RECOVERED_AT_ONCE }, work));
   }
 
-  post(id: string, make: () => Command | Promise<Command>, poster: Poster = {}): Promise<Accepted> {
+  post(id: string, make: () => Command | Promise<Command>, poster: LocalCaller = {}): Promise<Accepted> {
     return this.#admit(id, async (runner) => execute(this.#parts, runner, await make(), poster));
   }
 

@@ -54,7 +54,7 @@ export function steerable(running: Running | undefined, inbox: Job[], queueMode:
   let [behindAny, behindOwn] = [false, false];
   return leading(inbox, isMessage).filter((message) => {
     const isOwn = maySharePlace(first, message);
-    // Only a message that came during the turn is meant for it, and even that keeps behind its sender's earlier one.
+    // A message may pass others in line only if it came during this turn. It never passes one from its own sender.
     const steers =
       isOwn && modeOf(message, queueMode) === "steer" && !behindOwn && !(behindAny && waited.has(message.id));
     behindAny ||= !steers;

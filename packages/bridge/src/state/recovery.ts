@@ -16,7 +16,7 @@ export function durablePart(work: Work): Work {
     const unsent = isMessage(job) ? batches.flatMap(({ messages }) => messages) : [job];
     return { ...part, inbox: [...unsent, ...part.inbox] };
   }
-  // Its batch has the text.
+  // The running job is stored without its input, which its batch holds already.
   return {
     ...part,
     decisions: work.decisions,

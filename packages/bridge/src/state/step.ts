@@ -153,7 +153,7 @@ function stepRunning(work: Work, running: Running, event: WorkEvent, now: number
         : only(work);
     }
     case "joined":
-      // Its text may be a secret, and the question records any that is not.
+      // A message that answers a question may be a secret, so its text is dropped here. The question records other answers.
       return only(
         change({
           batches: [...batches, { clientId: "", messages: [{ ...event.message, input: [] }], state: "taken" }],

@@ -73,7 +73,7 @@ async function persist(
     };
     turn.record({ type: "tool", callId: call.callId, tool: call.name, sender: call.sender, success, ...kept });
   } catch (error) {
-    // It may have been about to remove a secret.
+    // The call is left out of the transcript, since the hook may have been about to remove a secret.
     calls.log.failure("toolResultPersist", error);
   }
 }

@@ -19,7 +19,7 @@ export class Toolbox extends PlainToolbox {
   async matches(thread: { id: string; tools: string }, codex: Codex, signal?: AbortSignal): Promise<boolean> {
     if (!isFromFirstRelease(thread.tools)) return thread.tools === this.fingerprint;
     if (thread.tools === firstReleaseFingerprint(this.specs, this.builtIn)) return true;
-    // That fingerprint covers the wording too, so only the tools themselves show what has changed.
+    // The older kind of fingerprint covers descriptions too, so only the rollout can show whether more has changed.
     const started = await toolsInRollout(codex, thread.id, signal);
     return started !== undefined && toolsFingerprint(started, this.builtIn) === this.fingerprint;
   }

@@ -30,7 +30,7 @@ import {
   timeoutOption,
 } from "../command.js";
 import { print, printError, printJson, progress } from "../terminal/output.js";
-import { readPrompt, type Words } from "../terminal/prompt.js";
+import { type PromptArguments, readPrompt } from "../terminal/prompt.js";
 import { describeUsage, showTurn } from "../terminal/turn-view.js";
 
 interface Flags extends CommonFlags {
@@ -88,7 +88,7 @@ function parseOverride(text: string, earlier: object = {}): object {
   }
 }
 
-async function runTurn(words: Words, flags: Flags, signal: AbortSignal): Promise<void> {
+async function runTurn(words: PromptArguments, flags: Flags, signal: AbortSignal): Promise<void> {
   const { json, jsonl, maxTokens, maxSteps, outputLastMessage: file } = flags;
   const outputSchema = flags.outputSchema === undefined ? undefined : await readSchema(flags.outputSchema);
   if (file !== undefined) existingFolder("The folder of -o", dirname(file));

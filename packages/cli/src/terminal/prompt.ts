@@ -6,7 +6,7 @@ import { printError, progress } from "./output.js";
 
 const MAX_INPUT_BYTES = 4 * 1024 * 1024;
 
-export interface Words {
+export interface PromptArguments {
   prompt: string | undefined;
   /** Present when standard input is to follow the prompt. */
   dash: string | undefined;
@@ -14,7 +14,7 @@ export interface Words {
 
 /** Standard input is waited for only when it was asked for. */
 export async function readPrompt(
-  { prompt = "-", dash }: Words,
+  { prompt = "-", dash }: PromptArguments,
   signal: AbortSignal,
 ): Promise<{ text: string } & AsyncDisposable> {
   const readsInput = prompt === "-" || dash !== undefined;

@@ -81,7 +81,7 @@ async function startLoggedIn(options: ConnectOptions): Promise<Server> {
     await connection.close();
     throw error;
   }
-  // Only a start can say that a login is kept in memory, and such a server would not have read the home's.
+  // Keeping a login in memory is a start-up setting, and it hides the home's login. So we looked first, and now restart.
   await connection.close();
   return startLoggedIn({ ...options, apiKey: fromEnvironment });
 }

@@ -60,7 +60,7 @@ export class Pool implements AsyncDisposable {
   async ready(): Promise<void> {
     const member = this.#withRoom();
     const codex = await member.started;
-    // It only saves time, and what makes it fail shows again at the first real thread.
+    // The warm-up only saves time, and what makes it fail shows again at the first real thread.
     member.warm ??= warmUp(codex).catch(() => {});
     await member.warm;
   }

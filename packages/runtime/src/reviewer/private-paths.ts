@@ -29,7 +29,7 @@ const LATE_DATABASES = ["thread_history_1.sqlite", "turn_metadata_1.sqlite"];
 const IN_HOME = [".ssh", ".aws", ".netrc", ".npmrc", ".git-credentials"];
 const IN_CONFIG_HOME = ["git/credentials", "gh"];
 
-export interface Surroundings {
+export interface ReviewerPlaces {
   cwd: string;
   codexHome: string;
   /** The folders that settings name for Codex's databases, the one in force first. */
@@ -45,7 +45,7 @@ export function isWithin(path: string, folder: string): boolean {
 }
 
 /** What a reviewer's sandbox hides by default, and what it cannot hide because the review needs it. */
-export function privatePaths(sandbox: SandboxDetail, where: Surroundings): { hidden: string[]; exposed: string[] } {
+export function privatePaths(sandbox: SandboxDetail, where: ReviewerPlaces): { hidden: string[]; exposed: string[] } {
   const { cwd, binary, env } = where;
   const { writableRoots = [], readableRoots = [], denyRead = [] } = sandbox;
   const codexFiles = [binary, join(binary, "../../codex-path"), join(binary, "../../codex-resources")];
@@ -79,7 +79,7 @@ export function privatePaths(sandbox: SandboxDetail, where: Surroundings): { hid
   return { hidden: paths.filter((path) => !isCovered(path)), exposed };
 }
 
-function candidates({ network }: SandboxDetail, { codexHome, databaseHomes, env }: Surroundings): string[] {
+function candidates({ network }: SandboxDetail, { codexHome, databaseHomes, env }: ReviewerPlaces): string[] {
   const named = (name: string): string[] => [process.env[name] ?? "", env[name] ?? ""].filter(isAbsolute);
   const inside = (folders: string[], names: string[]): string[] =>
     folders.flatMap((folder) => names.map((name) => join(folder, name)));

@@ -85,6 +85,6 @@ async function codexFiles({ connection }: Server): Promise<string[]> {
   const [first = "", ...args] = stdout.split("\n");
   const binary = basename(first).includes("bwrap") ? args[args.indexOf("--") + 1] : first;
   if (!binary?.startsWith("/")) return [];
-  // Its package keeps rg and bwrap beside it.
+  // Codex's package keeps rg and bwrap beside the binary.
   return [binary, ...["codex-path", "codex-resources"].map((name) => join(dirname(binary), "..", name))];
 }

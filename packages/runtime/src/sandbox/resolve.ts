@@ -60,7 +60,7 @@ export function resolveSandbox(
   const real = (path: string): string => (local ? realPath(absolute(path)) : absolute(path));
   const readableRoots = own.readableRoots ?? thread.readableRoots;
   const denied = [...new Set([...(thread.denyRead ?? []), ...(own.denyRead ?? [])].map(real))];
-  // Nor can it mount inside what it has hidden, and then no command starts at all.
+  // The sandbox cannot mount inside a folder that it has hidden. If asked to, it starts no command at all.
   const isCovered = (path: string): boolean =>
     denied.some((other) => other !== path && path.startsWith(join(other, sep)));
   const detail = {

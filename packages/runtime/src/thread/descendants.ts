@@ -2,7 +2,7 @@ import { CodexError, type Thread } from "@codex-harness/protocol";
 import type { Connection } from "@codex-harness/transport";
 import { paged } from "../link/pages.js";
 
-const MOST_DESCENDANTS = 1000;
+const MAX_DESCENDANTS = 1000;
 
 /**
  * Every thread that was spawned below one and is not archived, each freshly read. Codex's own query misses
@@ -43,7 +43,7 @@ export async function descendantsOf(
     for (const [id, thread] of known) {
       if (thread?.parentThreadId !== threadId) continue;
       if (family.has(id)) throw new CodexError("invalid_reply", `Thread ${id} is its own ancestor.`);
-      if (family.add(id).size > MOST_DESCENDANTS) throw tooMany();
+      if (family.add(id).size > MAX_DESCENDANTS) throw tooMany();
     }
   }
   return [...family]
@@ -69,13 +69,13 @@ async function* agentsIn(turns: AsyncIterable<Thread["turns"][number]>): AsyncGe
 async function* limited<Row>(rows: AsyncIterable<Row>): AsyncGenerator<Row> {
   let count = 0;
   for await (const row of rows) {
-    if (++count > MOST_DESCENDANTS) throw tooMany();
+    if (++count > MAX_DESCENDANTS) throw tooMany();
     yield row;
   }
 }
 
 const tooMany = (): CodexError =>
-  new CodexError("input_too_large", `The thread has over ${MOST_DESCENDANTS} descendants.`);
+  new CodexError("input_too_large", `The thread has over ${MAX_DESCENDANTS} descendants.`);
 
 function unlessGone(error: CodexError): undefined {
   if (error.code !== "thread_not_found") throw error;

@@ -13,7 +13,7 @@ import { RunningHooks } from "./running-hooks.js";
 import { ThreadSpans } from "./spans.js";
 
 /** What the router knows about a thread. */
-interface Surroundings {
+interface RouterView {
   /** Each sub-agent's id, with its running turn. */
   subAgents(): Promise<Map<string, string | undefined>>;
   subAgentRunsHook(): boolean;
@@ -58,7 +58,7 @@ export class Lane implements Track {
   inContext: InContext = AsyncLocalStorage.snapshot();
   /** Absent without a tracer. */
   readonly spans: ThreadSpans | undefined;
-  readonly #surroundings: Surroundings;
+  readonly #surroundings: RouterView;
   readonly #toldWarnings = new Set<string>();
   readonly #hooks = new RunningHooks();
   readonly #line = new Set<TrackedTurn>();
@@ -69,7 +69,7 @@ export class Lane implements Track {
   #held: { notifications: Notification[]; released: Deferred<void> } | undefined;
   readonly #owedAnswers = new Set<AnyRequest>();
 
-  constructor(link: Link, threadId: string, surroundings: Surroundings) {
+  constructor(link: Link, threadId: string, surroundings: RouterView) {
     this.link = link;
     this.threadId = threadId;
     this.#surroundings = surroundings;

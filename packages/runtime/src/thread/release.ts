@@ -35,7 +35,7 @@ export async function detachThread(router: Router, lane: Lane): Promise<void> {
   if (!router.isOpen(lane) || lane.link.connection.signal.aborted) return;
   const threadIds = [lane.threadId, ...(await router.subAgentsOf(lane)).keys()];
   await release(lane, () => Promise.all(threadIds.map((id) => unsubscribe(lane, id))));
-  // Only now, since a request for a thread that is not open is refused.
+  // The lane closes last. Once it has, we would refuse the thread's requests, which are for the next client to answer.
   router.close(lane);
 }
 

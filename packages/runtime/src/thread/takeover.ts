@@ -13,7 +13,7 @@ export async function takeOver(lane: Lane): Promise<string | undefined> {
   lane.markBusy();
   const { data } = await connection.request("thread/turns/list", { threadId: lane.threadId, limit: 1 });
   const turn = data.find(({ status }) => status === "inProgress");
-  // It may have ended before we listened.
+  // The turn may have ended before we listened.
   if (!turn) return void lane.markIdle();
   const first = turn.items.find((item) => item.type === "userMessage");
   if (!isOurs(first?.clientId)) return undefined;

@@ -114,7 +114,7 @@ export class Thread implements AsyncDisposable {
       checkOptions(limits, TURN_OPTIONS);
       return { ...compaction(this.#lane), ready: () => this.#ready(this.#sandboxFor(undefined)) };
     };
-    // Its one model call holds the whole history, and a budget must not keep a thread from shrinking.
+    // A compaction's one model call holds the whole history, and a budget must not keep a thread from shrinking.
     const control = { ...settingsFor(this.#options, limits), maxTokens: undefined, maxSteps: undefined, signal };
     return new TurnMachine(this.#lane, prepare, control);
   }
@@ -201,7 +201,7 @@ export class Thread implements AsyncDisposable {
     }
     if (this.#unsaved && changesReads) await this.#save();
     await reopen(lane, opening).catch((error: CodexError) => {
-      // Its first turn was stopped before the model was asked, so it has no script.
+      // A thread that Codex never saved was stopped before the model was asked, so it has no script to end.
       if (error.code !== "thread_not_found" || !this.#unsaved || changesReads) throw error;
       lane.loadedWith = opening;
     });

@@ -62,7 +62,7 @@ function contentOf(result: ToolResult): DynamicToolCallOutputContentItem[] {
     if (typeof part === "string") return { type: "inputText", text: part };
     const base64 = typeof part.data === "string" ? part.data : Buffer.from(part.data).toString("base64");
     const imageUrl = `data:${part.mimeType};base64,${base64}`;
-    // It would stay in the history, and could fail every later turn.
+    // A bad image would stay in the history, and could fail every later turn.
     checkImage(imageUrl, "The tool's image");
     return { type: "inputImage", imageUrl };
   });

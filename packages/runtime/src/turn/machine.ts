@@ -192,7 +192,7 @@ export class TurnMachine<Output> implements Turn<Output> {
     this.#receiveOwn(state, { method: "turn/started", params: { turn } });
     this.#record.catchUp(turn.items);
     if (turn.status === "inProgress") this.#watchDeadlines();
-    // That is how a turn reads whose server died under it.
+    // Codex reads a turn back as interrupted, with no end time, when its server died under it.
     else if (turn.status === "interrupted" && !turn.completedAt) {
       this.#end(
         "lost",

@@ -96,6 +96,6 @@ function signal(pid: number, name: NodeJS.Signals): void {
   try {
     process.kill(pid, name);
   } catch {
-    // It has gone already, or it is not ours to end; the next look tells which.
+    // The process has gone already, or is not ours to end; the next look tells which.
   }
 }

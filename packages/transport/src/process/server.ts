@@ -54,7 +54,7 @@ export interface Server extends ServerInfo {
 
 // Servers that start at once on a new home race to create its database, and the losers exit.
 const START_RACE = /failed to initialize sqlite state runtime/;
-const MOST_STARTS = 8;
+const MAX_STARTS = 8;
 
 /** Starts `codex app-server` and shakes hands. If that fails, no process is left. */
 export async function startServer(options: ServerOptions = {}): Promise<Server> {
@@ -69,7 +69,7 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
     } catch (error) {
       await connection.close();
       const raced = error instanceof CodexError && START_RACE.test(String(error.details.stderr));
-      if (!raced || attempt === MOST_STARTS) throw error;
+      if (!raced || attempt === MAX_STARTS) throw error;
       launch.log.write("debug", "Codex lost a race to set up its home, so it is started again.");
       await sleep(backoffMs(attempt));
     }

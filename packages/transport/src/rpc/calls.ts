@@ -25,7 +25,7 @@ interface Call extends Slot {
   settle(outcome: { result: unknown } | CodexError): void;
 }
 
-const MOST_RETRIES = 5;
+const MAX_RETRIES = 5;
 
 /** The requests that we have made and that have not ended. */
 export class Calls {
@@ -121,7 +121,7 @@ export class Calls {
   }
 
   #refused(call: Call, error: CodexError): void {
-    if (error.code !== "overloaded" || call.retries >= MOST_RETRIES) return call.settle(error);
+    if (error.code !== "overloaded" || call.retries >= MAX_RETRIES) return call.settle(error);
     this.#log.write("debug", `Codex is overloaded, so ${call.method} will be sent again.`);
     this.#outbox.release(call);
     call.cancelRetry?.();

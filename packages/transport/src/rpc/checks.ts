@@ -12,7 +12,7 @@ export interface Drift {
 
 type Part = "params" | "result";
 const UNKNOWN_METHOD = { kind: "unknown-method", path: "", message: "is not a known method" } as const;
-const MOST_REPORTS = 1000;
+const MAX_REPORTS = 1000;
 
 /** One connection's validators, loaded as its methods come up, and its reports of drift. */
 export class Checks {
@@ -53,7 +53,7 @@ export class Checks {
   report(method: string, issues: readonly Omit<Drift, "method">[]): void {
     for (const { kind, path, message } of issues) {
       const key = `${method} ${kind} ${path.replace(/\/\d+/g, "/*")}`;
-      if (!this.#onDrift || this.#reported.has(key) || this.#reported.size >= MOST_REPORTS) continue;
+      if (!this.#onDrift || this.#reported.has(key) || this.#reported.size >= MAX_REPORTS) continue;
       this.#reported.add(key);
       this.#log.guard("onDrift", this.#onDrift, { kind, method, path, message: `${method}: ${message}` });
     }

@@ -22,7 +22,7 @@ export interface Traffic {
 
 export interface ConnectionOptions {
   logger?: Logger;
-  /** Told what Codex sends that the pinned schema lacks, before it is delivered. */
+  /** Hears what Codex sends that the pinned schema lacks, before it is delivered. */
   onDrift?: (drift: Drift) => void;
   /** Sees every message in both directions, secrets and all. It must not change them. */
   onTraffic?: (traffic: Traffic) => void;
@@ -222,7 +222,7 @@ export class Connection implements AsyncDisposable {
     }
     if (message && hasId && method === undefined) return this.#calls.answer(id, message);
     if (hasId) this.#outbox.post(encode({ id, error: { code: -32600, message: "method must be a string" } }));
-    // Its text is not logged, since noise can hold anything.
+    // The line itself is not logged, since noise can hold anything.
     this.log.write("warn", `Skipped a line of ${frame.length} characters that is not a JSON-RPC message.`);
     return undefined;
   }

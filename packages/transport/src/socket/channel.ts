@@ -7,7 +7,7 @@ import WebSocket from "ws";
 import type { Channel, Frame } from "../framing/channel.js";
 import type { Address } from "./address.js";
 
-export interface Dial {
+export interface DialOptions {
   address: Address;
   token: string | undefined;
   maxFrameBytes: number;
@@ -30,7 +30,7 @@ export async function socketChannel({
   keepAliveMs,
   signal,
   log,
-}: Dial): Promise<Channel> {
+}: DialOptions): Promise<Channel> {
   const { socketPath } = address;
   const socket = new WebSocket(address.url, {
     headers: token ? { authorization: `Bearer ${token}` } : {},

@@ -20,7 +20,7 @@ export function resultPlanner(from: Protocol, to: Protocol): (old: Method, next:
       const candidates = nextSpare.filter((name) => !Object.hasOwn(from.definitions, name));
       return { pairs: [{ old: before, candidates }], certain: false };
     }
-    // It is probably one of the responses that no method claims, so all of those are compared.
+    // The missing response is probably one of the responses that no method claims, so all of those are compared.
     const shared = oldSpare.filter((name) => Object.hasOwn(to.definitions, name));
     return { pairs: shared.map((name) => ({ old: name, candidates: [name] })), certain: false };
   };

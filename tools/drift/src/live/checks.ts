@@ -14,7 +14,7 @@ export interface Stage {
   connectAgain(): Promise<Codex>;
 }
 
-const MOST_INPUT = 1_048_576;
+const MAX_INPUT = 1_048_576;
 
 /** Each throws to say what Codex did instead of what the packages rely on. */
 export const CHECKS: Record<string, (stage: Stage) => Promise<void>> = {
@@ -97,7 +97,7 @@ export const CHECKS: Record<string, (stage: Stage) => Promise<void>> = {
     await refused("no_active_turn", codex.request("turn/interrupt", { threadId, turnId }));
     await refused(
       "input_too_large",
-      codex.request("turn/start", { threadId, input: input("x".repeat(MOST_INPUT + 1)) }),
+      codex.request("turn/start", { threadId, input: input("x".repeat(MAX_INPUT + 1)) }),
     );
 
     home.model.enqueue(stall());

@@ -31,7 +31,7 @@ async function listed(cwd: string, signal: AbortSignal | undefined): Promise<str
   };
   const inCheckout = await git(...LIST).catch(() => []);
   if (inCheckout.some((path) => !/^\.\/?$/.test(path))) return inCheckout;
-  // It is no checkout, or an outer one ignores it. With an empty repository, git still reads its .gitignore files.
+  // The project is no checkout, or an outer one ignores it. With an empty repository, git still reads its .gitignore files.
   const empty = await mkdtemp(join(tmpdir(), "codex-harness-git-"));
   try {
     await git("init", "--quiet", "--bare", empty);

@@ -5,7 +5,7 @@ import { scriptedHome } from "@codex-harness/testing";
 import { type Limits, runProgram } from "../source/program.js";
 
 export const BUNDLE_FILE = "codex_app_server_protocol.schemas.json";
-const MOST_BUNDLE_BYTES = 16 * 1024 * 1024;
+const MAX_BUNDLE_BYTES = 16 * 1024 * 1024;
 const ADVICE = "Check that it is a working Codex for this machine.";
 
 /** Has a Codex binary emit its experimental schema, in a throwaway home. */
@@ -33,7 +33,7 @@ export async function versionOf(codexPath: string, limits: Limits): Promise<stri
 }
 
 export async function readBundle(path: string): Promise<unknown> {
-  const text = await readText(`the bundle ${path}`, path, MOST_BUNDLE_BYTES);
+  const text = await readText(`the bundle ${path}`, path, MAX_BUNDLE_BYTES);
   try {
     return JSON.parse(text);
   } catch (cause) {

@@ -34,7 +34,7 @@ export async function runProgram(path: string, args: string[], options: ProgramO
 
   let child: ChildProcess;
   try {
-    // As the leader of a group of its own, it can be ended together with what it starts.
+    // The program leads a process group of its own, so that it can be ended together with what it starts.
     child = spawn(path, args, {
       cwd,
       env: { ...process.env, ...env },

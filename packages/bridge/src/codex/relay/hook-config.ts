@@ -40,7 +40,7 @@ export function relayedEvents(
   const listened: Record<RelayEvent, unknown> = {
     PreToolUse: hooks?.beforeToolCall,
     PostToolUse: hooks?.afterToolCall,
-    // Otherwise Codex asks over the connection, where the request says more.
+    // Under other policies Codex asks over the connection, and that request says more than a hook is told.
     PermissionRequest: host?.approve && (approvalPolicy === "never" || relayEvents),
     Stop: hooks?.beforeFinalize,
   };

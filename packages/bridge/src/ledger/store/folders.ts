@@ -23,7 +23,7 @@ export async function folderOf(parent: string, id: string): Promise<Folder> {
   if (id.startsWith(STAND_IN_PREFIX) && FOLDER_NAME.test(name) && (await idIn(parent, name)) === id) {
     return { path: join(parent, name), standIn: true };
   }
-  // As JSON, half a surrogate pair keeps its identity.
+  // The id is hashed as JSON, since UTF-8 would make all lone surrogates alike.
   return { path: join(parent, hash(JSON.stringify(id))), standIn: false };
 }
 

@@ -4,7 +4,7 @@ import { type ChatOutcome, failedToStart } from "../api/outcome.js";
 import type { Lease, PostedCommand } from "../api/shared-ledger.js";
 import { Claim } from "../ledger/claim.js";
 import { Records } from "../ledger/store/records.js";
-import type { Poster } from "../runner/conversations.js";
+import type { LocalCaller } from "../runner/conversations.js";
 import { completedWith, execute } from "../runner/execute.js";
 import type { RunnerParts } from "../runner/parts.js";
 import { Runner } from "../runner/runner.js";
@@ -13,12 +13,12 @@ import { isUnfinished, type Work } from "../state/work.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
 import { toResult } from "./results.js";
 
-export interface TenureParts {
+export interface OwnedConversationParts {
   bridge: RunnerParts;
   calls: HostCalls;
   /** Whoever posted the command in this process, and waits for it here. */
-  posterOf(commandId: string): (Poster & { tell(outcome: ChatOutcome): void }) | undefined;
-  /** Resolves when this host's last tenure of the conversation has let go of its thread. */
+  posterOf(commandId: string): (LocalCaller & { tell(outcome: ChatOutcome): void }) | undefined;
+  /** Resolves when this host's last ownership of the conversation has let go of its thread. */
   predecessor: Promise<void> | undefined;
   startsTurns(): boolean;
   othersHaveRoom(): boolean;
@@ -26,12 +26,12 @@ export interface TenureParts {
 }
 
 /** One conversation, from when this host gets its lease until it gives that up: feeds posted commands to a runner. */
-export class Tenure {
+export class OwnedConversation {
   readonly lease: Lease;
   /** Resolves when the lease has been given up. */
   readonly ended = deferred<void>();
   runner: Runner | undefined;
-  readonly #parts: TenureParts;
+  readonly #parts: OwnedConversationParts;
   /** The last command that was read. */
   #seen = 0;
   readonly #unanswered = new Set<number>();
@@ -42,7 +42,7 @@ export class Tenure {
   #mustLeave = false;
   #ending: Promise<void> | undefined;
 
-  constructor(lease: Lease, parts: TenureParts) {
+  constructor(lease: Lease, parts: OwnedConversationParts) {
     this.lease = lease;
     this.#parts = parts;
     onAbort(lease.signal, () => this.review());
@@ -180,7 +180,7 @@ export class Tenure {
   }
 
   #answer(runner: Runner, { id, position }: PostedCommand, outcome: ChatOutcome): void {
-    // Neither is the command's end: the next owner goes on with it.
+    // A command that still waits, or whose claim was lost, has no result yet. The next owner goes on with it.
     if (outcome.queued || runner.claim.signal.aborted) return;
     const answering = runner.claim
       .appended()
