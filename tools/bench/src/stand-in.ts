@@ -50,7 +50,8 @@ async function play(threadId: string, prompt: string): Promise<void> {
   await write(line({ method: "turn/started", params: { threadId, turn } }));
   await write(line({ method: "item/started", params: { threadId, turnId, item, startedAtMs: 0 } }));
   if (kind === "deltas") {
-    const delta = line({ method: "item/agentMessage/delta", params: { threadId, turnId, itemId, delta: WORD } });
+    const params = { threadId, turnId, itemId, delta: WORD };
+    const delta = line({ method: "item/agentMessage/delta", params, emittedAtMs: Date.now() });
     const batch = Buffer.from(delta.repeat(BATCH));
     for (let sent = 0; sent < Number(size); sent += BATCH) await write(batch);
   }

@@ -1,5 +1,4 @@
 // Two servers must not hold one thread, so every `Thread` of this process with the same id shares one session.
-import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { inOrder } from "@codex-harness/internal";
 import type { Codex, Thread } from "@codex-harness/runtime";
@@ -18,10 +17,11 @@ const MAX_IDLE = 16;
 
 /** By thread id. The least recently used comes first. */
 const sessions = new Map<string, Session>();
+let lastKey = 0;
 
 /** One thread's line of turns, and the server that has it open. */
 export class Session {
-  readonly key: string = randomUUID();
+  readonly key: string = String(++lastKey);
   readonly #inOrder = inOrder();
   #threadId: string | undefined;
   #open: OpenThread | undefined;

@@ -12,8 +12,9 @@ import type { Channel, Frame, OversizedFrame } from "../framing/channel.js";
 import { Answers, type AnyRequestHandler, type RequestContext, refusal } from "./answers.js";
 import { Calls, type RequestOptions } from "./calls.js";
 import { Checks, type Drift } from "./checks.js";
+import { Decoder } from "./decoder.js";
 import { MAX_IN_FLIGHT, Outbox } from "./outbox.js";
-import { decode, decodeAfterNoise, encode, envelopeOf, type Message, type TraceContext } from "./wire.js";
+import { decodeAfterNoise, encode, envelopeOf, type Message, type TraceContext } from "./wire.js";
 
 export interface Traffic {
   direction: "sent" | "received";
@@ -82,6 +83,7 @@ export class Connection implements AsyncDisposable {
   readonly #calls: Calls;
   readonly #answers: Answers;
   readonly #tap: ConnectionOptions["onTraffic"];
+  readonly #decoder = new Decoder();
   readonly #ending = new AbortController();
   readonly #closed = deferred<CodexError>();
   /** Replaced on each change, so that a listener may come or go during a fan-out. */
@@ -209,7 +211,7 @@ export class Connection implements AsyncDisposable {
 
   #receive(frame: Frame): Promise<void> | undefined {
     if (typeof frame !== "string") return void this.#refuseOversized(frame);
-    const message = decode(frame) ?? this.#recover(frame);
+    const message = this.#decoder.decode(frame) ?? this.#recover(frame);
     if (message) this.#tap?.({ direction: "received", message });
     const { id, method, params } = message ?? {};
     const hasId = id !== undefined && id !== null;
