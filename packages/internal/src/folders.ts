@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { resolve } from "node:path";
+import { isAbsolute, relative, resolve, sep } from "node:path";
 import { CodexError } from "@codex-harness/protocol";
 
 /** The absolute path of a folder that has to exist. `option` names the setting in the error. */
@@ -15,4 +15,10 @@ export function existingFolder(option: string, path: string): string {
   }
   const message = `${option} is ${absolute}, which is not a folder. Create it, or give another path.`;
   throw new CodexError("folder_not_found", message, { cause, details: { path: absolute } });
+}
+
+/** Whether a path is a folder or lies in it, going by their names alone. */
+export function holds(folder: string, path: string): boolean {
+  const inner = relative(folder, path);
+  return inner.split(sep)[0] !== ".." && !isAbsolute(inner);
 }

@@ -1,10 +1,10 @@
 // Shared between the codex-harness packages, which are released together. Not for other programs.
-export { existingFolder } from "./folders.js";
+export { existingFolder, holds } from "./folders.js";
 export { Log, type Logger, type LogLevel, messageOf } from "./log.js";
 export { checkOptions, type Shape } from "./options.js";
 export { hide, REDACTED, type Redact, redactDeep, redactor } from "./secrets.js";
 export { printable, readText } from "./text.js";
-export { pickOptions, warnOfUnknown } from "./unknown-options.js";
+export { pickOptions, warnOfMisspelt, warnOfUnknown } from "./unknown-options.js";
 export {
   abortError,
   after,

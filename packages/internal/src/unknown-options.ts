@@ -23,6 +23,14 @@ export function warnOfUnknown(where: string, options: object, shape: object, log
   }
 }
 
+/** For an object that may have members of its own: warns only of a function whose name is nearly one of `known`. */
+export function warnOfMisspelt(where: string, object: object, known: string[], log: Log): void {
+  for (const [name, value] of Object.entries(object)) {
+    const likely = typeof value === "function" && !known.includes(name) && likelyOption(name, known);
+    if (likely && !(likely in object)) log.warnOnce(`${where} has no function ${name}. Did you mean ${likely}?`);
+  }
+}
+
 /** The options that are in `shape`, for passing on to a function that takes fewer. */
 export function pickOptions<Options>(options: object, shape: Record<keyof Options, unknown>): Options {
   return Object.fromEntries(Object.entries(options).filter(([name]) => Object.hasOwn(shape, name))) as Options;

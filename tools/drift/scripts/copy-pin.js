@@ -6,6 +6,8 @@ const lines = ["pin", "bundle", "responses"].map((name) => {
   const compact = JSON.stringify(JSON.parse(readFileSync(new URL(`${name}.json`, from), "utf8")));
   return `export const ${name} = ${JSON.stringify(compact)};\n`;
 });
+const { version } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8"));
+lines.push(`export const release = ${JSON.stringify(version)};\n`);
 mkdirSync(to, { recursive: true });
 writeFileSync(new URL("index.js", to), lines.join(""));
 // They credit the schema.

@@ -5,7 +5,7 @@ import { diffProtocols, type Use } from "./diff/changes.js";
 import type { Severity } from "./diff/rules.js";
 import { judge } from "./gate.js";
 import { runLive } from "./live/run.js";
-import { scanProject } from "./project/scan.js";
+import { type Scan, scanProject } from "./project/scan.js";
 import { type DriftReport, requireLevel } from "./report/report.js";
 import { installCodex } from "./source/install.js";
 import { loadBinary, loadPath, loadPin, type Protocol } from "./source/load.js";
@@ -28,6 +28,8 @@ export interface DriftOptions extends Limits {
   live?: boolean;
   /** A folder. Only changes that reach the methods that it uses count, and `methods` adds to those. */
   project?: string;
+  /** Given each path from `project`, it says whether to leave that file out. */
+  exclude?: (file: string) => boolean;
   /** A file of changes that do not count, since they are accepted. */
   baseline?: string;
   /** Writes `baseline`, so that it accepts each change that counts, from this severity up. `true` is "widened". */
@@ -39,10 +41,10 @@ const TARGETS = ["codexPath", "codexVersion", "to"] as const;
 /** Compares two protocol schemas. It throws when it cannot, so a report always means that it did. */
 export async function checkDrift(options: DriftOptions = {}): Promise<DriftReport> {
   refuseConflicts(options);
-  const { signal, timeoutMs, methods, live, project, baseline, updateBaseline } = options;
+  const { signal, timeoutMs, methods, live, project, exclude, baseline, updateBaseline } = options;
   const limits = { signal, timeoutMs };
-  const accepted =
-    baseline === undefined ? [] : await readBaseline(baseline, { mayBeMissing: Boolean(updateBaseline) });
+  const saved =
+    baseline === undefined ? { accepted: [] } : await readBaseline(baseline, { mayBeMissing: Boolean(updateBaseline) });
   if (project !== undefined) existingFolder("The project", project);
   const from = await (options.from === undefined ? loadPin() : loadPath(options.from, limits));
   const to = await loadTarget(options, limits);
@@ -55,7 +57,7 @@ export async function checkDrift(options: DriftOptions = {}): Promise<DriftRepor
     throw new CodexError("invalid_option", `Neither schema has a method ${unknown.join(", ")}. Check the spelling.`);
   }
 
-  const scan = project === undefined ? undefined : await scanProject(project, known, signal);
+  const scan = project === undefined ? undefined : await scanProject(project, { known, exclude, signal });
   const uses = scan && [...(methods ?? []).map((method): Use => ({ method })), ...scan.uses];
   const inUse = new Set(uses?.map(({ method }) => method) ?? methods ?? USED_METHODS);
 
@@ -82,16 +84,27 @@ export async function checkDrift(options: DriftOptions = {}): Promise<DriftRepor
   };
   if (!scan && baseline === undefined) return report;
 
-  const isTested = [PINNED_VERSION, ...TESTED.map(({ version }) => version)].includes(to.side.version);
+  const untested = whyUntested(to.side.version, scan);
+  const isTested = untested === undefined;
   const acceptFrom = updateBaseline === true ? "widened" : updateBaseline || undefined;
-  const { changes: judged, applied, stale } = judge(changes, { uses, isTested, accepted, acceptFrom });
-  if (baseline !== undefined && acceptFrom) await writeBaseline(baseline, applied);
+  const { changes: judged, applied, stale } = judge(changes, { uses, isTested, accepted: saved.accepted, acceptFrom });
+  if (judged.some(({ standing, uses }) => standing === "counts" && uses?.some(({ through }) => through)))
+    report.notes.push(`${untested}, so changes that reach the packages count.`);
+  if (baseline !== undefined && acceptFrom) await writeBaseline(baseline, { ...saved, accepted: applied });
   return {
     ...report,
     ...(scan && uses && { project: describeProject(scan.root, uses) }),
     ...(baseline !== undefined && { baseline: { path: baseline, updated: Boolean(acceptFrom), stale } }),
     changes: judged,
   };
+}
+
+/** Nothing, if the project's codex-harness packages are known to pass their tests on this Codex. */
+function whyUntested(version: string, scan: Scan | undefined): string | undefined {
+  if (scan?.otherRelease) return `The project has ${scan.otherRelease}, which is another release than this command`;
+  const tested = [PINNED_VERSION, ...TESTED.map((one) => one.version)];
+  if (tested.includes(version)) return undefined;
+  return `The codex-harness packages are not tested on Codex ${version}, only on ${tested.join(" and ")}`;
 }
 
 function describeProject(path: string, uses: Use[]): DriftReport["project"] {
@@ -104,7 +117,7 @@ function describeProject(path: string, uses: Use[]): DriftReport["project"] {
 }
 
 function refuseConflicts(options: DriftOptions): void {
-  checkOptions(options, { timeoutMs: "limit", project: "string", baseline: "string" });
+  checkOptions(options, { timeoutMs: "limit", project: "string", exclude: "function", baseline: "string" });
   const { updateBaseline, baseline } = options;
   if (typeof updateBaseline === "string") requireLevel(updateBaseline);
   if (updateBaseline && baseline === undefined)

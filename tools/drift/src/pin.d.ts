@@ -2,3 +2,5 @@
 export const pin: string;
 export const bundle: string;
 export const responses: string;
+/** The version of this package. */
+export const release: string;

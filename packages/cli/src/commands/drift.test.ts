@@ -66,3 +66,10 @@ test("a project's gate fails, only reports, and passes once the change is accept
     codes.push((await cli([...flags, ...more])).code);
   expect(codes).toEqual([0, 2, 0, 0]);
 });
+
+test("--exclude leaves files of the project out, and a second --project is refused", async () => {
+  const gate = ["drift", "--to", widened(), "--project", folder({ "docs/old/a.js": '"turn/completed"' })];
+  expect((await cli(gate)).code).toBe(1);
+  expect((await cli([...gate, "--exclude", "old"])).code).toBe(0);
+  expect(await cli([...gate, "--project", "."])).toMatchObject({ code: 2, stderr: expect.stringContaining("one") });
+});

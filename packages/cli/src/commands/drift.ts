@@ -1,6 +1,7 @@
 import type { Severity } from "@codex-harness/drift";
 import { InvalidArgumentError, Option } from "commander";
-import { type CommonFlags, command, EXIT, type Subcommand, timeoutOption } from "../command.js";
+import { type CommonFlags, command, EXIT, repeatable, type Subcommand, timeoutOption } from "../command.js";
+import { matcherFor } from "../exclude.js";
 import { print, printJson, progress } from "../terminal/output.js";
 
 interface Flags extends CommonFlags {
@@ -11,6 +12,7 @@ interface Flags extends CommonFlags {
   format: "text" | "markdown";
   failOn: Severity | "never";
   project?: string;
+  exclude?: string[];
   baseline?: string;
   updateBaseline?: boolean;
   all?: boolean;
@@ -27,7 +29,8 @@ export const driftCommand: Subcommand = (signal) =>
     .addOption(
       new Option("--to <path>", "the new side: a binary or a saved bundle").conflicts(["codex", "codexVersion"]),
     )
-    .option("--project <dir>", "count only the changes that reach this project's methods")
+    .option("--project <dir>", "count only the changes that reach this project's methods", oneProject)
+    .option("--exclude <glob>", "leave these files of the project out; may be repeated", repeatable)
     .option("--baseline <file>", "a file of accepted changes, which do not count")
     .option("--update-baseline", "write that file, accepting the changes that count")
     .option("--all", "with --project, list every change")
@@ -47,6 +50,11 @@ export const driftCommand: Subcommand = (signal) =>
     .addOption(Object.assign(timeoutOption(), { description: "give up on a run of Codex or npm after this long" }))
     .action((flags: Flags) => drift(flags, signal));
 
+function oneProject(folder: string, earlier: string | undefined): string {
+  if (earlier === undefined) return folder;
+  throw new InvalidArgumentError("Give one project, such as the folder that holds them all.");
+}
+
 function addNames(text: string, earlier: string[] = []): string[] {
   const names = text.match(/[^\s,]+/g);
   if (names) return [...earlier, ...names];
@@ -61,7 +69,7 @@ async function drift(flags: Flags, signal: AbortSignal): Promise<void> {
   if (live) progress("The live checks take some seconds.");
   const { project, baseline, failOn, all } = flags;
   const updateBaseline = flags.updateBaseline && (failOn === "never" || failOn);
-  const gate = { project, baseline, updateBaseline };
+  const gate = { project, exclude: flags.exclude && matcherFor(flags.exclude), baseline, updateBaseline };
   const report = await checkDrift({ codexPath, codexVersion, from, to, methods, live, timeoutMs, signal, ...gate });
   if (updateBaseline) progress(`Wrote ${baseline}.`, { always: true });
   if (flags.json) printJson(report);

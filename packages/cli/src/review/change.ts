@@ -1,7 +1,7 @@
 import { existsSync, lstatSync } from "node:fs";
 import { join } from "node:path";
 import { CodexError } from "@codex-harness/runtime";
-import picomatch from "picomatch";
+import { matcherFor } from "../exclude.js";
 import { contentOf, linesOf, textOf } from "./content.js";
 import { Git, MAX_BYTES, tooLarge } from "./git.js";
 import { type Range, rangeOf, type Selection } from "./selection.js";
@@ -139,16 +139,4 @@ function unseen(path: string, why: string): CodexError {
     "invalid_option",
     `${JSON.stringify(path)} ${why}, and cannot be shown to the reviewer. Pass it to --exclude.`,
   );
-}
-
-/** As in .gitignore, a pattern with no slash before its end holds at any depth, and a folder stands for all in it. */
-function matcherFor(globs: string[]): (path: string) => boolean {
-  const patterns = globs.flatMap((glob) => {
-    const name = glob.replace(/\/$/, "");
-    const rooted = name.includes("/") ? name.replace(/^\.?\//, "") : `**/${name}`;
-    if (name === "" || rooted === "") throw new CodexError("invalid_option", "--exclude needs a pattern.");
-    return [rooted, `${rooted}/**`];
-  });
-  const matches = picomatch(patterns, { dot: true, nonegate: true });
-  return (path) => matches(path);
 }

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
-import { dirname, isAbsolute, join, relative, sep } from "node:path";
+import { dirname, isAbsolute, join } from "node:path";
+import { holds } from "@codex-harness/internal";
 import { realPath, type SandboxDetail } from "../sandbox/resolve.js";
 
 /**
@@ -39,11 +40,6 @@ export interface ReviewerPlaces {
   binary: string;
 }
 
-export function isWithin(path: string, folder: string): boolean {
-  const rest = relative(folder, path);
-  return rest.split(sep)[0] !== ".." && !isAbsolute(rest);
-}
-
 /** What a reviewer's sandbox hides by default, and what it cannot hide because the review needs it. */
 export function privatePaths(sandbox: SandboxDetail, where: ReviewerPlaces): { hidden: string[]; exposed: string[] } {
   const { cwd, binary, env } = where;
@@ -58,12 +54,12 @@ export function privatePaths(sandbox: SandboxDetail, where: ReviewerPlaces): { h
   const expected = [join(where.codexHome, "sessions"), ...late].map(realPath);
   // Where commands can write, Codex puts a placeholder on the real disk for a denied path that is missing.
   const mayBeMissing = (path: string): boolean =>
-    expected.includes(path) || !writable.some((root) => isWithin(path, root));
+    expected.includes(path) || !writable.some((root) => holds(root, path));
 
   const exposed: string[] = [];
   const around = (path: string): string[] => {
     if (needed.includes(path)) exposed.push(path);
-    else if (!needed.some((one) => isWithin(one, path))) return [path];
+    else if (!needed.some((one) => holds(path, one))) return [path];
     else {
       const entries = entriesOf(path).filter((entry) => realPath(entry) === entry && !needed.includes(entry));
       return entries.flatMap(around);
@@ -75,7 +71,7 @@ export function privatePaths(sandbox: SandboxDetail, where: ReviewerPlaces): { h
     .filter((path) => canHide(path, mayBeMissing(path)));
   // The sandbox cannot mount over a path inside one that it has hidden already.
   const isCovered = (path: string): boolean =>
-    denyRead.some((other) => isWithin(path, other)) || paths.some((other) => other !== path && isWithin(path, other));
+    denyRead.some((other) => holds(other, path)) || paths.some((other) => other !== path && holds(other, path));
   return { hidden: paths.filter((path) => !isCovered(path)), exposed };
 }
 

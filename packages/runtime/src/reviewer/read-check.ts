@@ -2,14 +2,13 @@ import { existsSync } from "node:fs";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { messageOf } from "@codex-harness/internal";
+import { holds, messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import { type ServerOptions, startServer } from "@codex-harness/transport";
 import type { Codex } from "../client/codex.js";
 import { type ProfileParams, profileFor } from "../sandbox/profile.js";
 import { realPath, type SandboxDetail } from "../sandbox/resolve.js";
 import { mergeConfig } from "../thread/config.js";
-import { isWithin } from "./private-paths.js";
 
 /** Prints the position of each argument that has something to read, and never its content. */
 const PROBE = `n=0
@@ -38,9 +37,9 @@ export async function findReadable(
   try {
     const outside = join(folder, "outside-the-roots");
     await writeFile(outside, "x\n");
-    const isInSight = writableTemp || roots.some((root) => isWithin(outside, root));
+    const isInSight = writableTemp || roots.some((root) => holds(root, outside));
     // A hidden folder still shows the way to a root inside it.
-    const denied = denyRead.filter((path) => existsSync(path) && !roots.some((root) => isWithin(root, path)));
+    const denied = denyRead.filter((path) => existsSync(path) && !roots.some((root) => holds(path, root)));
     return await probe(isInSight ? denied : [...denied, outside], profile, cwd, server);
   } finally {
     await rm(folder, { recursive: true, force: true });

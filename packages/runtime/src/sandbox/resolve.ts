@@ -1,7 +1,7 @@
 import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import { checkOptions, type Log, warnOfUnknown } from "@codex-harness/internal";
+import { basename, dirname, isAbsolute, join, resolve, sep } from "node:path";
+import { checkOptions, holds, type Log, warnOfUnknown } from "@codex-harness/internal";
 import { CodexError, type ReadLimits, type Sandbox, sandboxMode } from "@codex-harness/protocol";
 
 export type SandboxDetail = Omit<Extract<Sandbox, { mode: "workspace-write" }>, "mode"> & {
@@ -85,6 +85,5 @@ export function realPath(path: string): string {
 
 /** Whether a path is a folder or lies in it, after following links. */
 export function isWithin(folder: string, path: string): boolean {
-  const inner = relative(realPath(folder), realPath(path));
-  return inner.split(sep)[0] !== ".." && !isAbsolute(inner);
+  return holds(realPath(folder), realPath(path));
 }

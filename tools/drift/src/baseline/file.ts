@@ -16,20 +16,22 @@ export interface AcceptedChange extends Pick<Change, "path" | "message" | "direc
   methods: string[];
 }
 
+/** Fields that somebody has added to the file are kept too. */
+interface Baseline {
+  accepted: AcceptedChange[];
+}
+
 export const keyOf = ({ path, message, direction }: Omit<AcceptedChange, "methods">): string =>
   JSON.stringify([path, message, direction]);
 
-export async function readBaseline(
-  path: string,
-  { mayBeMissing }: { mayBeMissing: boolean },
-): Promise<AcceptedChange[]> {
+export async function readBaseline(path: string, { mayBeMissing }: { mayBeMissing: boolean }): Promise<Baseline> {
   const unusable = (why: string): CodexError => new CodexError("invalid_option", `The baseline ${path} ${why}`);
   if (!existsSync(path)) {
-    if (mayBeMissing) return [];
+    if (mayBeMissing) return { accepted: [] };
     throw unusable("does not exist. Write it with --update-baseline.");
   }
   const text = await readText(`the baseline ${path}`, path, MAX_BYTES);
-  if (text.trim() === "") return [];
+  if (text.trim() === "") return { accepted: [] };
   let parsed: Record<string, unknown> | null;
   try {
     parsed = JSON.parse(text);
@@ -41,7 +43,7 @@ export async function readBaseline(
   if (format !== FORMAT || !Array.isArray(accepted)) throw unusable("is some other file, and is left as it is.");
   const faulty = accepted.findIndex((entry) => !isEntry(entry));
   if (faulty >= 0) throw unusable(`lacks path, message, direction or methods in entry ${faulty + 1}.`);
-  return accepted;
+  return { ...parsed, accepted };
 }
 
 function isEntry(entry: Partial<AcceptedChange> | null): boolean {
@@ -50,11 +52,11 @@ function isEntry(entry: Partial<AcceptedChange> | null): boolean {
 }
 
 /** Sorted, with no versions, places or times, so that the file changes only when what is accepted does. */
-export async function writeBaseline(path: string, entries: AcceptedChange[]): Promise<void> {
-  const accepted = entries.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
+export async function writeBaseline(path: string, baseline: Baseline): Promise<void> {
+  const accepted = baseline.accepted.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
   try {
     await mkdir(dirname(path), { recursive: true });
-    await writeFile(path, `${JSON.stringify({ [BASELINE_MARK]: FORMAT, accepted }, null, 2)}\n`);
+    await writeFile(path, `${JSON.stringify({ [BASELINE_MARK]: FORMAT, ...baseline, accepted }, null, 2)}\n`);
   } catch (cause) {
     throw new CodexError("invalid_option", `Cannot write the baseline ${path}: ${messageOf(cause)}`, { cause });
   }

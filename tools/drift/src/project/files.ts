@@ -1,26 +1,38 @@
 import { execFile } from "node:child_process";
-import { lstat, mkdtemp, rm } from "node:fs/promises";
+import { lstat, mkdtemp, realpath, rm, stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, posix } from "node:path";
 import { promisify } from "node:util";
-import { messageOf } from "@codex-harness/internal";
+import { holds, messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
+
+export interface Listed {
+  path: string;
+  /** Why it cannot be read, worded to follow its path. */
+  unread?: string;
+}
 
 const LIST = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--exclude=node_modules"];
 const MAX_LIST_BYTES = 256 * 1024 * 1024;
 
 /** The project's files that git does not ignore, outside `node_modules`, as sorted paths from `root`. */
-export async function filesOf(root: string, signal: AbortSignal | undefined): Promise<string[]> {
-  const files: string[] = [];
+export async function filesOf(root: string, signal: AbortSignal | undefined): Promise<Listed[]> {
+  const files: Listed[] = [];
   for (const path of new Set(await listed(root, signal))) {
     if (path.split("/").includes("node_modules")) continue;
-    // A tracked file may have been deleted. A folder in the list is a repository of its own.
-    const kind = await lstat(join(root, path)).catch(() => undefined);
-    if (kind?.isFile()) files.push(path);
+    // A tracked file may have been deleted. A folder in the list is a link, or a repository of its own.
+    const whole = join(root, path);
+    const kind = await stat(whole).catch(() => undefined);
+    if (kind?.isFile()) files.push({ path });
+    if (!kind && path.includes("\ufffd")) files.push({ path, unread: "has a name that is not UTF-8" });
     if (!kind?.isDirectory() || /^\.\/?$/.test(path)) continue;
-    for (const inner of await filesOf(join(root, path), signal)) files.push(`${path.replace(/\/$/, "")}/${inner}`);
+    if (!(await lstat(whole)).isSymbolicLink()) {
+      for (const inner of await filesOf(whole, signal)) files.push({ ...inner, path: posix.join(path, inner.path) });
+    } else if (!holds(await realpath(root), await realpath(whole))) {
+      files.push({ path, unread: "is a link to a folder outside the project" });
+    }
   }
-  return files.sort();
+  return files.sort((a, b) => (a.path < b.path ? -1 : 1));
 }
 
 async function listed(cwd: string, signal: AbortSignal | undefined): Promise<string[]> {

@@ -73,7 +73,9 @@ export function projectLine({ project }: DriftReport, quote: Quote): string[] {
 export function placesOf(uses: Use[], quote: Quote, most = Infinity): string {
   const places = new Set(
     uses.map(({ method, file, line, through }) =>
-      file ? `${quote(`${file}:${line}`)} (${through ? `through ${quote(through)}` : quote(method)})` : quote(method),
+      file
+        ? `${quote(`${file}:${line}`)} (${through ? `through ${quote(through)}` : quote(method)})`
+        : `${quote(method)} (from --methods)`,
     ),
   );
   return [...places].slice(0, most).join(", ") + (places.size > most ? ` and ${places.size - most} more` : "");
