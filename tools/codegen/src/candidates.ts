@@ -21,7 +21,9 @@ export function likelyResponses(method: Method, methods: Method[], definitions: 
   const unused = Object.keys(definitions).filter((name) => name.endsWith("Response") && !used.has(name));
   const alike = unused.filter((type) => likeness(method, type) > 0);
   // A method with no type of its own borrows one, as those that write the config do.
-  const shared = new Set(results.filter((type, index) => results.indexOf(type) !== index));
+  const isShared = ({ params, result }: Method): boolean =>
+    methods.some((other) => other.result === result && other.params !== params);
+  const shared = new Set(methods.filter(isShared).flatMap(({ result }) => result ?? []));
   const bestFirst = (types: string[]): string[] => types.sort((a, b) => likeness(method, b) - likeness(method, a));
   return [...bestFirst(alike), ...bestFirst([...shared])].slice(0, MAX_CANDIDATES);
 }

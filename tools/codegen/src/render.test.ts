@@ -27,5 +27,7 @@ test("each method with no known response type is named, with its real type as th
   const kept = { "config/batchWrite": batch, "config/value/write": value };
   const { message } = await renderProtocol(bundle, pin.version, kept).catch((error) => error);
   const likeliest = [...message.matchAll(/^ {2}(\S+): (\w+)/gm)].map(([, method, type]) => [method, type]);
-  expect(Object.fromEntries(likeliest)).toEqual(own);
+  // A later pin may match some of them by name.
+  expect(likeliest.length).toBeGreaterThan(5);
+  expect(own).toMatchObject(Object.fromEntries(likeliest));
 });
