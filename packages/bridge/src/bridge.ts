@@ -6,6 +6,7 @@ import {
   pickOptions,
   redactor,
   settlesWithin,
+  warnOfMisspelt,
   warnOfUnknown,
 } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
@@ -15,6 +16,7 @@ import { Supervisor } from "@codex-harness/supervision/internal";
 import type { Bridge } from "./api/bridge.js";
 import type { Conversation } from "./api/conversation.js";
 import { HOOKS } from "./api/hooks.js";
+import { HOST_FUNCTIONS } from "./api/host.js";
 import { BRIDGE_OPTIONS, type BridgeOptions, PROFILE, type Profile, SETTINGS } from "./api/options.js";
 import type { Settings } from "./api/settings.js";
 import { isShared } from "./api/shared-ledger.js";
@@ -205,5 +207,7 @@ async function check(options: BridgeOptions): Promise<void> {
   if (visibleReplies !== "automatic" && visibleReplies !== "message_tool") {
     throw new CodexError("invalid_option", `visibleReplies is "${visibleReplies}". Use automatic or message_tool.`);
   }
-  warnOfUnknown("createBridge", options, BRIDGE_OPTIONS, new Log(options.logger ?? options.codex?.logger, String));
+  const log = new Log(options.logger ?? options.codex?.logger, String);
+  warnOfUnknown("createBridge", options, BRIDGE_OPTIONS, log);
+  warnOfMisspelt("A host", options.host ?? {}, HOST_FUNCTIONS, log);
 }

@@ -108,3 +108,14 @@ export interface Host {
   /** Each message between the bridge and Codex, with its secrets removed. */
   onTrajectory?(event: TrajectoryEvent): unknown;
 }
+
+export const HOST_FUNCTIONS: (keyof Host)[] = [
+  "deliver",
+  "onOutcome",
+  "approve",
+  "elicit",
+  "ask",
+  "onEvent",
+  "onNotice",
+  "onTrajectory",
+];

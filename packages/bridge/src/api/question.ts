@@ -23,6 +23,6 @@ export interface Question {
   /** Aborts once the question is answered or cancelled, when its card should be taken down. */
   readonly signal: AbortSignal;
   choose(index: number): boolean;
-  /** Text as a user would type it, or the text for each prompt by its id. */
+  /** Text as a user would type it, or the text for each prompt by its id. If no id is a prompt's, it returns `false`. */
   answer(reply: string | Record<string, string>): boolean;
 }

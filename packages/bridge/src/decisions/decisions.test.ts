@@ -127,6 +127,22 @@ describe("a question", () => {
     expect(made.model.requests).toHaveLength(2);
   });
 
+  test("stays open after a form that names none of its prompts", async () => {
+    const { bridge, question, outcome } = await asking([prompt]);
+    expect([question.answer({ Q: "Red" }), await bridge.answer(question.id, { Q: "Red" })]).toEqual([false, false]);
+    expect(question.answer({ q: "Blue", submit: "Send" })).toBe(true);
+    expect((await outcome).text).toContain("Blue");
+  });
+
+  test("that a misspelt host function would have shown is warned of", async () => {
+    const log = logger();
+    await realBridge([], { host: { asks() {}, aprove() {}, formatReply() {}, approved: [] }, logger: log });
+    expect(log.lines.filter((line) => line.includes("host has no"))).toEqual([
+      expect.stringContaining("Did you mean ask?"),
+      expect.stringContaining("Did you mean approve?"),
+    ]);
+  });
+
   test("with several prompts has no buttons, and takes a line for each", async () => {
     const { question, chat } = await asking([prompt, { ...prompt, id: "r" }]);
     expect(question.choices).toBeUndefined();

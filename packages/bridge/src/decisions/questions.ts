@@ -59,8 +59,12 @@ function questionOf(
     warning: prompts.some(({ secret }) => secret) ? WARNING : undefined,
     signal,
     choose: (index) => Boolean(offered?.[index]) && settle([offered?.[index]?.label]),
-    answer: (reply) =>
-      settle(typeof reply === "string" ? readReply(reply, prompts) : prompts.map((prompt) => reply[prompt.id])),
+    answer(reply) {
+      if (typeof reply === "string") return settle(readReply(reply, prompts));
+      // An empty form skips the question. One with other ids is not meant for it.
+      const fits = Object.keys(reply).length === 0 || prompts.some((prompt) => prompt.id in reply);
+      return fits && settle(prompts.map((prompt) => reply[prompt.id]));
+    },
   };
 }
 

@@ -59,6 +59,7 @@ test("an empty diff, a bad ref, a huge diff and a plain folder each say so", asy
   commit({ "a.txt": "text\n" });
   const refused = (message) => ({ code: 2, stdout: "", stderr: expect.stringContaining(message) });
   expect(await review()).toMatchObject({ code: 0, stdout: expect.stringContaining("Nothing to review") });
+  expect((await review("--format", "github")).stderr).toContain("Nothing to review");
   expect(await review("--base", "nope")).toEqual(refused('"nope" is not a commit'));
   expect(await review("--commit=--output=x")).toEqual(refused("is not a commit"));
   expect(await review("--base", "main", "--commit", "main")).toEqual(refused("cannot be used with"));

@@ -1,5 +1,5 @@
 import { appendFileSync } from "node:fs";
-import { existingFolder, readText } from "@codex-harness/internal";
+import { existingFolder, messageOf, readText } from "@codex-harness/internal";
 import type { SandboxMode } from "@codex-harness/protocol";
 import { startReviewer } from "@codex-harness/runtime";
 import { InvalidArgumentError, Option } from "commander";
@@ -55,7 +55,11 @@ const FORMATS = {
   rdjson: (report: Report) => printJson(rdjson(report)),
   github(report: Report) {
     print(annotations(report));
-    if (process.env.GITHUB_STEP_SUMMARY) appendFileSync(process.env.GITHUB_STEP_SUMMARY, jobSummary(report));
+    try {
+      if (process.env.GITHUB_STEP_SUMMARY) appendFileSync(process.env.GITHUB_STEP_SUMMARY, jobSummary(report));
+    } catch (error) {
+      printError(`The job summary was not written to GITHUB_STEP_SUMMARY: ${messageOf(error)}`);
+    }
   },
 };
 
@@ -106,6 +110,8 @@ async function review(flags: Flags, signal: AbortSignal): Promise<void> {
     const why =
       leftOut.excluded.length > 0 ? `every file of ${subject} is excluded` : `the diff of ${subject} is empty`;
     const empty = { summary: `Nothing to review: ${why}.`, findings: [], ...leftOut };
+    // The formats for machines show no summary, and would look like a clean review.
+    if (flags.format !== "text") progress(empty.summary, { always: true });
     return json ? printJson({ status: "empty", ...empty, base, head }) : FORMATS[flags.format]({ ...empty, firstFile });
   }
 

@@ -4,7 +4,7 @@ import { validate } from "@umbrelladocs/rdformat-validator";
 import { Ajv } from "ajv";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { folder, ROOT, start } from "../../../../test/support.js";
+import { cli, folder, ROOT, start, writeFiles } from "../../../../test/support.js";
 import { answer, checkout, finding } from "./checkout.fixture.js";
 
 const file = "a, b:%.txt";
@@ -90,4 +90,12 @@ test("the action's step annotates, and writes a summary in which text stays text
       .split("\n")
       .filter((line) => !/^( {4}|#|$)/.test(line)),
   ).toEqual(["3 findings."]);
+});
+
+test("a job summary that cannot be written does not change the verdict", async () => {
+  const { codexHome, cwd } = await checkout(() => answer());
+  writeFiles(cwd, { "a.txt": "text\n" });
+  const env = { CODEX_HOME: codexHome, GITHUB_STEP_SUMMARY: join(folder(), "missing", "summary") };
+  const { code, stderr } = await cli(["review", "--format", "github"], { cwd, env });
+  expect([code, stderr]).toEqual([0, expect.stringContaining("The job summary was not written")]);
 });

@@ -32,7 +32,7 @@ export interface TurnSettings extends TurnLimits {
 export interface ThreadOptions<Params = object> extends TurnSettings {
   /** Default: the host's working folder for a new thread, and the thread's own on a resume or fork. */
   cwd?: string;
-  /** Added to Codex's own instructions, as a developer message. */
+  /** Added to Codex's own instructions, as a developer message. After a resume or fork, new ones wait for a compaction. */
   instructions?: string;
   /** Settings for this thread alone, as in config.toml. */
   config?: ConfigOverrides;

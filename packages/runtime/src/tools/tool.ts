@@ -1,4 +1,4 @@
-import { checkOptions } from "@codex-harness/internal";
+import { checkOptions, Log } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Schema } from "../schema/check.js";
 
@@ -56,5 +56,12 @@ export function tool<Input = Record<string, unknown>>(definition: Tool<Input>): 
   if (typeof description !== "string" || !description.trim()) refuse("needs a description");
   if (typeof run !== "function") refuse("needs a run function");
   checkOptions(definition, { timeoutMs: "limit", direct: "boolean" });
+  // Other libraries have such a field, and whoever sets it counts on being asked.
+  const [gate] =
+    Object.entries(definition).find(([key, value]) => /^(needs|requires?)Approval$/.test(key) && value) ?? [];
+  if (gate) {
+    const advice = "It runs unasked. Ask in its run function or, in a bridge, through hooks.beforeToolCall.";
+    new Log(undefined, String).warnOnce(`The tool ${JSON.stringify(name)} has ${gate}, which is ignored. ${advice}`);
+  }
   return definition;
 }

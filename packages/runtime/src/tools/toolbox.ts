@@ -68,8 +68,8 @@ function checkCodeModeNames(all: Registered[]): void {
 }
 
 function checkerOf({ name, input }: Tool): Checker<unknown> {
-  const checker = checkerFor(input);
-  if (checker.json.type === "object") return checker;
+  const checker = input && checkerFor(input);
+  if (checker?.json?.type === "object") return checker;
   throw new CodexError(
     "invalid_schema",
     `The input of the tool ${name} must have the type "object", as z.object({ … }) has.`,

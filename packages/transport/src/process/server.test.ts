@@ -81,6 +81,16 @@ describe("a start that fails", () => {
 });
 
 describe("the real binary", () => {
+  test.each([
+    [{ web_search: "yes" }, "web_search"],
+    [{ mcp_servers: { tickets: { command: "node", args: "a.js" } } }, "mcp_servers.tickets.args"],
+    [{ model_provider: "nope" }, "nope"],
+  ])("refuses the config %j for good, and names the mistake", async (config, name) => {
+    const error = await serve({ codexHome: (await home()).codexHome, config }).catch((thrown) => thrown);
+    expect(error).toMatchObject({ code: "invalid_config", retryable: false, message: expect.stringContaining(name) });
+    expect(error.message).not.toContain("backtrace");
+  });
+
   test("answers a burst of 5,000 requests", async () => {
     const { connection } = await serve({ codexHome: (await home()).codexHome });
     const replies = await Promise.all(Array.from({ length: 5000 }, () => connection.request("thread/loaded/list", {})));

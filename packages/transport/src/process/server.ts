@@ -55,6 +55,7 @@ export interface Server extends ServerInfo {
 // Servers that start at once on a new home race to create its database, and the losers exit.
 const START_RACE = /failed to initialize sqlite state runtime/;
 const MAX_STARTS = 8;
+const BAD_CONFIG = /^Error: (?:.* config error: )?(.*\nin `.*`|Model provider .* not found|(?<=config error: ).*)$/m;
 
 /** Starts `codex app-server` and shakes hands. If that fails, no process is left. */
 export async function startServer(options: ServerOptions = {}): Promise<Server> {
@@ -68,12 +69,20 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
       return { connection, pid: channel.pid, ...(await handshake(connection, options)) };
     } catch (error) {
       await connection.close();
-      const raced = error instanceof CodexError && START_RACE.test(String(error.details.stderr));
-      if (!raced || attempt === MAX_STARTS) throw error;
+      if (!(error instanceof CodexError)) throw error;
+      if (!START_RACE.test(String(error.details.stderr)) || attempt === MAX_STARTS) throw explainExit(error);
       launch.log.write("debug", "Codex lost a race to set up its home, so it is started again.");
       await sleep(backoffMs(attempt));
     }
   }
+}
+
+/** Codex exits at once over a mistake in its overrides. Starting it again would not help. */
+function explainExit(error: CodexError): CodexError {
+  const mistake = BAD_CONFIG.exec(String(error.details.stderr))?.[1]?.replace("\n", " ");
+  if (!mistake) return error;
+  const message = `Codex refused its settings: ${mistake}. Correct the config option, or the home's config.toml.`;
+  return new CodexError("invalid_config", message, { cause: error, details: error.details });
 }
 
 function startsProcess({ method, params }: Notification): boolean {
