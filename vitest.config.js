@@ -62,6 +62,9 @@ const codeMode = {
 };
 const release = { include: ["test/release/*.test.ts"], testTimeout: 600_000, fileParallelism: false };
 
+// Outside any shell, a command's bash reads ~/.bashrc, and what that prints would be in its output.
+process.env.SHLVL = "1";
+
 export default defineConfig(({ mode }) => ({
   test: {
     ...({ long, all: everyday, release, binary, "code-mode": codeMode }[mode] ?? quick),

@@ -7,7 +7,10 @@ export const SINCE = {
   itemDetails: "0.177.3",
 } as const;
 
+// Not a library or a numeric collator: loading either would add a twentieth to a cold first turn.
+const sortable = (version: string): string => version.replace(/\d+/g, (number) => number.padStart(9, "0"));
+
 /** A server that names no version counts as new. */
 export function execHas(change: keyof typeof SINCE, version: string | undefined): boolean {
-  return version === undefined || version.localeCompare(SINCE[change], "en", { numeric: true }) >= 0;
+  return version === undefined || sortable(version) >= sortable(SINCE[change]);
 }

@@ -29,13 +29,13 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
     );
     const memory = (sample: typeof floor): Figure => ({ value: sample.mib });
     return [
-      ["200,000 deltas, time", ms(floor), best({ provider }, floor), times(ours, floor), "1.5×"],
+      ["200,000 deltas, time", ms(floor), best({ provider }, floor), times(ours, floor), "1.25×"],
       [
         "The same, peak memory",
         `${floor.mib.toFixed(0)} MiB`,
         best({ provider: memory(provider) }, memory(floor)),
         times(memory(ours), memory(floor)),
-        "1.3×",
+        "1.2×",
       ],
     ];
   },
@@ -47,9 +47,9 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
       target,
       15,
     );
-    const ready = await measure({ floor: ["ready", "bare"], ours: ["ready", "runtime"] }, target, 15);
+    const ready = await measure({ floor: ["ready", "bare"], ours: ["ready", "runtime"] }, target, 31);
     return [
-      ["Import to a started thread, stand-in", ms(ready.floor), "", plus(ready.ours, ready.floor), "+50 ms"],
+      ["Import to a started thread, stand-in", ms(ready.floor), "", plus(ready.ours, ready.floor), "+35 ms"],
       // The provider starts its server only for a turn.
       ["The same, on to a first answer", ms(floor), `${plus(provider, floor)} (provider)`, plus(ours, floor), ""],
     ];
@@ -57,19 +57,21 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
 
   async first() {
     await using target = await real();
-    const { floor, ours, pooled, ...peers } = await measure(
+    const { floor, ours, plain, pooled, ...peers } = await measure(
       {
         floor: ["coldTurn", "bare"],
         SDK: ["coldTurn", "sdk"],
         provider: ["coldTurn", "provider"],
         ours: ["coldTurn", "runtime"],
+        plain: ["coldTurn", "plain"],
         pooled: ["prestartedTurn", "pool"],
       },
       target,
-      15,
+      31,
     );
     return [
-      ["First turn, cold", ms(floor), best(peers, floor), times(ours, floor), "No slower than the SDK"],
+      ["First turn, cold", ms(floor), best(peers, floor), times(ours, floor), "1.2×, and ahead of the SDK"],
+      ["The same, with no onDrift", ms(floor), "", times(plain, floor), ""],
       ["First turn, pre-started pool", ms(floor), "", times(pooled, floor), "0.6×"],
     ];
   },
@@ -95,7 +97,7 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
 
   async sdk() {
     await using target = await real();
-    const first = await measure({ peer: ["coldTurn", "sdk"], ours: ["coldTurn", "drop-in"] }, target, 15);
+    const first = await measure({ peer: ["coldTurn", "sdk"], ours: ["coldTurn", "drop-in"] }, target, 31);
     const later = await measure({ peer: ["laterTurns", "sdk"], ours: ["laterTurns", "drop-in"] }, target, 5);
     return [
       ["First turn, our sdk against the SDK", "", `${ms(first.peer)} (SDK)`, times(first.ours, first.peer), "1×"],
@@ -232,7 +234,7 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
         ms(floor),
         "",
         times({ value: hooked.value - plain.value }, floor),
-        "1.5×",
+        "0.3×",
       ],
     ];
   },

@@ -6,7 +6,7 @@ import { recording } from "../../../../test/tracing.js";
 
 test("a guard's approval, a steered message and a failed delivery are spans, and hold no text", async () => {
   const [{ tracer, inSpan, paths, named, allText }, steered] = [recording(), gate()];
-  const { codexHome, cwd, model } = await home([[stall(steered.promise), shell("echo PRIVATE")], "PRIVATE"]);
+  const { codexHome, cwd, model } = await home([shell("echo PRIVATE"), [stall(steered.promise), "PRIVATE"], "PRIVATE"]);
   const onTraffic = ({ message }) => message.method === "turn/steer" && steered.open();
   const bridge = closing(
     await createBridge({
@@ -19,7 +19,8 @@ test("a guard's approval, a steered message and a failed delivery are spans, and
   );
   const chat = bridge.conversation("room");
   const first = inSpan("first", () => chat.send("PRIVATE"));
-  await model.request(0);
+  // Not before the command has run, which a newer Codex cuts short for a steered message.
+  await model.request(1);
   await Promise.all([first, inSpan("second", () => chat.send("PRIVATE too"))]);
   expect(paths()).toEqual(
     expect.arrayContaining([

@@ -1,13 +1,7 @@
 import { checkOptions, Log, type Shape, warnOfUnknown } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import {
-  attachServer,
-  type Server,
-  type ServerOptions,
-  type SocketOptions,
-  startServer,
-} from "@codex-harness/transport";
-import { SERVER_OPTIONS, SOCKET_OPTIONS } from "@codex-harness/transport/internal";
+import type { Server, ServerOptions, SocketOptions } from "@codex-harness/transport";
+import { attachServer, SERVER_OPTIONS, SOCKET_OPTIONS, startServer } from "@codex-harness/transport/internal";
 import { type Tracer, Tracing } from "../tracing/tracing.js";
 import { keepingKey } from "./api-key.js";
 import type { Codex } from "./codex.js";
