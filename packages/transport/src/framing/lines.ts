@@ -1,6 +1,6 @@
 import type { Frame } from "./channel.js";
 
-const NEWLINE = 0x0a;
+export const NEWLINE = 0x0a;
 const EDGE_BYTES = 512;
 
 /** Splits bytes at line feeds and nowhere else, in linear time. */

@@ -2,7 +2,7 @@ import { Readable, Writable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { CodexError } from "@codex-harness/protocol";
 import { type Channel, MAX_FRAME_BYTES, type Receiver } from "./channel.js";
-import { LineSplitter } from "./lines.js";
+import { LineSplitter, NEWLINE } from "./lines.js";
 
 export interface StreamOptions {
   /** What the server writes: a Node stream, a web stream or any async iterable of bytes. */
@@ -12,6 +12,9 @@ export interface StreamOptions {
   /** A longer frame is dropped as it is read, and fails the call that it answers. Default: 256 MiB. */
   maxFrameBytes?: number;
 }
+
+/** Text that is in use survives a garbage collection, and V8 grows its heap by what survives. So little is decoded at once. */
+const PIECE_BYTES = 16 * 1024;
 
 /** Newline-delimited frames over a pair of byte streams. */
 export function streamChannel({ input, output, maxFrameBytes = MAX_FRAME_BYTES }: StreamOptions): Channel {
@@ -39,9 +42,8 @@ export function streamChannel({ input, output, maxFrameBytes = MAX_FRAME_BYTES }
 export async function readFrames(input: Readable, limit: number, receive: Receiver): Promise<void> {
   const splitter = new LineSplitter(limit);
   let busy: Promise<void> | undefined;
-  // Events, because async iteration stops and restarts the pipe for every chunk.
-  input.on("data", (chunk: Uint8Array | string) => {
-    const frames = splitter.push(typeof chunk === "string" ? Buffer.from(chunk) : chunk);
+  const take = (bytes: Uint8Array): void => {
+    const frames = splitter.push(bytes);
     // Node resumes a child's paused output when the child exits, so a chunk can come while we are busy.
     const waiting = busy ? busy.then(() => receive(frames)) : receive(frames);
     if (!waiting) return;
@@ -52,6 +54,15 @@ export async function readFrames(input: Readable, limit: number, receive: Receiv
       busy = undefined;
       input.resume();
     });
+  };
+  // Events, because async iteration stops and restarts the pipe for every chunk.
+  input.on("data", (chunk: Uint8Array | string) => {
+    const bytes = typeof chunk === "string" ? Buffer.from(chunk) : chunk;
+    for (let start = 0; start < bytes.length; ) {
+      const end = bytes.indexOf(NEWLINE, start + PIECE_BYTES) + 1 || bytes.length;
+      take(bytes.subarray(start, end));
+      start = end;
+    }
   });
   await finished(input, { writable: false }).catch(() => {});
   await busy;
