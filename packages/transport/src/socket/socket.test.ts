@@ -42,7 +42,7 @@ test("plain ws to another machine needs an opt-in", () => {
 
 test("a message past Codex's frame limit is split, and one past its message limit fails alone", async () => {
   const made = await home();
-  const codex = closing(await connect(await listening(made)));
+  const codex = closing(await connect({ url: (await listening(made)).url }));
   const path = join(made.cwd, "big");
   await codex.request("fs/writeFile", { path, dataBase64: "AAAA".repeat(5_000_000) });
   expect(statSync(path).size).toBe(15_000_000);
