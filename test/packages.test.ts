@@ -67,7 +67,8 @@ test("no package drags in Codex, and without one the error says how to get it", 
 
 /** The permissions that the docs give for Deno, in the row that names this. */
 function permissionsFor(use) {
-  const rows = readFileSync(join(ROOT, "docs/installing.md"), "utf8").split("\n");
+  const sections = readFileSync(join(ROOT, "docs/installing.md"), "utf8").split("\n## ");
+  const rows = sections.find((section) => section.startsWith("Deno\n")).split("\n");
   const flagsIn = (name) =>
     rows.find((row) => row.startsWith("| ") && row.split("|")[1].includes(name)).match(/--allow[^`\s]+/g);
   return [...flagsIn("`runtime`"), ...(use ? flagsIn(use) : [])];
