@@ -19,12 +19,6 @@ interface WorkRecord {
   tail?: { from: number; entries: NewEntry[] };
 }
 
-interface Commit {
-  work: () => Work;
-  entries: NewEntry[];
-  done: Promise<void>;
-}
-
 export interface ClaimParts {
   records: Records;
   /** Runs before each write, to list the conversation where its next owner, or a decision's answer, will look for it. */
@@ -35,7 +29,10 @@ export interface ClaimParts {
 }
 
 const NAME = "work";
-const NOTHING_STORED = { work: NO_WORK, json: JSON.stringify(NO_WORK), revision: 0 };
+/** Tells whether work has changed. A settled outcome never does, and those are most of the record. */
+const outlineOf = (work: Work): string =>
+  JSON.stringify({ ...work, settled: work.settled.map(({ id, at }) => [id, at]) });
+const NOTHING_STORED = { work: NO_WORK, outline: outlineOf(NO_WORK), revision: 0 };
 const MAX_ATTEMPTS = 4;
 const isWhole = ({ work }: Partial<WorkRecord>): boolean =>
   [work?.inbox, work?.outbox, work?.decisions, work?.settled].every(Array.isArray);
@@ -51,7 +48,9 @@ export class Claim {
   readonly #doubt = new AbortController();
   readonly #inOrder = inOrder();
   #stored = NOTHING_STORED;
-  #next: Commit | undefined;
+  /** What the next write will hold. */
+  #staged: { work: () => Work; entries: NewEntry[] } = { work: () => this.stored, entries: [] };
+  #next: Promise<void> | undefined;
   #appending: Promise<void> = Promise.resolve();
   #writes = 0;
 
@@ -99,15 +98,19 @@ export class Claim {
     this.signal.throwIfAborted();
   }
 
+  /** Keeps the work and its entries for the next commit, or for the next reader of the transcript. */
+  stage(work: () => Work, entries: NewEntry[] = []): void {
+    this.#staged.work = work;
+    this.#staged.entries.push(...entries);
+  }
+
   /**
-   * Stores the work, and with it the entries, in one write. Commits that come during a write go into the next together.
+   * Stores the staged work, and with it the entries, in one write. Commits that come during a write go into the next together.
    * Nothing is written for work that has not changed, and then the entries go straight to the transcript.
    */
-  commit(work: () => Work, entries: NewEntry[] = []): Promise<void> {
-    this.#next ??= { work, entries: [], done: this.#counted(this.#inOrder(() => this.#flush())) };
-    this.#next.work = work;
-    this.#next.entries.push(...entries);
-    return this.#next.done;
+  commit(): Promise<void> {
+    this.#next ??= this.#counted(this.#inOrder(() => this.#flush()));
+    return this.#next;
   }
 
   /** Resolves when the entries of the commits that have landed are in the transcript, or have failed to get there. */
@@ -115,9 +118,9 @@ export class Claim {
     return this.#appending;
   }
 
-  /** Resolves when all that was committed so far is in the transcript, or has failed to get there. */
+  /** Resolves when all that was staged so far is in the transcript, or has failed to get there. */
   async transcribed(): Promise<void> {
-    await this.#next?.done.catch(() => {});
+    await (this.#staged.entries.length > 0 ? this.commit() : this.#next)?.catch(() => {});
     await this.#inOrder(() => {});
     await this.#appending;
   }
@@ -136,20 +139,20 @@ export class Claim {
     const stored = await this.#parts.records.read(NAME, isWhole);
     if (!stored) return;
     const { work, tail } = stored.value;
-    this.#stored = { work, json: JSON.stringify(work), revision: stored.revision };
+    this.#stored = { work, outline: outlineOf(work), revision: stored.revision };
     if (tail) this.#append(async () => tail.entries.slice(Math.max(0, (await this.transcript.size()) - tail.from)));
   }
 
   async #flush(): Promise<void> {
-    const next = this.#next as Commit;
-    const writes = !this.damage && JSON.stringify(next.work()) !== this.#stored.json;
+    const staged = this.#staged;
+    const writes = !this.damage && outlineOf(staged.work()) !== this.#stored.outline;
     // A write replaces the only other copy of the last commit's entries. The events that follow at once share it.
     if (writes) await Promise.all([this.#appending, nextTurnOfLoop()]);
     this.#next = undefined;
+    const entries = staged.entries.splice(0);
     this.check();
-    const { entries } = next;
     try {
-      if (writes) await this.#write(next.work(), entries);
+      if (writes) await this.#write(staged.work(), entries);
     } catch (error) {
       this.#doubt.abort(error);
       throw error;
@@ -171,7 +174,7 @@ export class Claim {
         await list(work);
         const landed = attempt > 1 && (await records.read(NAME, isWhole))?.value.commitId === record.commitId;
         if (!landed) await records.write(NAME, record, revision);
-        this.#stored = { work, json: JSON.stringify(work), revision: revision + 1 };
+        this.#stored = { work, outline: outlineOf(work), revision: revision + 1 };
         return;
       } catch (error) {
         if (attempt === MAX_ATTEMPTS || (error as CodexError).details.timeoutMs) throw error;

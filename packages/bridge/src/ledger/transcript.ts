@@ -26,10 +26,10 @@ export class Transcript {
   append(bodies: NewEntry[]): Promise<void> {
     return this.#inOrder(async () => {
       const head = await this.#findHead();
-      const entries = bodies.map((body, at) => ({
+      const entries = bodies.map((body, offset) => ({
         ...JSON.parse(JSON.stringify(body)),
-        index: sizeOf(head) + at,
-        at: Date.now(),
+        index: sizeOf(head) + offset,
+        at: body.at ?? Date.now(),
       }));
       const full = JSON.stringify(head.value).length >= PAGE_CHARACTERS;
       const { number, value, revision } = full ? emptyPage(head.number + 1) : head;

@@ -54,6 +54,29 @@ describe.each([
     await expect(chat.outcome("a")).rejects.toMatchObject({ code: "message_not_found" });
   });
 
+  test("a message is in the transcript while its turn runs, once, and with the time at which it was taken", async () => {
+    let taken = 0;
+    const onTraffic = ({ message: { method, params } }) => {
+      if (method === "item/completed" && params.item.type === "userMessage") taken++;
+    };
+    const { chat, model } = await realBridge([stall()], { store: makeStore(), codex: { onTraffic } });
+    await chat.enqueue("One", { id: "1" });
+    await model.request(0);
+    await expect.poll(() => linesOf(chat)).toEqual(["user: One"]);
+    await chat.stop();
+
+    const held = gate();
+    model.enqueue((request) => held.promise.then(() => echo(request)));
+    await chat.enqueue("Two", { id: "2" });
+    await expect.poll(() => taken).toBe(2);
+    skipAhead(60_000);
+    held.open();
+    await chat.outcome("2");
+    const { entries } = await chat.transcript();
+    expect(textsOf(entries)).toEqual(["One", "Two", "Re: Two"]);
+    expect(entries[2].at - entries[1].at).toBeGreaterThan(59_000);
+  });
+
   test("close leaves durable messages for the next start, and says so", async () => {
     const made = await realBridge([stall()], { store: makeStore(), queueMode: "followup" });
     const [running, waiting, plain] = [

@@ -50,11 +50,14 @@ export async function chatTurn(run: TurnRun, { quiet, onStarted, contextOf }: Ch
     const earlier = answers.takeBeforeMessage();
     for (const text of earlier) sayNow(text);
     answered ||= earlier.length > 0;
-    const ids = batchOf(clientId)?.messages.map(({ id }) => id) ?? [];
+    const messages = batchOf(clientId)?.messages ?? [];
+    const ids = messages.map(({ id }) => id);
+    // A durable message is stored as sent, and recovery would record it, so this needs no write of its own.
+    const canWait = !cell.isShared && messages.every(({ durable }) => durable);
     turn.inReplyTo = [...new Set([...(answered ? [] : turn.inReplyTo), ...ids])];
     answered = false;
     void next(() => {
-      cell.apply({ type: "taken", clientId });
+      cell[canWait ? "note" : "apply"]({ type: "taken", clientId });
       turn.inContext = contextOf(ids.at(-1) ?? "") ?? turn.inContext;
     });
   };

@@ -18,28 +18,36 @@ export class WorkCell {
     this.#calls = calls;
   }
 
+  /** Whether other hosts read the conversation. They see only what is committed. */
+  get isShared(): boolean {
+    return this.#claim.isShared;
+  }
+
   apply(event: WorkEvent): { effects: Effect[]; committed: Promise<void> } {
-    const { work, effects } = step(this.work, event, Date.now());
-    this.#calls.spans?.leaveLine(this.work.inbox, work.inbox);
-    this.work = work;
-    const entries = effects.flatMap((effect) => (effect.type === "record" ? effect.entries : []));
-    const committed = this.#claim.commit(
-      () => this.#toStore(),
-      entries.map((entry) => this.#hidden(entry)),
-    );
+    const effects = this.note(event);
+    const committed = this.committed();
     // A failure aborts the claim, so most callers need not look.
     committed.catch(() => {});
     return { effects, committed };
   }
 
-  /** Applies an event that has no effects, and that can wait for the next commit. */
-  note(event: WorkEvent): void {
-    this.work = step(this.work, event, Date.now()).work;
+  /** Applies an event that can wait for the next commit. */
+  note(event: WorkEvent): Effect[] {
+    const at = Date.now();
+    const { work, effects } = step(this.work, event, at);
+    this.#calls.spans?.leaveLine(this.work.inbox, work.inbox);
+    this.work = work;
+    const entries = effects.flatMap((effect) => (effect.type === "record" ? effect.entries : []));
+    this.#claim.stage(
+      () => this.#toStore(),
+      entries.map((entry) => ({ ...this.#hidden(entry), at })),
+    );
+    return effects;
   }
 
   /** Resolves when all that has been applied is stored. */
   committed(): Promise<void> {
-    return this.#claim.commit(() => this.#toStore());
+    return this.#claim.commit();
   }
 
   #hidden(entry: NewEntry): NewEntry {

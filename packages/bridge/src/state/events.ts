@@ -39,7 +39,7 @@ export type WorkEvent =
   | { type: "archived"; ids: string[]; archive: Work["archive"] }
   | { type: "forgotten" };
 
-export type NewEntry = EntryBody & { turn?: string };
+export type NewEntry = EntryBody & { turn?: string; at?: number };
 
 /** What has to be done once the change is committed. Entries are part of that commit. */
 export type Effect =
