@@ -23,6 +23,8 @@ const CONNECT_TIMEOUT_MS = 5000;
 const QUERY_TIMEOUT_MS = 20_000;
 /** Connection faults, rollbacks, exhausted resources, shutdowns, and a server that has become a standby. */
 const PASSING = /^(08|40|53|57|58|25006)/;
+/** A prepared statement is missing, or is there already: a pooler has changed the session. Nothing has run. */
+const OTHER_SESSION = ["26000", "42P05"];
 
 /** An id may be long, and may hold a NUL or half a character, which `text` refuses. JSON escapes both. */
 export const keyOf = (id: string): string => createHash("sha256").update(JSON.stringify(id)).digest("base64url");
@@ -48,6 +50,7 @@ export class Database {
   readonly config: pg.ClientConfig | undefined;
   readonly #given: Queryable | undefined;
   #own: pg.Pool | undefined;
+  #keepsSessions = true;
 
   constructor(options: PostgresOptions) {
     checkOptions({ options: options ?? null }, { options: "object" });
@@ -83,11 +86,14 @@ export class Database {
     if (emitter?.listenerCount?.("error") === 0) emitter.on?.("error", () => {});
   }
 
-  /** In `text`, `@table` stands for that table of the schema. */
-  async query<Row>(text: string, values?: unknown[]): Promise<Row[]> {
+  /**
+   * In `text`, `@table` stands for that table of the schema. `prepare` is for a frequent statement about one
+   * conversation, whose best plan does not depend on its values.
+   */
+  async query<Row>(text: string, values?: unknown[], { prepare = false } = {}): Promise<Row[]> {
     const inSchema = text.replace(/@(\w*)/g, (_, table) => pg.escapeIdentifier(this.schema) + (table && `.${table}`));
     try {
-      return (await this.#pool().query(inSchema, values)).rows as Row[];
+      return (await this.#run(inSchema, values, prepare)).rows as Row[];
     } catch (cause) {
       const { severity, code = "" } = cause as Partial<pg.DatabaseError>;
       const retryable = severity === undefined || PASSING.test(code);
@@ -101,9 +107,14 @@ export class Database {
     await own?.end();
   }
 
-  #pool(): Queryable {
-    if (this.#given) return this.#given;
+  async #run(text: string, values: unknown[] | undefined, prepare: boolean): Promise<{ rows: unknown[] }> {
+    if (this.#given) return this.#given.query(text, values);
     this.#own ??= new pg.Pool({ ...this.config, allowExitOnIdle: true }).on("error", () => {});
-    return this.#own;
+    const name = prepare && this.#keepsSessions ? keyOf(text) : undefined;
+    return this.#own.query({ name, text, values }).catch((error) => {
+      if (!name || !OTHER_SESSION.includes(error.code)) throw error;
+      this.#keepsSessions = false;
+      return this.#run(text, values, false);
+    });
   }
 }

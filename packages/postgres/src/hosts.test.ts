@@ -155,3 +155,30 @@ test("it works through PgBouncer in transaction mode", async () => {
   const [, { chat }] = await Promise.all([made.host({ url }), made.host({ url, ...POSTER })]);
   expect([(await chat.send("One")).text, (await chat.send("Two")).text]).toEqual(["Re: One", "Re: Two"]);
 });
+
+test("behind PgBouncer, a statement that another host has prepared runs all the same", async () => {
+  const { url } = closing(await pooler(db.url));
+  const made = await fleet(db, echo);
+  // There are more hosts than the pooler has sessions, so two of them meet in one.
+  const hosts = await Promise.all(Array.from({ length: 6 }, () => made.host({ url, ...POSTER })));
+  for (const { chat } of hosts) expect((await chat.enqueue("Hello")).duplicate).toBe(false);
+  expect(await made.rows("SELECT FROM @commands")).toHaveLength(hosts.length);
+});
+
+test("an owner runs its own posts in order with those of other hosts, and only the ledger remembers them", async () => {
+  const made = await fleet(db, echo, { queueMode: "followup" });
+  const [owner, other] = [await made.host(), await made.host(POSTER)];
+  await owner.chat.send("0", { id: "0" });
+  const posters = [other, owner, owner, other, other, owner];
+  const ids = posters.map((_, at) => `${at + 1}`);
+  for (const [at, { chat }] of posters.entries()) await chat.enqueue(ids[at], { id: ids[at] });
+  const outcomes = await Promise.all(ids.map((id) => owner.chat.outcome(id)));
+  expect(outcomes.map(({ text }) => text)).toEqual(ids.map((id) => `Re: ${id}`));
+
+  await owner.bridge.close();
+  const [{ value }] = await made.rows("SELECT value FROM @records WHERE name = 'work'");
+  expect(JSON.parse(value).work.settled.length).toBeLessThan(2);
+  const { chat } = await made.host();
+  expect(await chat.send("Again", { id: "2" })).toEqual(outcomes[1]);
+  expect(made.model.requests.map(({ prompt }) => prompt)).toEqual(["0", ...ids]);
+});

@@ -5,6 +5,7 @@ import { backoffMs } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import { type Database, keyOf } from "./database.js";
 import type { Membership } from "./membership.js";
+import { OwnPosts } from "./own-posts.js";
 import { type Access, recordsOf, rolloutsOf, toJson } from "./records.js";
 
 export interface OwnedRow {
@@ -28,6 +29,9 @@ export class PostgresLease implements Lease {
   readonly epoch: number;
   readonly store: Store;
   readonly rollouts: Rollouts;
+  readonly ownPosts = new OwnPosts();
+  /** The last command that the host was told of. */
+  posted = 0;
   readonly #key: string;
   readonly #parts: LeaseParts;
   readonly #over = new AbortController();
@@ -61,6 +65,13 @@ export class PostgresLease implements Lease {
   }
 
   async commandsAfter(position: number): Promise<PostedCommand[]> {
+    this.check();
+    const commands = this.ownPosts.between(position, this.posted) ?? (await this.#selectCommandsAfter(position));
+    this.ownPosts.markRead(commands.at(-1)?.position ?? position);
+    return commands;
+  }
+
+  async #selectCommandsAfter(position: number): Promise<PostedCommand[]> {
     const rows = await this.#query<{ position: number; id: string; body: string | null }>(
       "SELECT position, id, body FROM @commands WHERE key = $1 AND position > $2 AND result IS NULL ORDER BY position",
       [this.#key, position],
@@ -85,15 +96,18 @@ export class PostgresLease implements Lease {
     );
   }
 
-  async answer(position: number, result: unknown): Promise<void> {
+  async answer(position: number, result: unknown, { isStored = false } = {}): Promise<void> {
     const json = toJson(result);
+    const tell = (): void => this.#parts.onAnswered(this.#key, position, json);
+    if (isStored) tell();
     await this.#write(
       `changed AS (
         UPDATE @commands SET result = $3, body = NULL, expires = now() + keep
         WHERE key IN (SELECT key FROM own) AND position = $2 RETURNING pg_notify($4, $5))`,
       [position, json, this.#parts.channel, `result ${this.#key} ${position}`],
     );
-    this.#parts.onAnswered(this.#key, position, json);
+    this.ownPosts.markAnswered(position);
+    tell();
   }
 
   async listDecisions(ids: string[]): Promise<void> {
@@ -137,7 +151,7 @@ export class PostgresLease implements Lease {
     for (let attempt = 0; ; attempt++) {
       this.check();
       try {
-        return await this.#parts.database.query<Row>(text, values);
+        return await this.#parts.database.query<Row>(text, values, { prepare: true });
       } catch (error) {
         if (!(error as CodexError).retryable) throw error;
         await sleep(backoffMs(Math.min(attempt, 2)));

@@ -7,6 +7,7 @@ import { type Database, keyOf } from "./database.js";
 import { listen } from "./hints.js";
 import { type OwnedRow, PostgresLease } from "./lease.js";
 import { Membership } from "./membership.js";
+import type { OwnPost } from "./own-posts.js";
 import { toJson } from "./records.js";
 import { Results } from "./results.js";
 import { CLAIM, POST, PRUNE, SURVEY } from "./statements.js";
@@ -31,8 +32,8 @@ export class PostgresLedger implements SharedLedger {
   readonly #store: Required<Store>;
   readonly #channel: string;
   readonly #results: Results;
-  /** By key, each with the last command that the host was told of. */
-  readonly #leases = new Map<string, { lease: PostgresLease; posted: number }>();
+  /** By key. */
+  readonly #leases = new Map<string, PostgresLease>();
   readonly #inOrder = inOrder();
   readonly #inOwnContext = AsyncLocalStorage.snapshot();
   readonly #stops: (() => unknown)[] = [];
@@ -67,25 +68,29 @@ export class PostgresLedger implements SharedLedger {
   }
 
   async post(conversationId: string, posting: Posting): ReturnType<SharedLedger["post"]> {
-    const { id, body, message, claim } = posting;
+    const { id, message, claim } = posting;
+    const [key, body] = [keyOf(conversationId), toJson(posting.body)];
     const claimant = claim && this.#membership?.isValid ? this.#membership.id : null;
     const values = [
-      ...[keyOf(conversationId), JSON.stringify(conversationId), keyOf(id), JSON.stringify(id), toJson(body)],
+      ...[key, JSON.stringify(conversationId), keyOf(id), JSON.stringify(id), body],
       ...[message?.characters, message?.maxCount, message?.maxCharacters],
       ...[`${message?.rememberMs ?? KEEP_RESULT_MS} milliseconds`, claimant, this.#channel, this.#membership?.id],
     ];
-    const post = () => this.#database.query<Posted>(POST, values);
+    const post = () => this.#database.query<Posted>(POST, values, { prepare: true });
     // Another host has posted the same id at the same moment, and the second try finds it.
     const [row] = await post().catch((error: CodexError) =>
       (error.cause as { code?: string }).code === UNIQUE_VIOLATION ? post() : Promise.reject(error),
     );
-    if (row && !row.duplicate) this.#hearOwnPost(keyOf(conversationId), row);
+    if (row && !row.duplicate) this.#hearOwnPost(key, row, { id, body, isMessage: message !== undefined });
     return row && { position: row.position, duplicate: row.duplicate };
   }
 
   async positionOf(conversationId: string, id: string): Promise<number | undefined> {
+    const key = keyOf(conversationId);
+    const own = this.#leases.get(key)?.ownPosts.positionOf(id);
+    if (own !== undefined) return own;
     const text = "SELECT position FROM @commands WHERE key = $1 AND id_key = $2 AND characters IS NOT NULL";
-    return (await this.#database.query<{ position: number }>(text, [keyOf(conversationId), keyOf(id)]))[0]?.position;
+    return (await this.#database.query<{ position: number }>(text, [key, keyOf(id)]))[0]?.position;
   }
 
   result(
@@ -95,7 +100,7 @@ export class PostgresLedger implements SharedLedger {
   ): Promise<unknown> {
     const key = keyOf(conversationId);
     const result = this.#results.wait({ key, position, claim }, signal);
-    this.#hear(`result ${key} ${position}`);
+    if (!this.#leases.get(key)?.ownPosts.has(position)) this.#hear(`result ${key} ${position}`);
     return result;
   }
 
@@ -121,11 +126,12 @@ export class PostgresLedger implements SharedLedger {
   }
 
   /** A command for a conversation that this host already serves needs no search. */
-  #hearOwnPost(key: string, { owner, epoch, position }: Posted): void {
-    const known = this.#leases.get(key);
-    if (owner !== this.#membership?.id || known?.lease.epoch !== epoch) return this.#hear(`work ${owner ?? ""}`);
-    known.posted = Math.max(known.posted, position);
-    this.#inOwnContext(() => this.#host?.onWork(known.lease));
+  #hearOwnPost(key: string, { owner, epoch, position }: Posted, post: Omit<OwnPost, "position">): void {
+    const lease = this.#leases.get(key);
+    if (owner !== this.#membership?.id || lease?.epoch !== epoch) return this.#hear(`work ${owner ?? ""}`);
+    lease.posted = Math.max(lease.posted, position);
+    lease.ownPosts.add({ ...post, position });
+    this.#inOwnContext(() => this.#host?.onWork(lease));
   }
 
   #hear(hint: string): void {
@@ -151,7 +157,7 @@ export class PostgresLedger implements SharedLedger {
   #lapse(): void {
     this.#membership?.drop();
     this.#membership = undefined;
-    for (const { lease } of this.#leases.values()) lease.lose();
+    for (const lease of this.#leases.values()) lease.lose();
     this.#leases.clear();
   }
 
@@ -180,8 +186,9 @@ export class PostgresLedger implements SharedLedger {
     for (const row of rows) {
       const known = this.#leases.get(row.key);
       if (known && known.posted >= row.posted) continue;
-      const lease = known?.lease ?? this.#leaseOn(row, membership);
-      this.#leases.set(row.key, { lease, posted: row.posted });
+      const lease = known ?? this.#leaseOn(row, membership);
+      lease.posted = row.posted;
+      this.#leases.set(row.key, lease);
       host.onWork(lease);
     }
   }
@@ -194,7 +201,7 @@ export class PostgresLedger implements SharedLedger {
       onAnswered: (key, position, result) => this.#results.tell(key, position, result),
       releasing: (release) =>
         this.#inOrder(async () => {
-          if (this.#leases.get(row.key)?.lease !== lease) return;
+          if (this.#leases.get(row.key) !== lease) return;
           this.#leases.delete(row.key);
           await release().catch((error) => {
             this.#unsure = true;

@@ -186,10 +186,15 @@ export class OwnedConversation {
       .appended()
       .then(() => {
         this.#parts.posterOf(id)?.tell(outcome);
-        return this.lease.answer(position, toResult(outcome, runner.calls.hideAnswers));
+        const isStored = runner.claim.stored.settled.some((one) => one.id === id);
+        return this.lease.answer(position, toResult(outcome, runner.calls.hideAnswers), { isStored });
       })
       .then(
-        () => void this.#unanswered.delete(position),
+        () => {
+          this.#unanswered.delete(position);
+          // The ledger remembers the id and the result from now on, so each commit need not carry them.
+          runner.cell.note({ type: "archived", ids: [id], archive: runner.cell.work.archive });
+        },
         (error) => this.#fail(error),
       )
       .then(() => {

@@ -2,7 +2,6 @@ import { createReadStream } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { buffer } from "node:stream/consumers";
 
 /** By thread id: the path of each rollout below the home. */
 export async function rolloutsIn(home: string): Promise<Map<string, string>> {
@@ -24,6 +23,6 @@ export async function withSources(home: string, name: string, known?: Map<string
 
 /** The whole lines from `offset` on. Codex may be in the middle of the last one. */
 export async function linesFrom(path: string, offset: number): Promise<Buffer> {
-  const bytes = await buffer(createReadStream(path, { start: offset }));
+  const bytes = Buffer.concat(await createReadStream(path, { start: offset }).toArray());
   return bytes.subarray(0, bytes.lastIndexOf("\n") + 1);
 }
