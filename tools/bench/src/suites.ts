@@ -110,7 +110,7 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
     const { floor, ours } = await measure(
       { floor: ["laterTurns", "bare"], ours: ["laterTurns", "durable"] },
       target,
-      9,
+      31,
     );
     return [["A durable message, bridge with file store", ms(floor), "", times(ours, floor), "1.25×"]];
   },
@@ -121,7 +121,7 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
     const { floor, file, ours } = await measure(
       { floor: ["laterTurns", "bare"], file: ["laterTurns", "durable"], ours: ["laterTurns", "postgres"] },
       { ...target, databaseUrl: database.url },
-      9,
+      31,
     );
     return [
       ["A durable message on PostgreSQL", ms(floor), "", times(ours, floor), "1.4×"],
