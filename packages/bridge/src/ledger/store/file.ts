@@ -87,12 +87,16 @@ export function fileStore(directory: string): Required<Store> {
     get: (id, name) => exclusively(id, "read", (folder) => readRecord(folder, id, name)),
     async put(id, name, value, revision) {
       const text = envelope(id, name, { value, revision: revision + 1 });
-      return exclusively(id, "write", async (folder) => {
-        if (((await readRecord(folder, id, name))?.revision ?? 0) !== revision) return false;
-        if (revision === 0) await mkdir(folder.path, PRIVATE_FOLDER);
-        await replaceFile(fileOf(folder, name), text, trash);
-        return true;
-      });
+      return exclusively(id, "write", (folder) =>
+        replaceFile(fileOf(folder, name), text, {
+          scratch: trash,
+          async mayReplace() {
+            if (((await readRecord(folder, id, name))?.revision ?? 0) !== revision) return false;
+            if (revision === 0) await mkdir(folder.path, PRIVATE_FOLDER);
+            return true;
+          },
+        }),
+      );
     },
     remove: (id) =>
       exclusively(id, "write", async (folder) => {

@@ -2,24 +2,44 @@ import { randomUUID } from "node:crypto";
 import { type FileHandle, mkdir, open, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 
+export interface ReplaceOptions {
+  /** The folder for the temporary file, on the same file system. */
+  scratch?: string;
+  /** Asked while the text is being written, so that the two waits overlap. */
+  mayReplace?(): Promise<boolean>;
+}
+
 /**
- * Writes a private file whole or not at all, by way of a temporary one in `scratch`, on the same file system.
+ * Writes a private file whole or not at all, by way of a temporary one. Resolves to whether it did.
  * write-file-atomic and atomically do not fit: they hook the host's signals and overlook a short write.
  */
-export async function replaceFile(file: string, text: string, scratch = dirname(file)): Promise<void> {
+export async function replaceFile(
+  file: string,
+  text: string,
+  { scratch = dirname(file), mayReplace }: ReplaceOptions = {},
+): Promise<boolean> {
   const temporary = join(scratch, `.${randomUUID()}.tmp`);
-  const create = (): Promise<FileHandle> => open(temporary, "wx", 0o600);
-  const handle = await create().catch(() => mkdir(scratch, { recursive: true, mode: 0o700 }).then(create));
+  const [written, allowed] = [writeNew(temporary, text), mayReplace?.() ?? true];
+  let replaced = false;
   try {
-    try {
-      await handle.writeFile(text);
-      await handle.sync();
-    } finally {
-      await handle.close();
-    }
+    await Promise.allSettled([written, allowed]);
+    if (!(await allowed)) return false;
+    await written;
     await rename(temporary, file);
-  } catch (error) {
-    await rm(temporary, { force: true }).catch(() => {});
-    throw error;
+    replaced = true;
+    return true;
+  } finally {
+    if (!replaced) await rm(temporary, { force: true }).catch(() => {});
+  }
+}
+
+async function writeNew(file: string, text: string): Promise<void> {
+  const create = (): Promise<FileHandle> => open(file, "wx", 0o600);
+  const handle = await create().catch(() => mkdir(dirname(file), { recursive: true, mode: 0o700 }).then(create));
+  try {
+    await handle.writeFile(text);
+    await handle.sync();
+  } finally {
+    await handle.close();
   }
 }
