@@ -149,6 +149,22 @@ test("with no host to run them, messages wait up to the limit, and a stop gives 
   expect((await chat.outcome("32")).undelivered).toBe(true);
 });
 
+test("a message has left the conversation's count by the time that its outcome is known", async () => {
+  const held = gate();
+  const made = await fleet(db, (request) => (request.prompt === "Two" ? held.promise.then(() => "Done") : "Done"));
+  const { chat } = await made.host();
+  await chat.send("One");
+  // With each result slow to store, an outcome that did not wait for it would be ahead of the count.
+  await made.rows(`
+    CREATE FUNCTION @slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.3); RETURN NEW; END';
+    CREATE TRIGGER slow BEFORE UPDATE OF result ON @commands FOR EACH ROW EXECUTE FUNCTION @slow()`);
+  await chat.enqueue("Two", { id: "2" });
+  const outcome = chat.outcome("2");
+  held.open();
+  await outcome;
+  expect(await made.rows(`SELECT FROM @commands WHERE id = '"2"' AND result IS NULL`)).toEqual([]);
+});
+
 test("it works through PgBouncer in transaction mode", async () => {
   const { url } = closing(await pooler(db.url));
   const made = await fleet(db, echo);

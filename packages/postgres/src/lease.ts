@@ -96,10 +96,8 @@ export class PostgresLease implements Lease {
     );
   }
 
-  async answer(position: number, result: unknown, { isStored = false } = {}): Promise<void> {
+  async answer(position: number, result: unknown): Promise<void> {
     const json = toJson(result);
-    const tell = (): void => this.#parts.onAnswered(this.#key, position, json);
-    if (isStored) tell();
     await this.#write(
       `changed AS (
         UPDATE @commands SET result = $3, body = NULL, expires = now() + keep
@@ -107,7 +105,7 @@ export class PostgresLease implements Lease {
       [position, json, this.#parts.channel, `result ${this.#key} ${position}`],
     );
     this.ownPosts.markAnswered(position);
-    tell();
+    this.#parts.onAnswered(this.#key, position, json);
   }
 
   async listDecisions(ids: string[]): Promise<void> {

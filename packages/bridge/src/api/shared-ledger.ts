@@ -58,8 +58,7 @@ export interface Lease {
   commandsAfter(position: number): Promise<PostedCommand[]>;
   /** Erases the commands up to `position`, which are never handed out again. */
   markTaken(position: number): Promise<void>;
-  /** With `isStored`, the work record holds the result too, so whoever waits on this host is told at once. */
-  answer(position: number, result: unknown, options?: { isStored: boolean }): Promise<void>;
+  answer(position: number, result: unknown): Promise<void>;
   /** Says which decisions `conversationOf` should find here. */
   listDecisions(ids: string[]): Promise<void>;
   /** With `unfinished`, or with commands past `seen`, another owner is wanted. */

@@ -186,8 +186,7 @@ export class OwnedConversation {
       .appended()
       .then(() => {
         this.#parts.posterOf(id)?.tell(outcome);
-        const isStored = runner.claim.stored.settled.some((one) => one.id === id);
-        return this.lease.answer(position, toResult(outcome, runner.calls.hideAnswers), { isStored });
+        return this.lease.answer(position, toResult(outcome, runner.calls.hideAnswers));
       })
       .then(
         () => {

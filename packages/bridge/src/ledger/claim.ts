@@ -99,7 +99,7 @@ export class Claim {
   }
 
   /** Keeps the work and its entries for the next commit, or for the next reader of the transcript. */
-  stage(work: () => Work, entries: NewEntry[] = []): void {
+  stage(work: () => Work, entries: NewEntry[]): void {
     this.#staged.work = work;
     this.#staged.entries.push(...entries);
   }
