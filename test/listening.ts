@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { connect } from "node:net";
 import { join } from "node:path";
 import { resolveCodex } from "@codex-harness/transport";
 import { expect, onTestFinished } from "vitest";
@@ -21,9 +21,16 @@ export async function listening({ codexHome }, { unix = false, token } = {}) {
   onTestFinished(() => child.kill("SIGKILL") && exited);
   let log = "";
   child.stderr.on("data", (text) => (log += text));
-  const urlOf = () => (unix ? existsSync(socket) && `unix://${socket}` : /ws:\/\/127[\d.:]+(?=\D)/.exec(log)?.[0]);
-  await expect.poll(urlOf).toBeTruthy();
+  const urlOf = () => (unix ? `unix://${socket}` : /ws:\/\/127[\d.:]+(?=\D)/.exec(log)?.[0]);
+  await expect.poll(() => (unix ? accepts(socket) : urlOf())).toBeTruthy();
   return { url: urlOf(), pid: child.pid };
+}
+
+/** A socket's file appears a moment before anything listens on it. */
+async function accepts(path) {
+  const probe = connect(path);
+  await once(probe, "connect").finally(() => probe.destroy());
+  return true;
 }
 
 /** Stands between a client and a server. `passes` sees each frame from the client, and `drop` cuts all links. */
