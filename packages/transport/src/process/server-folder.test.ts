@@ -58,6 +58,15 @@ test("requests still default to the host's folder", async () => {
   expect(existsSync(join(here, "made")), "the command could write").toBe(true);
 });
 
+test("a project that the home lies in is not the server's", async () => {
+  const made = await home(["Hello"]);
+  const project = folder({ ".git/HEAD": "", ".codex/config.toml": "", "home/config.toml": configOf(made) });
+  const body = `const warnings = [];
+    await open({ logger: { warn: (line) => warnings.push(line) } });
+    return [await talk(), warnings.filter((line) => line.includes(${JSON.stringify(project)}))];`;
+  expect(await inHost(folder(), { ...made, codexHome: join(project, "home") }, body)).toEqual(["Hello", []]);
+});
+
 const local = { command: "./mcp", cwd: ".", required: true };
 
 test.each([

@@ -18,7 +18,7 @@ export function hostFolder(): string | undefined {
 
 /**
  * Where to start Codex, or `undefined` for the host's folder. Codex 0.146.0 opens no thread once its own folder is
- * removed, so it gets one in its home, unless a setting is relative to the host's. The folder is an empty one, since
+ * removed, so it gets one in its home, unless a setting is relative to the host's. It is not the home itself, since
  * `command/exec` under workspace-write may write to the server's folder.
  */
 export function serverFolder(env: NodeJS.ProcessEnv, config?: ConfigOverrides): string | undefined {
@@ -26,13 +26,15 @@ export function serverFolder(env: NodeJS.ProcessEnv, config?: ConfigOverrides): 
   if (hostFolder() && (hasRelativeSetting(config) || hasRelativeVariable(env) || hasRelativeMcpFolder(home))) {
     return undefined;
   }
+  // What is wrong with a home is for Codex to say.
+  if (!existsSync(home)) return undefined;
   const folder = join(home, ".harness-cwd");
   try {
-    mkdirSync(folder);
+    // The marker ends Codex's search for a project, which would find one that the home happens to lie in.
+    mkdirSync(join(folder, ".git"), { recursive: true });
     return folder;
-  } catch (error) {
-    // What is wrong with a home is for Codex to say.
-    return (error as NodeJS.ErrnoException).code === "EEXIST" ? folder : undefined;
+  } catch {
+    return existsSync(folder) ? folder : undefined;
   }
 }
 
