@@ -149,20 +149,26 @@ test("with no host to run them, messages wait up to the limit, and a stop gives 
   expect((await chat.outcome("32")).undelivered).toBe(true);
 });
 
-test("a message has left the conversation's count by the time that its outcome is known", async () => {
-  const held = gate();
-  const made = await fleet(db, (request) => (request.prompt === "Two" ? held.promise.then(() => "Done") : "Done"));
+test.each([
+  ["outcome", (chat, text) => chat.enqueue(text, { id: "first" }).then(() => chat.outcome("first"))],
+  ["send", (chat, text) => chat.send(text)],
+])("a full conversation has room again once %s has resolved", async (_, ask) => {
+  const [started, held] = [gate(), gate()];
+  const made = await fleet(db, [() => started.open() ?? held.promise.then(() => "Done"), () => gate().promise]);
   const { chat } = await made.host();
-  await chat.send("One");
-  // With each result slow to store, an outcome that did not wait for it would be ahead of the count.
+  // With each result slow to store, an outcome could be ahead of the count.
   await made.rows(`
     CREATE FUNCTION @slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.3); RETURN NEW; END';
-    CREATE TRIGGER slow BEFORE UPDATE OF result ON @commands FOR EACH ROW EXECUTE FUNCTION @slow()`);
-  await chat.enqueue("Two", { id: "2" });
-  const outcome = chat.outcome("2");
+    CREATE TRIGGER slow BEFORE UPDATE OF result ON @commands FOR EACH ROW WHEN (OLD.position = 1) EXECUTE FUNCTION @slow()`);
+  const large = "x".repeat(1_000_000);
+  const enqueue = (id) => chat.enqueue(large, { id, sender: { id } });
+  const first = ask(chat, large);
+  await started.promise;
+  for (let id = 0; id < 32; id++) await enqueue(String(id));
+  await expect(enqueue("last")).rejects.toMatchObject({ code: "queue_full" });
   held.open();
-  await outcome;
-  expect(await made.rows(`SELECT FROM @commands WHERE id = '"2"' AND result IS NULL`)).toEqual([]);
+  await first;
+  expect(await enqueue("last")).toMatchObject({ duplicate: false });
 });
 
 test("it works through PgBouncer in transaction mode", async () => {

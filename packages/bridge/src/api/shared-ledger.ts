@@ -85,12 +85,17 @@ export interface Posting {
   claim: boolean;
 }
 
+export interface Posted {
+  position: number;
+  duplicate: boolean;
+}
+
 /** Where many hosts post commands and claim conversations. */
 export interface SharedLedger {
   readonly othersHaveRoom: boolean;
   join(host: LedgerHost): Promise<void>;
   /** Resolves to nothing when the conversation is full. */
-  post(conversationId: string, posting: Posting): Promise<{ position: number; duplicate: boolean } | undefined>;
+  post(conversationId: string, posting: Posting): Promise<Posted | undefined>;
   positionOf(conversationId: string, id: string): Promise<number | undefined>;
   /** Waits for a command's result, through any outage, until the signal aborts. */
   result(conversationId: string, position: number, options: { signal: AbortSignal; claim: boolean }): Promise<unknown>;

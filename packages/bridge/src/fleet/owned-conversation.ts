@@ -57,6 +57,11 @@ export class OwnedConversation {
     return Boolean(this.#reading ?? this.#ending) || this.#answering.size > 0 || this.runner?.isBusy === true;
   }
 
+  /** The results that are on their way to the ledger. */
+  get answering(): Promise<void>[] {
+    return [...this.#answering];
+  }
+
   /** Reads the commands that have come. */
   hear(): void {
     this.#hasNews = true;
