@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
 import type { ConfigOverrides } from "./overrides.js";
@@ -30,8 +30,9 @@ export function serverFolder(env: NodeJS.ProcessEnv, config?: ConfigOverrides): 
   if (!existsSync(home)) return undefined;
   const folder = join(home, ".harness-cwd");
   try {
-    // The marker ends Codex's search for a project, which would find one that the home happens to lie in.
+    // This marker ends Codex's search for a project, which would find one that the home happens to lie in.
     mkdirSync(join(folder, ".git"), { recursive: true });
+    appendFileSync(join(folder, ".git", "HEAD"), "");
     return folder;
   } catch {
     return existsSync(folder) ? folder : undefined;
