@@ -21,6 +21,7 @@ import { BRIDGE_OPTIONS, type BridgeOptions, PROFILE, type Profile, SETTINGS } f
 import type { Settings } from "./api/settings.js";
 import { isShared } from "./api/shared-ledger.js";
 import { Branches } from "./branches/branches.js";
+import { Homes } from "./codex/homes.js";
 import { ModelChoices } from "./codex/model-choice.js";
 import type { CodexParts } from "./codex/parts.js";
 import { toolboxOf, warnOfExposedStore } from "./codex/planner.js";
@@ -31,7 +32,6 @@ import { Approvals, DECISIONS } from "./decisions/approvals.js";
 import { Decisions } from "./decisions/decisions.js";
 import { type DiagnosticsParts, diagnose } from "./diagnostics/diagnostics.js";
 import { Fleet } from "./fleet/fleet.js";
-import { claimHome } from "./fleet/home.js";
 import { Ledger } from "./ledger/ledger.js";
 import { folderOfStore, memoryStore } from "./ledger/store/store.js";
 import { Profiles } from "./profile/profiles.js";
@@ -79,8 +79,11 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
   const profiles = new Profiles({ ...pickOptions<Profile>(options, PROFILE), cwd }, settings, options.profile, log);
   const guards = { host, hooks, relayEvents, deferApprovals, hookTimeoutMs, answerTimeoutMs };
   const threads = { toolNamespace, visibleReplies, replaceThreads, maxSeedBytes, turnTimeoutMs, stallMs };
+  const scheduler = new Scheduler(options.maxConcurrentTurns ?? Infinity);
+  const homes = isShared(store) && scheduler.places > 0 ? new Homes() : undefined;
   const servers = new Servers({
     pool: options.pool,
+    homes,
     guards,
     approvalPolicy: settings.approvalPolicy,
     logger: options.logger,
@@ -111,7 +114,6 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
     models: new ModelChoices(),
   };
 
-  const scheduler = new Scheduler(options.maxConcurrentTurns ?? Infinity);
   const parts = { codex, profiles, approvals, scheduler, steerQuietMs, deliveryTimeoutMs, maxRevisions, inOwnContext };
   const conversations: Conversations = isShared(store)
     ? new Fleet(parts, store, callsOf, log)
@@ -120,7 +122,6 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
   const supervisor =
     supervisionPool && new Supervisor(supervisionPool, { ...options.supervision, guardArchive: branches.guardArchive });
 
-  let leaveHome: (() => Promise<void>) | undefined;
   let closing: Promise<void> | undefined;
   const shutDown = async (): Promise<void> => {
     const stopped = conversations.stop();
@@ -129,11 +130,11 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
     await Promise.all([servers.close(), supervisor?.close()]);
     await (await relaying?.catch(() => undefined))?.close();
     await stopped;
-    await conversations.close().finally(leaveHome);
+    await conversations.close().finally(() => homes?.close());
   };
   const close = (): Promise<void> => (closing ??= shutDown());
   try {
-    if (isShared(store) && local && scheduler.places > 0) leaveHome = await claimHome(server.codexHome ?? ownHome());
+    if (local) await homes?.hold(server.codexHome ?? ownHome());
     await conversations.open();
     if (options.pool?.prestart && scheduler.places > 0) await servers.prestart(server);
   } catch (error) {

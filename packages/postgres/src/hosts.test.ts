@@ -140,6 +140,27 @@ test("two hosts on one Codex home are refused", async () => {
   await expect(made.host({ codexHome })).rejects.toThrow("Another host uses the Codex home");
 });
 
+test("a Codex home that a profile names serves one host at a time", async () => {
+  const made = await fleet(db, echo);
+  const codexHome = made.newHome();
+  const profile = (room) => ({ codex: { codexHome, env: { ROOM: room } } });
+  const first = await made.host({ profile });
+  for (const room of ["a", "b"]) expect((await first.bridge.conversation(room).send("Hi")).text).toBe("Re: Hi");
+  const { chat } = await (await fleet(db, echo)).host({ profile });
+  expect((await chat.send("Early")).error?.message).toContain("Another host uses the Codex home");
+  await first.bridge.close();
+  expect((await chat.send("Late")).text).toBe("Re: Late");
+});
+
+test("a host whose Codex could not start in a profile's home does not keep that home", async () => {
+  const made = await fleet(db, echo);
+  const codex = { codexHome: made.newHome() };
+  const broken = await made.host({ profile: () => ({ codex: { ...codex, codexPath: "/no/such/codex" } }) });
+  expect((await broken.chat.send("Hi")).status).toBe("failed");
+  const { chat } = await (await fleet(db, echo)).host({ profile: () => ({ codex }) });
+  expect((await chat.send("Hi")).text).toBe("Re: Hi");
+});
+
 test("with no host to run them, messages wait up to the limit, and a stop gives them back", async () => {
   const { chat } = await (await fleet(db, echo)).host(POSTER);
   const large = "x".repeat(1_000_000);

@@ -20,16 +20,21 @@ import type { BridgeOptions } from "../api/options.js";
 import type { Settings } from "../api/settings.js";
 import { fingerprint } from "../state/fingerprint.js";
 import type { Trajectory } from "../telemetry/trajectory.js";
+import type { Homes } from "./homes.js";
 import { canaryConfig, type GuardOptions, relayedEvents, relayOutOfReach } from "./relay/hook-config.js";
 
 export interface ServerParts {
   pool: BridgeOptions["pool"];
+  /** Present when other hosts must be kept out of the homes in use. */
+  homes: Homes | undefined;
   guards: GuardOptions;
   approvalPolicy: Settings["approvalPolicy"];
   logger: Logger | undefined;
   tracer: Tracer | undefined;
   trajectory: Trajectory | undefined;
 }
+
+type Starter = (signal: AbortSignal) => Promise<Codex>;
 
 interface Group {
   pool: Pool;
@@ -123,10 +128,8 @@ export class Servers {
       if (idle) this.#retire(...idle);
       await unlessAborted("The lease", signal, Promise.race([this.#released.promise, ...this.#closing]));
     }
-    const own = (): ConnectOptions =>
-      options.url === undefined ? { ...options, codexHome: options.codexHome ?? ownHome() } : options;
     const group = this.#groups.get(key) ?? {
-      pool: createPool({ ...poolOptions, connect: this.#starter(own()) }),
+      pool: createPool({ ...poolOptions, connect: this.#starterInHome(options) }),
       leases: 0,
     };
     group.leases += leases;
@@ -141,7 +144,22 @@ export class Servers {
     this.#closing.add(closing);
   }
 
-  #starter(options: ConnectOptions): (signal: AbortSignal) => Promise<Codex> {
+  /** A server that we start holds its home while it lives. */
+  #starterInHome(options: ConnectOptions): Starter {
+    if (options.url !== undefined) return this.#starter(options);
+    const codexHome = options.codexHome ?? ownHome();
+    const start = this.#starter({ ...options, codexHome });
+    const { homes } = this.#parts;
+    if (!homes) return start;
+    return async (signal) => {
+      const release = await homes.hold(codexHome);
+      const starting = start(signal);
+      void starting.then(({ closed }) => closed).then(release, release);
+      return starting;
+    };
+  }
+
+  #starter(options: ConnectOptions): Starter {
     const { guards, logger, tracer, trajectory } = this.#parts;
     this.check(options);
     const config =
