@@ -3,6 +3,7 @@ import { CodexError, type Sandbox } from "@codex-harness/protocol";
 import { detailOf, isWithin, realPath } from "@codex-harness/runtime/internal";
 import type { ConfigOverrides } from "@codex-harness/transport";
 import type { TurnProfile } from "./profiles.js";
+import { requireIsolable } from "./settings.js";
 
 /** The sandbox and the config under which a conversation sees its own folder and the system, and nothing of the host's. */
 export function isolate(
@@ -10,10 +11,8 @@ export function isolate(
   secrets: string[],
 ): { sandbox: Sandbox; config?: ConfigOverrides } {
   if (!isolation) return { sandbox: settings.sandbox };
+  requireIsolable(settings.sandbox);
   const { readableRoots = [], denyRead = [], ...rest } = detailOf(settings.sandbox);
-  if (rest.mode === "danger-full-access") {
-    throw new CodexError("invalid_option", "isolate cannot go with danger-full-access, which has no sandbox.");
-  }
   const same = secrets.find((path) => realPath(path) === realPath(cwd));
   if (same)
     throw new CodexError(

@@ -5,7 +5,7 @@ import type { ConfigOverrides } from "@codex-harness/transport";
 import { type BridgeOptions, PROFILE, type Profile, SETTINGS } from "../api/options.js";
 import type { Settings } from "../api/settings.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
-import { checkSettings, type Selected, select } from "./settings.js";
+import { checkSettings, isUnconfined, requireIsolable, type Selected, select } from "./settings.js";
 
 /** What is in force for one turn, grouped by what a change costs. */
 export interface TurnProfile {
@@ -67,6 +67,13 @@ export class Profiles {
   /** The settings alone, which need no folder. */
   async settings(calls: HostCalls, own: Settings): Promise<Selected> {
     return select(this.#settings, await this.#askHost(calls), own);
+  }
+
+  /** Refuses a sandbox that the conversation's turns could not run under. */
+  async checkSandbox(calls: HostCalls, sandbox: Selected["sandbox"]): Promise<void> {
+    // Tightening must work even while the host's profile fails.
+    if (!isUnconfined(sandbox)) return;
+    if ((await this.#askHost(calls)).isolate ?? this.#defaults.isolate) requireIsolable(sandbox);
   }
 
   async #askHost(calls: HostCalls, signal?: AbortSignal): Promise<Profile> {

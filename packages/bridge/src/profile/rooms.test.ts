@@ -98,6 +98,15 @@ describe("isolate", () => {
     expect((await chat.send("Free", { sandbox: "danger-full-access" })).error.code).toBe("invalid_option");
   });
 
+  test.each([{ isolate: true }, { profile: () => ({ isolate: true }) }])(
+    "refuses a setting that would fail every later turn, with %o",
+    async (options) => {
+      const { chat } = await realBridge(echo, options);
+      await expect(chat.configure({ sandbox: "danger-full-access" })).rejects.toThrow("isolate cannot go with");
+      expect((await chat.send("Hi")).text).toBe("Re: Hi");
+    },
+  );
+
   test("lets no link and no attachment lead out", async () => {
     const cwd = folder();
     symlinkSync(join(folder({ secret: "FOUND-secret" }), "secret"), join(cwd, "AGENTS.md"));

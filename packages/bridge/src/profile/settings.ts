@@ -45,6 +45,13 @@ export async function checkSettings(given: Settings): Promise<void> {
   if (issue) throw new CodexError("invalid_option", `The setting ${issue.message.slice(1)}.`);
 }
 
+export const isUnconfined = (sandbox: Selected["sandbox"]): boolean => detailOf(sandbox).mode === "danger-full-access";
+
+export function requireIsolable(sandbox: Selected["sandbox"]): void {
+  if (isUnconfined(sandbox))
+    throw new CodexError("invalid_option", "isolate cannot go with danger-full-access, which has no sandbox.");
+}
+
 /** JSON has no Infinity, and would store it as null, which means the default. */
 export function storable(settings: Settings): Settings {
   return Object.fromEntries(

@@ -38,6 +38,7 @@ export async function execute(
       );
       if ("model" in changes || "effort" in changes)
         await parts.codex.supervised.requireUnlocked(await binding.read(), LOCKED);
+      if (changes.sandbox) await parts.profiles.checkSandbox(runner.calls, changes.sandbox);
       await binding.update(({ settings }) => ({ settings: { ...settings, ...changes } }));
       return done();
     }
