@@ -54,6 +54,20 @@ describe.each([
     await expect(chat.outcome("a")).rejects.toMatchObject({ code: "message_not_found" });
   });
 
+  test("a message behind a forget is acknowledged only once the forget cannot erase it", async () => {
+    const [store, order] = [makeStore(), []];
+    const remove = store.remove.bind(store);
+    store.remove = (id) => remove(id).then(() => void order.push("erased"));
+    const { chat, model } = await realBridge([stall(), echo], { store });
+    await chat.enqueue("Old", { id: "a" });
+    await model.request(0);
+    const forgotten = chat.forget();
+    order.push(await chat.enqueue("New", { id: "a" }));
+    await forgotten;
+    expect(order).toEqual(["erased", { id: "a", duplicate: false }]);
+    expect((await chat.outcome("a")).text).toBe("Re: New");
+  });
+
   test("a message is in the transcript while its turn runs, once, and with the time at which it was taken", async () => {
     let taken = 0;
     const onTraffic = ({ message: { method, params } }) => {

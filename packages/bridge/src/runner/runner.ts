@@ -95,6 +95,14 @@ export class Runner {
     return !this.#current && (inbox.length > 0 || running !== undefined);
   }
 
+  /** Whether the conversation's records are about to be erased. */
+  get isForgetting(): boolean {
+    const { inbox, running } = this.cell.work;
+    return (
+      !this.claim.signal.aborted && (running?.job.type === "forget" || inbox.some(({ type }) => type === "forget"))
+    );
+  }
+
   /** Takes up what an earlier owner left. */
   recover(): void {
     const { running, decisions } = this.cell.work;

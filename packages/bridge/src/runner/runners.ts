@@ -52,7 +52,13 @@ export class Runners implements Conversations {
   }
 
   post(id: string, make: () => Command | Promise<Command>, poster: LocalCaller = {}): Promise<Accepted> {
-    return this.#admit(id, async (runner) => execute(this.#parts, runner, await make(), poster));
+    return this.#admit(id, async (runner) => {
+      const command = await make();
+      // A forget would erase a message that was acknowledged before it ends.
+      if (command.type === "job" && command.job.durable)
+        while (runner.isForgetting && this.#state !== "closed") await this.#changed.promise;
+      return execute(this.#parts, runner, command, poster);
+    });
   }
 
   find(id: string, messageId: string): ReturnType<Conversations["find"]> {
