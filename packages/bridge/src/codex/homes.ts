@@ -3,9 +3,7 @@ import { join } from "node:path";
 import { existingFolder, inOrder } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import { realPath } from "@codex-harness/runtime/internal";
-import { own } from "../ledger/store/owner.js";
-
-type Release = () => Promise<void>;
+import { own, type Release } from "../ledger/store/owner.js";
 
 /** Keeps each Codex home to one host of a fleet: each replaces rollouts there, under the feet of any other's Codex. */
 export class Homes {

@@ -54,7 +54,7 @@ export class Runners implements Conversations {
   post(id: string, make: () => Command | Promise<Command>, poster: LocalCaller = {}): Promise<Accepted> {
     return this.#admit(id, async (runner) => {
       const command = await make();
-      // A forget would erase a message that was acknowledged before it ends.
+      // A forget would erase a message that was acknowledged before it ends. Later calls wait too, to keep their order.
       if (command.type === "job" && command.job.durable)
         while (runner.isForgetting && this.#state !== "closed") await this.#changed.promise;
       return execute(this.#parts, runner, command, poster);
@@ -81,8 +81,8 @@ export class Runners implements Conversations {
   }
 
   /**
-   * Runs `admit` on the conversation's runner, after the calls before it. It must be quick: to wait for more,
-   * it returns a promise inside an object.
+   * Runs `admit` on the conversation's runner, after the calls before it. Later calls wait as long as it does:
+   * to let them pass, it returns a promise inside an object.
    */
   async #admit<Value>(id: string, admit: (runner: Runner) => Value | Promise<Value>): Promise<Value> {
     if (this.#state === "closed") throw new CodexError("connection_closed", "The bridge was closed.");

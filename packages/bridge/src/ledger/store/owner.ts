@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { backoffMs } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 
-type Release = () => Promise<void>;
+export type Release = () => Promise<void>;
 const ATTEMPTS = 4;
 
 /**
