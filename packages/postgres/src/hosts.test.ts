@@ -192,6 +192,35 @@ test.each([
   expect(await enqueue("last")).toMatchObject({ duplicate: false });
 });
 
+test("once an outcome is known, every host finds the turn in the transcript and the rollout", async () => {
+  const made = await fleet(db, echo);
+  const [owner, other] = [await made.host(), await made.host(POSTER)];
+  // A write that did not keep its place in line would overtake these.
+  await made.rows(`
+    CREATE FUNCTION @slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.2); RETURN NEW; END';
+    CREATE TRIGGER slow BEFORE INSERT ON @records FOR EACH ROW WHEN (NEW.name LIKE 'mirror%') EXECUTE FUNCTION @slow();
+    CREATE TRIGGER slow BEFORE INSERT ON @rollouts FOR EACH ROW EXECUTE FUNCTION @slow()`);
+  for (const [text, { chat }] of Object.entries({ Own: owner, Other: other })) {
+    await chat.send(text);
+    const [{ entries }, parts] = await Promise.all([other.chat.transcript(), made.rows("SELECT bytes FROM @rollouts")]);
+    expect(entries.at(-1)).toMatchObject({ type: "assistant", text: `Re: ${text}` });
+    expect(parts.map(({ bytes }) => bytes).join("")).toContain(`Re: ${text}`);
+  }
+});
+
+test("a rollout that the database refuses costs no outcome, and goes with the next turn", async () => {
+  const made = await fleet(db, echo);
+  const first = await made.host();
+  await made.rows("ALTER TABLE @rollouts ADD CONSTRAINT refuse CHECK (false)");
+  expect((await first.chat.send("One")).text).toBe("Re: One");
+  expect(made.notices.map(({ type }) => type)).toContain("storeFailed");
+  await made.rows("ALTER TABLE @rollouts DROP CONSTRAINT refuse");
+  await first.chat.send("Two");
+  await first.bridge.close();
+  await (await made.host()).chat.send("Three");
+  expect(allText(made.model.requests.at(-1))).toMatch(/Re: One.*Re: Two.*Three/s);
+});
+
 test("it works through PgBouncer in transaction mode", async () => {
   const { url } = closing(await pooler(db.url));
   const made = await fleet(db, echo);

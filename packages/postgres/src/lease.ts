@@ -7,6 +7,8 @@ import { type Database, keyOf } from "./database.js";
 import type { Membership } from "./membership.js";
 import { OwnPosts } from "./own-posts.js";
 import { type Access, recordsOf, rolloutsOf, toJson } from "./records.js";
+import { OWN_BY_LEASE } from "./statements.js";
+import { jointStatement, type Write, WriteQueue, type Written } from "./writes.js";
 
 export interface OwnedRow {
   key: string;
@@ -35,12 +37,13 @@ export class PostgresLease implements Lease {
   readonly #key: string;
   readonly #parts: LeaseParts;
   readonly #over = new AbortController();
+  readonly #writes = new WriteQueue((writes) => this.#send(writes));
 
   constructor({ key, id, epoch }: OwnedRow, parts: LeaseParts) {
     const access: Access = {
       repeats: true,
       read: (text, values = []) => this.#query(text, [key, ...values]),
-      write: (changes, values) => this.#write(changes, values),
+      write: (write) => this.#writes.add(write),
     };
     this.conversationId = JSON.parse(id);
     this.epoch = epoch;
@@ -84,36 +87,41 @@ export class PostgresLease implements Lease {
   }
 
   async markTaken(position: number): Promise<void> {
-    // This write need not wait for the disk. Any later commit that depends on it flushes it too.
-    await this.#write(
-      `changed AS (
-        UPDATE @conversations SET taken = greatest(taken, $2) WHERE key IN (SELECT key FROM own)
-        RETURNING set_config('synchronous_commit', 'off', true)),
-      erased AS (
-        UPDATE @commands AS command SET body = NULL FROM own
-        WHERE command.key = own.key AND command.position > own.taken AND command.position <= $2)`,
-      [position],
-    );
+    await this.#writes.add({
+      statements: [
+        "UPDATE @conversations SET taken = greatest(taken, $2) WHERE key IN (SELECT key FROM own) RETURNING 1",
+        `UPDATE @commands AS command SET body = NULL FROM own
+        WHERE command.key = own.key AND command.position > own.taken AND command.position <= $2`,
+      ],
+      values: [position],
+      rows: "commands",
+      unsynced: true,
+    });
   }
 
   async answer(position: number, result: unknown): Promise<void> {
     const json = toJson(result);
-    await this.#write(
-      `changed AS (
-        UPDATE @commands SET result = $3, body = NULL, expires = now() + keep
-        WHERE key IN (SELECT key FROM own) AND position = $2 RETURNING pg_notify($4, $5))`,
-      [position, json, this.#parts.channel, `result ${this.#key} ${position}`],
-    );
+    await this.#writes.add({
+      statements: [
+        `UPDATE @commands SET result = $3, body = NULL, expires = now() + keep
+        WHERE key IN (SELECT key FROM own) AND position = $2 RETURNING pg_notify($4, $5)`,
+      ],
+      values: [position, json, this.#parts.channel, `result ${this.#key} ${position}`],
+      rows: "commands",
+    });
     this.ownPosts.markAnswered(position);
     this.#parts.onAnswered(this.#key, position, json);
   }
 
   async listDecisions(ids: string[]): Promise<void> {
-    await this.#write(
-      `changed AS (INSERT INTO @decisions SELECT unnest($2::text[]), key FROM own ON CONFLICT DO NOTHING RETURNING 1),
-      settled AS (DELETE FROM @decisions WHERE key IN (SELECT key FROM own) AND id_key <> ALL ($2))`,
-      [ids.map(keyOf)],
-    );
+    await this.#writes.add({
+      statements: [
+        "INSERT INTO @decisions SELECT unnest($2::text[]), key FROM own ON CONFLICT DO NOTHING RETURNING 1",
+        "DELETE FROM @decisions WHERE key IN (SELECT key FROM own) AND id_key <> ALL ($2)",
+      ],
+      values: [ids.map(keyOf)],
+      rows: "decisions",
+    });
   }
 
   release({ unfinished, seen }: { unfinished: boolean; seen: number }): Promise<void> {
@@ -130,16 +138,11 @@ export class PostgresLease implements Lease {
     });
   }
 
-  async #write(changes: string, values: unknown[] = []): Promise<{ changed: boolean }> {
-    const next = values.length + 2;
-    const [row] = await this.#query<{ owned: boolean; changed: boolean }>(
-      `WITH own AS (
-        SELECT key, taken FROM @conversations WHERE key = $1 AND epoch = $${next} AND owner = $${next + 1}
-        AND EXISTS (SELECT FROM @hosts WHERE id = $${next + 1} AND lease_until > clock_timestamp()) FOR NO KEY UPDATE),
-      ${changes} SELECT EXISTS (SELECT FROM own) AS owned, EXISTS (SELECT FROM changed) AS changed`,
-      [this.#key, ...values, this.epoch, this.#parts.membership.id],
-    );
-    if (row?.owned) return row;
+  async #send(writes: Write[]): Promise<boolean[]> {
+    const own = { text: OWN_BY_LEASE, values: [this.epoch, this.#parts.membership.id] };
+    const { text, values } = jointStatement(own, writes);
+    const [row] = await this.#query<Written>(text, [this.#key, ...values]);
+    if (row?.owned) return row.changed;
     this.lose();
     throw this.signal.reason;
   }

@@ -100,7 +100,7 @@ export class PostgresLedger implements SharedLedger {
   ): Promise<unknown> {
     const key = keyOf(conversationId);
     const result = this.#results.wait({ key, position, claim }, signal);
-    if (!this.#leases.get(key)?.ownPosts.has(position)) this.#hear(`result ${key} ${position}`);
+    this.#fetchResult(key, position);
     return result;
   }
 
@@ -135,8 +135,18 @@ export class PostgresLedger implements SharedLedger {
   }
 
   #hear(hint: string): void {
-    if (hint.startsWith("result ")) this.#results.fetch(hint.slice("result ".length)).catch(this.#report);
-    else if (hint === `work ${this.#membership?.id}` || (hint === "work " && this.#host?.room())) this.look();
+    const [kind, key = "", position] = hint.split(" ");
+    if (kind === "result") this.#fetchResult(key, Number(position));
+    if (hint === `work ${this.#membership?.id}` || (hint === "work " && this.#host?.room())) this.look();
+  }
+
+  #fetchResult(key: string, position: number): void {
+    if (!this.#answersItself(key, position)) this.#results.fetch(key, position).catch(this.#report);
+  }
+
+  /** Whether the command's result has yet to come, and will come from this host. */
+  #answersItself(key: string, position: number): boolean {
+    return this.#leases.get(key)?.ownPosts.has(position) === true;
   }
 
   async #renew(): Promise<void> {
@@ -170,7 +180,7 @@ export class PostgresLedger implements SharedLedger {
       this.#host?.onRoomChanged();
     }
     this.look();
-    await this.#results.fetch();
+    await this.#results.fetchAll((key, position) => this.#answersItself(key, position));
   }
 
   async #claim(): Promise<void> {

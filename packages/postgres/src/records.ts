@@ -2,12 +2,13 @@ import type { Store } from "@codex-harness/bridge";
 import type { RolloutPart, Rollouts } from "@codex-harness/bridge/internal";
 import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
+import type { Write } from "./writes.js";
 
 /** The way to one conversation's rows. In a statement, `$1` is its key. */
 export interface Access {
   read<Row>(text: string, values?: unknown[]): Promise<Row[]>;
-  /** `changes` are the parts of a `WITH`. They touch only the key in `own`, which is empty when the writer is fenced out. */
-  write(changes: string, values?: unknown[]): Promise<{ changed: boolean }>;
+  /** Resolves to whether it changed a row. */
+  write(write: Write): Promise<boolean>;
   /** Whether it is the only writer, and may send a write twice when it got no reply. */
   repeats: boolean;
 }
@@ -29,26 +30,30 @@ export function recordsOf(accessTo: (conversationId: string) => Access): Omit<St
     },
     async put(id, name, value, revision) {
       const access = accessTo(id);
-      const { changed } = await access.write(
-        `changed AS (
-          INSERT INTO @records AS old SELECT key, $2, $3, $4 + 1 FROM own
+      return access.write({
+        statements: [
+          `INSERT INTO @records AS old SELECT key, $2, $3, $4 + 1 FROM own
           WHERE $4 = 0 OR EXISTS (SELECT FROM @records WHERE key = $1 AND name = $2)
           ON CONFLICT (key, name) DO UPDATE SET value = $3, revision = $4 + 1
           WHERE old.revision = $4 OR ($5 AND old.revision = $4 + 1 AND old.value = $3)
-          RETURNING 1)`,
-        [name, toJson(value), revision, access.repeats],
-      );
-      return changed;
+          RETURNING 1`,
+        ],
+        values: [name, toJson(value), revision, access.repeats],
+        rows: `record ${name}`,
+      });
     },
     async remove(id) {
-      // Whoever waits on another host still has to get the results, so they stay for a minute, without their ids.
-      await accessTo(id).write(`
-        changed AS (DELETE FROM @records WHERE key IN (SELECT key FROM own) RETURNING 1),
-        rollouts AS (DELETE FROM @rollouts WHERE key IN (SELECT key FROM own)),
-        decisions AS (DELETE FROM @decisions WHERE key IN (SELECT key FROM own)),
-        commands AS (
-          UPDATE @commands AS command SET id_key = NULL, id = '""', keep = '1 minute', expires = now() + '1 minute'
-          FROM own WHERE command.key = own.key AND command.position <= own.taken)`);
+      await accessTo(id).write({
+        statements: [
+          "DELETE FROM @records WHERE key IN (SELECT key FROM own) RETURNING 1",
+          "DELETE FROM @rollouts WHERE key IN (SELECT key FROM own)",
+          "DELETE FROM @decisions WHERE key IN (SELECT key FROM own)",
+          // Whoever waits on another host still has to get the results, so they stay for a minute, without their ids.
+          `UPDATE @commands AS command SET id_key = NULL, id = '""', keep = '1 minute', expires = now() + '1 minute'
+          FROM own WHERE command.key = own.key AND command.position <= own.taken`,
+        ],
+        values: [],
+      });
     },
   };
 }
@@ -60,14 +65,17 @@ export function rolloutsOf(access: Access): Rollouts {
       const rows = await access.read<{ name: string; start: string; bytes: Buffer }>(text, [threadId]);
       return rows.map(({ name, start, bytes }): RolloutPart => ({ name, offset: Number(start), bytes }));
     },
-    async append(threadId, { name, offset, bytes }, { only }) {
-      await access.write(
-        `changed AS (
-          INSERT INTO @rollouts SELECT key, $2, $3, $4, $5 FROM own
-          ON CONFLICT (key, thread, name, start) DO UPDATE SET bytes = excluded.bytes RETURNING 1),
-        replaced AS (DELETE FROM @rollouts WHERE $6 AND key IN (SELECT key FROM own) AND (thread < $2 OR thread > $2))`,
-        [threadId, name, offset, bytes, only],
-      );
+    async append(threadId, { name, offset, bytes }, { only, withNext }) {
+      await access.write({
+        statements: [
+          `INSERT INTO @rollouts SELECT key, $2, $3, $4, $5 FROM own
+          ON CONFLICT (key, thread, name, start) DO UPDATE SET bytes = excluded.bytes RETURNING 1`,
+          "DELETE FROM @rollouts WHERE $6 AND key IN (SELECT key FROM own) AND (thread < $2 OR thread > $2)",
+        ],
+        values: [threadId, name, offset, bytes, only],
+        rows: "rollouts",
+        withNext,
+      });
     },
   };
 }

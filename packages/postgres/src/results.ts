@@ -41,9 +41,16 @@ export class Results {
     this.#waits.delete(name);
   }
 
-  /** Looks up one command, named by its key and position, or else all. */
-  async fetch(name?: string): Promise<void> {
-    const waits = name === undefined ? this.#all() : [...(this.#waits.get(name) ?? [])];
+  /** Looks up one command, if it is waited for. */
+  fetch(key: string, position: number): Promise<void> {
+    return this.#fetch([...(this.#waits.get(`${key} ${position}`) ?? [])]);
+  }
+
+  fetchAll(except: (key: string, position: number) => boolean): Promise<void> {
+    return this.#fetch(this.#all().filter(({ key, position }) => !except(key, position)));
+  }
+
+  async #fetch(waits: Wait[]): Promise<void> {
     if (waits.length === 0) return;
     const rows = await this.#database.query<{ key: string; position: number; result: string }>(
       `SELECT key, position, result FROM unnest($1::text[], $2::integer[]) AS wanted (key, position)

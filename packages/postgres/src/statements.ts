@@ -24,6 +24,16 @@ export const POST = `
   FROM command, conversation
   UNION ALL SELECT position, true, NULL, NULL, NULL FROM known`;
 
+/** $1 key, $2 epoch, $3 host. Locks the conversation's row for a write, unless the writer's lease has ended. */
+export const OWN_BY_LEASE = `
+  SELECT key, taken FROM @conversations WHERE key = $1 AND epoch = $2 AND owner = $3
+  AND EXISTS (SELECT FROM @hosts WHERE id = $3 AND lease_until > clock_timestamp()) FOR NO KEY UPDATE`;
+
+/** $1 key, $2 id. Locks the conversation's row for a write that has no lease, and creates it if it is missing. */
+export const OWN_ANYWAY = `
+  INSERT INTO @conversations (key, id) VALUES ($1, $2)
+  ON CONFLICT (key) DO UPDATE SET id = excluded.id RETURNING key, taken`;
+
 /** $1 host, $2 room, $3 and $4 urgent commands, $5 whether to list all that it owns. It reads no idle conversation. */
 export const CLAIM = `
   WITH due AS (

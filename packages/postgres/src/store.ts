@@ -4,8 +4,9 @@ import { CodexError } from "@codex-harness/protocol";
 import { Database, keyOf, type PostgresOptions } from "./database.js";
 import { PostgresLedger } from "./ledger.js";
 import { type Access, recordsOf, rolloutsOf, toJson } from "./records.js";
-import { ADOPT } from "./statements.js";
+import { ADOPT, OWN_ANYWAY } from "./statements.js";
 import { prepareTables } from "./tables.js";
+import { jointStatement, type Written } from "./writes.js";
 
 /** A store that many hosts share. It creates its tables when it is first used. */
 export function postgresStore(options: PostgresOptions): Required<Store> {
@@ -33,15 +34,10 @@ export function postgresStore(options: PostgresOptions): Required<Store> {
     return {
       repeats: false,
       read: (text, values = []) => query(text, [keyOf(id), ...values]),
-      async write(changes, values = []) {
-        const [row] = await query<{ changed: boolean }>(
-          `WITH own AS (
-            INSERT INTO @conversations (key, id) VALUES ($1, $${values.length + 2})
-            ON CONFLICT (key) DO UPDATE SET id = excluded.id RETURNING key, taken),
-          ${changes} SELECT EXISTS (SELECT FROM changed) AS changed`,
-          [keyOf(id), ...values, JSON.stringify(id)],
-        );
-        return { changed: row?.changed === true };
+      async write(write) {
+        const { text, values } = jointStatement({ text: OWN_ANYWAY, values: [JSON.stringify(id)] }, [write]);
+        const [row] = await query<Written>(text, [keyOf(id), ...values]);
+        return row?.changed[0] === true;
       },
     };
   }

@@ -34,8 +34,11 @@ export interface RolloutPart {
 export interface Rollouts {
   /** In the order of their offsets. */
   read(threadId: string): Promise<RolloutPart[]>;
-  /** With `only`, the parts of the conversation's other threads are dropped. */
-  append(threadId: string, part: RolloutPart, options: { only: boolean }): Promise<void>;
+  /**
+   * With `only`, the parts of the conversation's other threads are dropped. With `withNext`, another write is about to
+   * follow, and the part may wait for it.
+   */
+  append(threadId: string, part: RolloutPart, options: { only: boolean; withNext?: boolean }): Promise<void>;
 }
 
 export interface PostedCommand {
@@ -46,7 +49,10 @@ export interface PostedCommand {
   id: string;
 }
 
-/** One host's ownership of one conversation. Nothing can be written through it once that has ended. */
+/**
+ * One host's ownership of one conversation. Its writes are made in the order of the calls, and none is made once the
+ * ownership has ended.
+ */
 export interface Lease {
   readonly conversationId: string;
   readonly store: Store;
@@ -85,17 +91,12 @@ export interface Posting {
   claim: boolean;
 }
 
-export interface Posted {
-  position: number;
-  duplicate: boolean;
-}
-
 /** Where many hosts post commands and claim conversations. */
 export interface SharedLedger {
   readonly othersHaveRoom: boolean;
   join(host: LedgerHost): Promise<void>;
   /** Resolves to nothing when the conversation is full. */
-  post(conversationId: string, posting: Posting): Promise<Posted | undefined>;
+  post(conversationId: string, posting: Posting): Promise<{ position: number; duplicate: boolean } | undefined>;
   positionOf(conversationId: string, id: string): Promise<number | undefined>;
   /** Waits for a command's result, through any outage, until the signal aborts. */
   result(conversationId: string, position: number, options: { signal: AbortSignal; claim: boolean }): Promise<unknown>;

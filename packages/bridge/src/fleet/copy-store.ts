@@ -88,7 +88,7 @@ async function copyThread(copy: Copy, id: string, { thread, branch }: Partial<Bi
   const rollout = rollouts.get(thread.id);
   if (!rollout && thread.hadTurn) copy.threadsNotFound++;
   for (const name of rollout ? await withSources(home, rollout, rollouts) : []) {
-    const bytes = await linesFrom(join(home, name), 0);
+    const bytes = linesFrom(join(home, name), 0);
     await target.rolloutsOf(id).append(thread.id, { name, offset: 0, bytes }, { only: true });
   }
 }

@@ -2,14 +2,7 @@ import { randomUUID } from "node:crypto";
 import { deferred, inOrder, type Log, settlesWithin } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import { type ChatOutcome, stillQueued } from "../api/outcome.js";
-import {
-  type Lease,
-  type Posted,
-  type Posting,
-  SHARED_LEDGER,
-  type SharedLedger,
-  type SharedStore,
-} from "../api/shared-ledger.js";
+import { type Lease, SHARED_LEDGER, type SharedLedger, type SharedStore } from "../api/shared-ledger.js";
 import { BindingCell } from "../ledger/binding.js";
 import { fromStore, Records } from "../ledger/store/records.js";
 import { Transcript } from "../ledger/transcript.js";
@@ -75,23 +68,26 @@ export class Fleet implements Conversations {
       const limits = { maxCharacters: MAX_DURABLE_CHARACTERS, maxCount: MAX_DURABLE_MESSAGES, rememberMs: REMEMBER_MS };
       const message = job && isMessage(job) ? { ...limits, characters: charactersOf(job) } : undefined;
       const key = posterKey(id, commandId);
-      const told = deferred<ChatOutcome>();
-      const own = { ...poster, tell: told.resolve };
+      let whole: ChatOutcome | undefined;
+      const tell = (outcome: ChatOutcome): void => {
+        whole = outcome;
+      };
+      const own = { ...poster, tell };
       if (!this.#posters.has(key)) this.#posters.set(key, own);
       const forget = (): void => void (this.#posters.get(key) === own && this.#posters.delete(key));
-      const posted = await this.#append(id, { id: commandId, body: command, message, claim }).catch((error) => {
-        forget();
-        throw error;
-      });
+      const posted = await fromStore(() => this.#ledger.post(id, { id: commandId, body: command, message, claim }))
+        .then((place) => place ?? Promise.reject(queueFull()))
+        .catch((error) => {
+          forget();
+          throw error;
+        });
       // A caller who wants the result asks at once. One who does not must leave nothing behind.
       const unasked = setImmediate(forget);
       const result = async (): Promise<ChatOutcome> => {
         clearImmediate(unasked);
         const timeoutMs = job ? Infinity : COMMAND_TIMEOUT_MS;
-        const published = this.#wait(id, posted.position, { claim, timeoutMs }).finally(forget);
-        // A message's outcome is stored with the work, so its poster need not wait until other hosts can see it.
-        if (!message) await published;
-        return Promise.race([told.promise, published]);
+        const published = await this.#wait(id, posted.position, { claim, timeoutMs }).finally(forget);
+        return whole ?? published;
       };
       return { duplicate: posted.duplicate, stored: Promise.resolve(), result };
     });
@@ -149,15 +145,6 @@ export class Fleet implements Conversations {
     this.#state = "closed";
     for (const wait of this.#waits) wait.abort();
     await fromStore(() => this.#ledger.leave());
-  }
-
-  /** A message whose sender was told its outcome here counts against the limits until the ledger has the result. */
-  async #append(id: string, posting: Posting): Promise<Posted> {
-    const answering = this.#latest.get(id)?.answering ?? [];
-    const post = (): Promise<Posted | undefined> => fromStore(() => this.#ledger.post(id, posting));
-    const posted = (await post()) ?? (answering.length > 0 && (await Promise.all(answering).then(post)));
-    if (!posted) throw queueFull();
-    return posted;
   }
 
   #isStopped(): boolean {

@@ -57,11 +57,6 @@ export class OwnedConversation {
     return Boolean(this.#reading ?? this.#ending) || this.#answering.size > 0 || this.runner?.isBusy === true;
   }
 
-  /** The results that are on their way to the ledger. */
-  get answering(): Promise<void>[] {
-    return [...this.#answering];
-  }
-
   /** Reads the commands that have come. */
   hear(): void {
     this.#hasNews = true;
@@ -188,7 +183,7 @@ export class OwnedConversation {
     // A command that still waits, or whose claim was lost, has no result yet. The next owner goes on with it.
     if (outcome.queued || runner.claim.signal.aborted) return;
     const answering = runner.claim
-      .appended()
+      .appendsAhead()
       .then(() => {
         this.#parts.posterOf(id)?.tell(outcome);
         return this.lease.answer(position, toResult(outcome, runner.calls.hideAnswers));

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setImmediate as nextTurnOfLoop, setTimeout as sleep } from "node:timers/promises";
-import { backoffMs, inOrder, onAbort } from "@codex-harness/internal";
+import { backoffMs, deferred, inOrder, onAbort } from "@codex-harness/internal";
 import type { CodexError } from "@codex-harness/protocol";
 import type { Lease, Rollouts } from "../api/shared-ledger.js";
 import type { NewEntry } from "../state/events.js";
@@ -52,6 +52,7 @@ export class Claim {
   #staged: { work: () => Work; entries: NewEntry[] } = { work: () => this.stored, entries: [] };
   #next: Promise<void> | undefined;
   #appending: Promise<void> = Promise.resolve();
+  #appendsAhead: Promise<void> = Promise.resolve();
   #writes = 0;
 
   private constructor(parts: ClaimParts) {
@@ -113,9 +114,9 @@ export class Claim {
     return this.#next;
   }
 
-  /** Resolves when the entries of the commits that have landed are in the transcript, or have failed to get there. */
-  appended(): Promise<void> {
-    return this.#appending;
+  /** Resolves when no new write can overtake the entries of the commits that have landed, on their way to the transcript. */
+  appendsAhead(): Promise<void> {
+    return this.#appendsAhead;
   }
 
   /** Resolves when all that was staged so far is in the transcript, or has failed to get there. */
@@ -147,7 +148,7 @@ export class Claim {
     const staged = this.#staged;
     const writes = !this.damage && outlineOf(staged.work()) !== this.#stored.outline;
     // A write replaces the only other copy of the last commit's entries. The events that follow at once share it.
-    if (writes) await Promise.all([this.#appending, nextTurnOfLoop()]);
+    if (writes) await Promise.all([this.#appendsAhead, nextTurnOfLoop()]);
     this.#next = undefined;
     const entries = staged.entries.splice(0);
     this.check();
@@ -184,10 +185,13 @@ export class Claim {
   }
 
   #append(entries: () => Promise<NewEntry[]>): void {
+    const sent = deferred();
     const appended = this.#appending
       .then(entries)
-      .then((all) => (all.length > 0 ? this.transcript.append(all) : undefined));
+      .then((all) => (all.length > 0 ? this.transcript.append(all, sent.resolve) : undefined));
     this.#appending = this.#counted(appended.catch(this.#parts.onTranscriptError));
+    // A lease keeps its writes in order. Any other store may finish a later one first.
+    this.#appendsAhead = this.isShared ? Promise.race([sent.promise, this.#appending]) : this.#appending;
   }
 
   #counted(write: Promise<void>): Promise<void> {

@@ -22,8 +22,8 @@ export class Transcript {
     this.#records = records;
   }
 
-  /** Stores entries in one write, after all that were appended before. */
-  append(bodies: NewEntry[]): Promise<void> {
+  /** Stores entries in one write, after all that were appended before. `onSent` runs once the store has been asked. */
+  append(bodies: NewEntry[], onSent?: () => void): Promise<void> {
     return this.#inOrder(async () => {
       const head = await this.#findHead();
       const entries = bodies.map((body, offset) => ({
@@ -36,7 +36,9 @@ export class Transcript {
       // After a failure the store is asked again, since the write may have landed.
       this.#head = undefined;
       const page = { entries: [...value.entries, ...entries] };
-      this.#head = { number, ...(await this.#records.write(`mirror-${number}`, page, revision)) };
+      const written = this.#records.write(`mirror-${number}`, page, revision);
+      onSent?.();
+      this.#head = { number, ...(await written) };
     });
   }
 

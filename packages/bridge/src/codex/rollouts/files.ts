@@ -1,4 +1,4 @@
-import { createReadStream } from "node:fs";
+import { closeSync, createReadStream, fstatSync, openSync, readSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -21,8 +21,17 @@ export async function withSources(home: string, name: string, known?: Map<string
   return [...(source ? await withSources(home, source, all) : []), name];
 }
 
-/** The whole lines from `offset` on. Codex may be in the middle of the last one. */
-export async function linesFrom(path: string, offset: number): Promise<Buffer> {
-  const bytes = Buffer.concat(await createReadStream(path, { start: offset }).toArray());
-  return bytes.subarray(0, bytes.lastIndexOf("\n") + 1);
+/**
+ * The whole lines from `offset` on. Codex may be in the middle of the last one. A turn's outcome waits for this, and
+ * what Codex has just written is in memory, so going through the thread pool would take far longer than the read.
+ */
+export function linesFrom(path: string, offset: number): Buffer {
+  const file = openSync(path, "r");
+  try {
+    const bytes = Buffer.alloc(Math.max(0, fstatSync(file).size - offset));
+    readSync(file, bytes, 0, bytes.length, offset);
+    return bytes.subarray(0, bytes.lastIndexOf("\n") + 1);
+  } finally {
+    closeSync(file);
+  }
 }

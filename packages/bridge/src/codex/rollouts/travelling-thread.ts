@@ -1,11 +1,11 @@
 import { existsSync, watch } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
-import { inOrder } from "@codex-harness/internal";
+import { deferred, inOrder } from "@codex-harness/internal";
 import { CodexError, type ParamsOf } from "@codex-harness/protocol";
 import type { Codex, Thread } from "@codex-harness/runtime";
 import { isWithin } from "@codex-harness/runtime/internal";
-import type { Rollouts } from "../../api/shared-ledger.js";
+import type { RolloutPart, Rollouts } from "../../api/shared-ledger.js";
 import { isUnusable } from "../thread-faults.js";
 import { linesFrom, rolloutsIn, withSources } from "./files.js";
 
@@ -61,13 +61,7 @@ export class TravellingThread {
   save({ keepOthers = false } = {}): Promise<void> {
     this.#next ??= this.#inOrder(async () => {
       this.#next = undefined;
-      for (const name of await this.#files()) {
-        const offset = this.#stored.get(name) ?? 0;
-        const bytes = await linesFrom(join(this.#codex.codexHome, name), offset);
-        if (bytes.length === 0) continue;
-        await this.#rollouts.append(this.#threadId, { name, offset, bytes }, { only: !keepOthers });
-        this.#stored.set(name, offset + bytes.length);
-      }
+      await this.#store(await this.#newParts(), { only: !keepOthers });
     });
     return this.#next;
   }
@@ -83,8 +77,36 @@ export class TravellingThread {
     return () => {
       stopListening();
       over.abort();
-      return this.save().catch(onError);
+      return this.#saveWithOutcome(onError);
     };
+  }
+
+  /** Resolves once the rest is in line at the store. The outcome's commit comes next, and takes it along. */
+  #saveWithOutcome(onError: (error: unknown) => void): Promise<void> {
+    const inLine = deferred();
+    const saved = this.#inOrder(async () => {
+      const stored = this.#store(await this.#newParts(), { only: true, withNext: true });
+      inLine.resolve();
+      await stored;
+    });
+    return Promise.race([inLine.promise, saved.catch(onError)]);
+  }
+
+  async #newParts(): Promise<RolloutPart[]> {
+    return (await this.#files()).flatMap((name) => {
+      const offset = this.#stored.get(name) ?? 0;
+      const bytes = linesFrom(join(this.#codex.codexHome, name), offset);
+      return bytes.length > 0 ? { name, offset, bytes } : [];
+    });
+  }
+
+  async #store(parts: RolloutPart[], options: Parameters<Rollouts["append"]>[2]): Promise<void> {
+    await Promise.all(
+      parts.map(async (part) => {
+        await this.#rollouts.append(this.#threadId, part, options);
+        this.#stored.set(part.name, part.offset + part.bytes.length);
+      }),
+    );
   }
 
   /** Saves now and at each change, since Codex writes a tool's result a moment after it reports it. */
