@@ -215,9 +215,9 @@ test("a rollout that the database refuses costs no outcome, and goes with the ne
   expect((await first.chat.send("One")).text).toBe("Re: One");
   expect(made.notices.map(({ type }) => type)).toContain("storeFailed");
   await made.rows("ALTER TABLE @rollouts DROP CONSTRAINT refuse");
-  await first.chat.send("Two");
+  const { threadId } = await first.chat.send("Two");
   await first.bridge.close();
-  await (await made.host()).chat.send("Three");
+  expect(await (await made.host()).chat.send("Three")).toMatchObject({ status: "completed", threadId });
   expect(allText(made.model.requests.at(-1))).toMatch(/Re: One.*Re: Two.*Three/s);
 });
 

@@ -66,17 +66,17 @@ test("writes that wait together share one transaction, and each has its own resu
 
 test("writes to the same rows are all made, in order", async () => {
   const { database, lease } = await leased();
-  await Promise.all([
-    lease.markTaken(1),
-    lease.answer(1, "Done"),
-    lease.store.put("room", "work", "erased", 1),
-    lease.store.remove("room"),
-    lease.store.put("room", "work", "first", 0),
-    lease.store.put("room", "work", "second", 1),
+  const { put, remove, get } = lease.store;
+  await Promise.all([lease.markTaken(1), lease.answer(1, "Done")]);
+  expect(await database.query("SELECT taken, result FROM @conversations, @commands")).toEqual([
+    { taken: 1, result: '"Done"' },
   ]);
-  expect(await database.query("SELECT taken, result, value FROM @conversations, @commands, @records")).toEqual([
-    { taken: 1, result: '"Done"', value: '"second"' },
-  ]);
+  await Promise.all([put("room", "binding", "erased", 0), remove("room")]);
+  expect(await get("room", "binding")).toBeUndefined();
+  await Promise.all([put("room", "work", "first", 0), put("room", "work", "second", 1)]);
+  expect(await get("room", "work")).toEqual({ value: "second", revision: 2 });
+  await Promise.all([remove("room"), put("room", "work", "anew", 0)]);
+  expect(await get("room", "work")).toEqual({ value: "anew", revision: 1 });
 });
 
 test("a write that the database refuses fails alone", async () => {
