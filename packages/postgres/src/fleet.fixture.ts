@@ -22,8 +22,8 @@ export function database({ own = false } = {}) {
 }
 
 /** Hosts on one schema and one scripted model, each with a Codex home of its own. */
-export async function fleet(db, script, shared = {}) {
-  const { codexHome: first, cwd, model } = await home(script);
+export async function fleet(db, script, { home: homeOptions, ...shared } = {}) {
+  const { codexHome: first, cwd, model } = await home(script, homeOptions);
   const [schema, delivered, notices] = [db.schema(), [], []];
   const newHome = () => {
     const path = folder();

@@ -71,12 +71,12 @@ test("writes to the same rows are all made, in order", async () => {
   expect(await database.query("SELECT taken, result FROM @conversations, @commands")).toEqual([
     { taken: 1, result: '"Done"' },
   ]);
+  await Promise.all([remove("room"), lease.answer(1, "Again")]);
+  expect(await database.query("SELECT id, result FROM @commands")).toEqual([{ id: '""', result: '"Again"' }]);
   await Promise.all([put("room", "binding", "erased", 0), remove("room")]);
   expect(await get("room", "binding")).toBeUndefined();
   await Promise.all([put("room", "work", "first", 0), put("room", "work", "second", 1)]);
   expect(await get("room", "work")).toEqual({ value: "second", revision: 2 });
-  await Promise.all([remove("room"), put("room", "work", "anew", 0)]);
-  expect(await get("room", "work")).toEqual({ value: "anew", revision: 1 });
 });
 
 test("a write that the database refuses fails alone", async () => {
