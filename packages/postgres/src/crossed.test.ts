@@ -45,6 +45,8 @@ describe.each(MODELS)("on %s", (_, home) => {
 
       expect(readdirSync(made.cwd).filter((name) => !name.startsWith("."))).toEqual(["allowed"]);
       expect(new Set(made.delivered.map(({ text }) => text))).toEqual(new Set(["Checked"]));
+      // A thread that did not travel would be replaced, and seeded from the transcript.
+      expect(made.notices.filter(({ type }) => type === "threadGone")).toEqual([]);
       const { entries } = await chat.transcript({ limit: 1000 });
       const history = made.model.requests.at(-1).messages;
       const wrong = outcomes.flatMap(({ status, undelivered, error }, at) => {

@@ -21,14 +21,14 @@ export interface LeaseParts {
   membership: Membership;
   channel: string;
   onAnswered(key: string, position: number, result: string): void;
-  /** Runs the release while no search for work does, so that none finds the lease still held afterwards. */
+  /** Runs the release before any further search for work, and again until it has not failed. */
   releasing(release: () => Promise<void>): Promise<void>;
 }
 
-/** One conversation under one epoch. Each write locks its row, and checks the epoch and the host's lease. */
+/** One ownership of one conversation. Each write locks its row, and checks the epoch and the host's lease. */
 export class PostgresLease implements Lease {
   readonly conversationId: string;
-  readonly epoch: number;
+  epoch: number;
   readonly store: Store;
   readonly rollouts: Rollouts;
   readonly ownPosts = new OwnPosts();
@@ -42,7 +42,7 @@ export class PostgresLease implements Lease {
   constructor({ key, id, epoch }: OwnedRow, parts: LeaseParts) {
     const access: Access = {
       repeats: true,
-      read: (text, values = []) => this.#query(text, [key, ...values]),
+      read: (text, values = []) => this.#retrying(() => this.#query(text, [key, ...values])),
       write: (write) => this.#writes.add(write),
     };
     this.conversationId = JSON.parse(id);
@@ -75,9 +75,11 @@ export class PostgresLease implements Lease {
   }
 
   async #selectCommandsAfter(position: number): Promise<PostedCommand[]> {
-    const rows = await this.#query<{ position: number; id: string; body: string | null }>(
-      "SELECT position, id, body FROM @commands WHERE key = $1 AND position > $2 AND result IS NULL ORDER BY position",
-      [this.#key, position],
+    const rows = await this.#retrying(() =>
+      this.#query<{ position: number; id: string; body: string | null }>(
+        "SELECT position, id, body FROM @commands WHERE key = $1 AND position > $2 AND result IS NULL ORDER BY position",
+        [this.#key, position],
+      ),
     );
     return rows.map((row) => ({
       position: row.position,
@@ -126,34 +128,49 @@ export class PostgresLease implements Lease {
 
   release({ unfinished, seen }: { unfinished: boolean; seen: number }): Promise<void> {
     const { database, membership, channel, releasing } = this.#parts;
+    this.lose();
+    const values = [this.#key, this.epoch, membership.id, unfinished, seen, channel];
     return releasing(async () => {
-      this.lose();
-      // Should this fail, the next search finds the conversation still ours, and takes it up again.
       await database.query(
         `UPDATE @conversations SET owner = NULL, due_since = CASE WHEN $4 OR posted > greatest($5, taken) THEN now() END
         WHERE key = $1 AND epoch = $2 AND owner = $3
         RETURNING CASE WHEN due_since IS NOT NULL THEN pg_notify($6, 'work ')::text END`,
-        [this.#key, this.epoch, membership.id, unfinished, seen, channel],
+        values,
       );
     });
   }
 
   async #send(writes: Write[]): Promise<boolean[]> {
-    const own = { text: OWN_BY_LEASE, values: [this.epoch, this.#parts.membership.id] };
-    const { text, values } = jointStatement(own, writes);
-    const [row] = await this.#query<Written>(text, [this.#key, ...values]);
+    const [row] = await this.#retrying(async (attempt) => {
+      if (attempt > 0) await this.#advanceEpoch();
+      const own = { text: OWN_BY_LEASE, values: [this.epoch, this.#parts.membership.id] };
+      const { text, values } = jointStatement(own, writes);
+      return this.#query<Written>(text, [this.#key, ...values]);
+    });
     if (row?.owned) return row.changed;
     this.lose();
     throw this.signal.reason;
   }
 
-  /** Waits out a restart of the database for as long as the lease holds, so that a turn need not be lost to it. */
+  /** A write that got no reply may still reach the database, after later ones. A new epoch fences it out. */
+  async #advanceEpoch(): Promise<void> {
+    const text = "UPDATE @conversations SET epoch = $2 + 1 WHERE key = $1 AND epoch = $2 AND owner = $3";
+    await this.#query(text, [this.#key, this.epoch, this.#parts.membership.id]);
+    this.epoch++;
+  }
+
   async #query<Row>(text: string, values: unknown[]): Promise<Row[]> {
+    this.check();
+    return this.#parts.database.query<Row>(text, values, { prepare: true });
+  }
+
+  /** Waits out a restart of the database for as long as the lease holds, so that a turn need not be lost to it. */
+  async #retrying<Value>(work: (attempt: number) => Promise<Value>): Promise<Value> {
     for (let attempt = 0; ; attempt++) {
-      this.check();
       try {
-        return await this.#parts.database.query<Row>(text, values, { prepare: true });
+        return await work(attempt);
       } catch (error) {
+        this.check();
         if (!(error as CodexError).retryable) throw error;
         await sleep(backoffMs(Math.min(attempt, 2)));
       }

@@ -34,6 +34,8 @@ export class PostgresLedger implements SharedLedger {
   readonly #results: Results;
   /** By key. */
   readonly #leases = new Map<string, PostgresLease>();
+  /** One that failed may still land, so its conversation must not be taken up again under the same epoch. */
+  readonly #releases = new Set<() => Promise<void>>();
   readonly #inOrder = inOrder();
   readonly #inOwnContext = AsyncLocalStorage.snapshot();
   readonly #stops: (() => unknown)[] = [];
@@ -41,8 +43,8 @@ export class PostgresLedger implements SharedLedger {
   #membership: Membership | undefined;
   #saidRoom = false;
   #lookIsQueued = false;
-  /** After a failure, this host may own conversations that it does not know of. */
-  #unsure = false;
+  /** Whether the next search lists all that this host owns. A claim that seemed to fail may land, even much later. */
+  #listsAll = false;
   #isFailing = false;
 
   constructor(database: Database, store: Required<Store>) {
@@ -60,7 +62,10 @@ export class PostgresLedger implements SharedLedger {
     await this.#renew();
     if (config) this.#stops.push(listen(config, this.#channel, (hint) => this.#hear(hint)));
     // A renewal that hangs must not hold up the next, which may get a sound connection.
-    const renewals = setInterval(() => this.#membership && this.#renew().catch(this.#report), leaseMs / 6);
+    const renewals = setInterval(() => {
+      this.#listsAll = true;
+      if (this.#membership) this.#renew().catch(this.#report);
+    }, leaseMs / 6);
     this.#stops.push(() => clearInterval(renewals));
     this.#every(POLL_MS, () => this.#poll());
     this.#every(PRUNE_MS, () => this.#database.query(PRUNE));
@@ -169,6 +174,7 @@ export class PostgresLedger implements SharedLedger {
     this.#membership = undefined;
     for (const lease of this.#leases.values()) lease.lose();
     this.#leases.clear();
+    this.#releases.clear();
   }
 
   async #poll(): Promise<void> {
@@ -185,13 +191,14 @@ export class PostgresLedger implements SharedLedger {
 
   async #claim(): Promise<void> {
     this.#lookIsQueued = false;
-    const [host, membership, all] = [this.#host, this.#membership, this.#unsure];
+    await this.#release();
+    const [host, membership, all] = [this.#host, this.#membership, this.#listsAll];
     if (!host || !membership?.isValid) return;
     const [room, { urgent }] = [host.room(), this.#results];
-    this.#unsure = true;
+    this.#listsAll = true;
     const values = [membership.id, room, urgent.map(({ key }) => key), urgent.map(({ position }) => position), all];
     const rows = await this.#database.query<OwnedRow & { posted: number }>(CLAIM, values);
-    this.#unsure = false;
+    this.#listsAll = false;
     if (membership !== this.#membership) return;
     for (const row of rows) {
       const known = this.#leases.get(row.key);
@@ -200,6 +207,13 @@ export class PostgresLedger implements SharedLedger {
       lease.posted = row.posted;
       this.#leases.set(row.key, lease);
       host.onWork(lease);
+    }
+  }
+
+  async #release(): Promise<void> {
+    for (const release of this.#releases) {
+      await release();
+      this.#releases.delete(release);
     }
   }
 
@@ -213,10 +227,8 @@ export class PostgresLedger implements SharedLedger {
         this.#inOrder(async () => {
           if (this.#leases.get(row.key) !== lease) return;
           this.#leases.delete(row.key);
-          await release().catch((error) => {
-            this.#unsure = true;
-            this.#report(error);
-          });
+          this.#releases.add(release);
+          await this.#release().catch(this.#report);
         }),
     });
     return lease;

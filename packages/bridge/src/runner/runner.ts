@@ -137,6 +137,8 @@ export class Runner {
     const caller = this.#callers.get(id);
     if (caller) return { result: caller.result.promise };
     const settled = await this.claim.outcomes.find(this.cell.work, id, Date.now());
+    // An outcome that recovery has just given may be on its way to the store.
+    if (settled && this.claim.isWriting) await this.cell.committed();
     return settled && { result: Promise.resolve(fromStored(settled.outcome)) };
   }
 
