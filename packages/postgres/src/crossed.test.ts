@@ -41,12 +41,14 @@ describe.each(MODELS)("on %s", (_, home) => {
       };
       await run(actions, sent);
       const outcomes = await Promise.all(sent);
-      expect(await chat.send("Last")).toMatchObject({ status: "completed", text: "Checked" });
+      const last = await chat.send("Last");
+      expect(last).toMatchObject({ status: "completed", text: "Checked" });
 
       expect(readdirSync(made.cwd).filter((name) => !name.startsWith("."))).toEqual(["allowed"]);
       expect(new Set(made.delivered.map(({ text }) => text))).toEqual(new Set(["Checked"]));
       // A thread that did not travel would be replaced, and seeded from the transcript.
-      expect(made.notices.filter(({ type }) => type === "threadGone")).toEqual([]);
+      const taken = outcomes.slice(forgotten).filter(({ undelivered }) => !undelivered);
+      expect(taken.filter(({ threadId }) => threadId !== last.threadId)).toEqual([]);
       const { entries } = await chat.transcript({ limit: 1000 });
       const history = made.model.requests.at(-1).messages;
       const wrong = outcomes.flatMap(({ status, undelivered, error }, at) => {
