@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { crossing, SEEDS } from "../../../test/crossing.js";
 import { MODELS } from "../../../test/support.js";
-import { database, fleet } from "./fleet.fixture.js";
+import { database, fleet, POSTER } from "./fleet.fixture.js";
 
 const db = database({ own: true });
 
@@ -14,7 +14,7 @@ describe.each(MODELS)("on %s", (_, home) => {
       const { script, options, run } = crossing(seed);
       const made = await fleet(db, script, { home, ...options });
       const startWorker = () => made.host({ url: `${db.url}?application_name=worker` });
-      const { chat } = await made.host({ maxConcurrentTurns: 0 });
+      const { chat } = await made.host(POSTER);
       let worker = await startWorker();
       const enqueue = (through, id) =>
         through.enqueue(id, { id }).catch((error) => (error.retryable ? enqueue(through, id) : Promise.reject(error)));

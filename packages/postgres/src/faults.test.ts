@@ -62,13 +62,12 @@ test("after a kill, the turn is lost, and the next host goes on in its thread wi
 });
 
 test("a lost turn's message is in the transcript by the time that its outcome is known", async () => {
-  const { start, post, chat, model, rows, statusOf } = await processes({ held: () => [stall(), "Never"] });
+  const { start, post, chat, model, rows, slowDown, statusOf } = await processes({ held: () => [stall(), "Never"] });
   // The first host cannot note that Codex took the message, and the second is slow to write the transcript.
   await rows(`
     CREATE FUNCTION @skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE SQLSTATE ''57P03''; END';
-    CREATE TRIGGER skip BEFORE INSERT ON @records FOR EACH ROW WHEN (NEW.value LIKE '%"tail"%') EXECUTE FUNCTION @skip();
-    CREATE FUNCTION @slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.3); RETURN NEW; END';
-    CREATE TRIGGER slow BEFORE INSERT ON @records FOR EACH ROW WHEN (NEW.name LIKE 'mirror%') EXECUTE FUNCTION @slow()`);
+    CREATE TRIGGER skip BEFORE INSERT ON @records FOR EACH ROW WHEN (NEW.value LIKE '%"tail"%') EXECUTE FUNCTION @skip()`);
+  await slowDown("INSERT ON @records", "NEW.name LIKE 'mirror%'");
   const a = await start("a");
   await post("Hold");
   await model.request(({ prompt }) => prompt === "Hold");

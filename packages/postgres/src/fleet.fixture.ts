@@ -7,6 +7,8 @@ import { cluster, newSchema, sql } from "../../../test/postgres.js";
 import { closing, folder, home } from "../../../test/support.js";
 
 export const echo = ({ prompt, toolOutput }) => toolOutput ?? `Re: ${prompt}`;
+/** The options of a host that only posts. It would fail if it started a Codex. */
+export const POSTER = { maxConcurrentTurns: 0, codex: { codexPath: "/no/codex" } };
 export const allText = ({ messages }) => messages.map(({ text }) => text).join("\n");
 
 /** The database of a test file: `DATABASE_URL`, or a cluster of its own. */
@@ -39,5 +41,10 @@ export async function fleet(db, script, { home: homeOptions, ...shared } = {}) {
     return { bridge, chat: bridge.conversation("room"), codexHome };
   };
   const rows = (text) => sql(db.url, text.replaceAll("@", `${schema}.`));
-  return { host, model, cwd, schema, delivered, notices, rows, newHome, codexHome: first };
+  /** Makes the rows that `when` picks slow to write. `event` is as in a trigger, such as "INSERT ON @records". */
+  const slowDown = (event, when = "true") =>
+    rows(`
+      CREATE OR REPLACE FUNCTION @slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.3); RETURN NEW; END';
+      CREATE TRIGGER slow BEFORE ${event} FOR EACH ROW WHEN (${when}) EXECUTE FUNCTION @slow()`);
+  return { host, slowDown, model, cwd, schema, delivered, notices, rows, newHome, codexHome: first };
 }

@@ -4,10 +4,9 @@ import { callTool, shell, stall } from "@codex-harness/testing";
 import { expect, test } from "vitest";
 import { pooler } from "../../../test/postgres.js";
 import { closing, gate } from "../../../test/support.js";
-import { allText, database, echo, fleet } from "./fleet.fixture.js";
+import { allText, database, echo, fleet, POSTER } from "./fleet.fixture.js";
 
 const db = database();
-const POSTER = { maxConcurrentTurns: 0, codex: { codexPath: "/no/codex" } };
 
 test("a host that only posts can make every call, and starts no Codex", async () => {
   const made = await fleet(db, echo);
@@ -178,9 +177,7 @@ test.each([
   const made = await fleet(db, [() => started.open() ?? held.promise.then(() => "Done"), () => gate().promise]);
   const { chat } = await made.host();
   // With each result slow to store, an outcome could be ahead of the count.
-  await made.rows(`
-    CREATE FUNCTION @slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.3); RETURN NEW; END';
-    CREATE TRIGGER slow BEFORE UPDATE OF result ON @commands FOR EACH ROW WHEN (OLD.position = 1) EXECUTE FUNCTION @slow()`);
+  await made.slowDown("UPDATE OF result ON @commands", "OLD.position = 1");
   const large = "x".repeat(1_000_000);
   const enqueue = (id) => chat.enqueue(large, { id, sender: { id } });
   const first = ask(chat, large);
@@ -196,10 +193,8 @@ test("once an outcome is known, every host finds the turn in the transcript and 
   const made = await fleet(db, echo);
   const [owner, other] = [await made.host(), await made.host(POSTER)];
   // A write that did not keep its place in line would overtake these.
-  await made.rows(`
-    CREATE FUNCTION @slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.2); RETURN NEW; END';
-    CREATE TRIGGER slow BEFORE INSERT ON @records FOR EACH ROW WHEN (NEW.name LIKE 'mirror%') EXECUTE FUNCTION @slow();
-    CREATE TRIGGER slow BEFORE INSERT ON @rollouts FOR EACH ROW EXECUTE FUNCTION @slow()`);
+  await made.slowDown("INSERT ON @records", "NEW.name LIKE 'mirror%'");
+  await made.slowDown("INSERT ON @rollouts");
   for (const [text, { chat }] of Object.entries({ Own: owner, Other: other })) {
     await chat.send(text);
     const [{ entries }, parts] = await Promise.all([other.chat.transcript(), made.rows("SELECT bytes FROM @rollouts")]);

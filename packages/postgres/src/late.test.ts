@@ -3,17 +3,13 @@ import { postgresStore } from "@codex-harness/postgres";
 import { expect, test } from "vitest";
 import { sql } from "../../../test/postgres.js";
 import { gate } from "../../../test/support.js";
-import { database, echo, fleet } from "./fleet.fixture.js";
+import { database, echo, fleet, POSTER } from "./fleet.fixture.js";
 
 const db = database();
-const POSTER = { maxConcurrentTurns: 0 };
 
 /** A store that fails the first statement that `matches`. `held` resolves to what sends it after all. */
 function holdingBack({ schema }, matches) {
-  let hold;
-  const held = new Promise((resolve) => {
-    hold = resolve;
-  });
+  const { promise: held, open: hold } = gate();
   let isArmed = true;
   async function query(text, values) {
     if (!matches(text, values) || !isArmed) return { rows: await sql(db.url, text, values) };

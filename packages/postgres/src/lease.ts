@@ -42,7 +42,7 @@ export class PostgresLease implements Lease {
   constructor({ key, id, epoch }: OwnedRow, parts: LeaseParts) {
     const access: Access = {
       repeats: true,
-      read: (text, values = []) => this.#retrying(() => this.#query(text, [key, ...values])),
+      read: (text, values) => this.#read(text, values),
       write: (write) => this.#writes.add(write),
     };
     this.conversationId = JSON.parse(id);
@@ -75,11 +75,9 @@ export class PostgresLease implements Lease {
   }
 
   async #selectCommandsAfter(position: number): Promise<PostedCommand[]> {
-    const rows = await this.#retrying(() =>
-      this.#query<{ position: number; id: string; body: string | null }>(
-        "SELECT position, id, body FROM @commands WHERE key = $1 AND position > $2 AND result IS NULL ORDER BY position",
-        [this.#key, position],
-      ),
+    const rows = await this.#read<{ position: number; id: string; body: string | null }>(
+      "SELECT position, id, body FROM @commands WHERE key = $1 AND position > $2 AND result IS NULL ORDER BY position",
+      [position],
     );
     return rows.map((row) => ({
       position: row.position,
@@ -140,12 +138,16 @@ export class PostgresLease implements Lease {
     });
   }
 
+  #read<Row>(text: string, values: unknown[] = []): Promise<Row[]> {
+    return this.#retrying(() => this.#query(text, values));
+  }
+
   async #send(writes: Write[]): Promise<boolean[]> {
     const [row] = await this.#retrying(async (attempt) => {
       if (attempt > 0) await this.#advanceEpoch();
       const own = { text: OWN_BY_LEASE, values: [this.epoch, this.#parts.membership.id] };
       const { text, values } = jointStatement(own, writes);
-      return this.#query<Written>(text, [this.#key, ...values]);
+      return this.#query<Written>(text, values);
     });
     if (row?.owned) return row.changed;
     this.lose();
@@ -155,13 +157,14 @@ export class PostgresLease implements Lease {
   /** A write that got no reply may still reach the database, after later ones. A new epoch fences it out. */
   async #advanceEpoch(): Promise<void> {
     const text = "UPDATE @conversations SET epoch = $2 + 1 WHERE key = $1 AND epoch = $2 AND owner = $3";
-    await this.#query(text, [this.#key, this.epoch, this.#parts.membership.id]);
+    await this.#query(text, [this.epoch, this.#parts.membership.id]);
     this.epoch++;
   }
 
+  /** One attempt. In `text`, `$1` is the conversation's key. */
   async #query<Row>(text: string, values: unknown[]): Promise<Row[]> {
     this.check();
-    return this.#parts.database.query<Row>(text, values, { prepare: true });
+    return this.#parts.database.query<Row>(text, [this.#key, ...values], { prepare: true });
   }
 
   /** Waits out a restart of the database for as long as the lease holds, so that a turn need not be lost to it. */
