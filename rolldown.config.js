@@ -1,8 +1,11 @@
 // Run from a package's folder. Node spends more time opening modules than running them, so the
 // packages on the start-up path ship as a few files. Their dependencies stay outside.
 import { readFileSync } from "node:fs";
+import { builtinModules } from "node:module";
+import { esmExternalRequirePlugin } from "rolldown/plugins";
+import { inlinedLicences } from "./scripts/inlined-licences.js";
 
-const { exports } = JSON.parse(readFileSync("package.json", "utf8"));
+const { exports, devDependencies = {} } = JSON.parse(readFileSync("package.json", "utf8"));
 const names = Object.values(exports).map((entry) => entry.default.slice("./dist/".length, -".js".length));
 
 // For `runtime`: one file with all that starting a server needs, and one that loads while the server starts.
@@ -11,10 +14,24 @@ const groups = [
   { name: "threads", test: /runtime\/src\/client\/codex\.ts$/ },
 ];
 
+// A CommonJS library has no `require` once a user bundles it into an ES module. So each is a devDependency,
+// and is built in here, with imports for Node's own modules.
+const NODE = new RegExp(`^(node:.*|${builtinModules.join("|")})$`);
+const NATIVE_EXTRAS = ["bufferutil", "utf-8-validate", "pg-native"];
+
+function isExternal(id, importer = "") {
+  // Node's modules are left to the plugin, and the helpers for `await using` come with rolldown.
+  if (NODE.test(id) || id.startsWith("@oxc-project/")) return false;
+  if (importer.includes("node_modules")) return NATIVE_EXTRAS.includes(id);
+  return /^(?!src\/)[@#a-z]|^\.\.\/generated\/loaders/.test(id) && !(id in devDependencies);
+}
+
 export default {
   input: Object.fromEntries(names.map((name) => [name, `src/${name}.ts`])),
   platform: "node",
-  external: [/^(?!src\/)[@a-z]/, /^\.\.\/generated\/loaders/],
+  transform: { target: "node20" },
+  external: isExternal,
+  plugins: [esmExternalRequirePlugin({ external: [NODE] }), inlinedLicences()],
   makeAbsoluteExternalsRelative: false,
   output: {
     dir: "dist",

@@ -78,7 +78,9 @@ function permissionsFor(use) {
 async function bundled(program, format) {
   const outfile = join(folder(), format === "esm" ? "main.mjs" : "main.cjs");
   // CommonJS has no await at the top level.
-  const contents = `${readFileSync(join(project, program), "utf8").replace("\n\n", "\n(async () => {\n")}})();`;
+  const contents = `${readFileSync(join(project, program), "utf8").replace("\n\n", "\n(async () => {\n")}
+    if ("require" in globalThis) throw new Error("A global require was set.");
+  })();`;
   const stdin = { contents, resolveDir: project };
   const { warnings } = await build({ stdin, outfile, format, bundle: true, platform: "node", logLevel: "silent" });
   expect(warnings).toEqual([]);

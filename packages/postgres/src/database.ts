@@ -1,4 +1,3 @@
-import "@codex-harness/internal/require";
 import { createHash } from "node:crypto";
 import { checkOptions, messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";

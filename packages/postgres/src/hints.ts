@@ -1,4 +1,3 @@
-import "@codex-harness/internal/require";
 import { after } from "@codex-harness/internal";
 import pg from "pg";
 

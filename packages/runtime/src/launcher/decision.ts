@@ -34,7 +34,7 @@ export async function decideTransport(options: DecisionOptions): Promise<Transpo
   try {
     const version = await probeVersion(options);
     if (!/^\d+\.\d+\.\d+$/.test(version)) return fallBack(`Codex ${version} is not a plain release.`);
-    if (!(await isSupported(version))) return fallBack(`Codex ${version} is older than ${MINIMUM_VERSION}.`);
+    if (!isSupported(version)) return fallBack(`Codex ${version} is older than ${MINIMUM_VERSION}.`);
     return decided("app-server", `app-server was selected, and Codex ${version} supports it.`);
   } catch (error) {
     return fallBack(`Codex's version is unknown. ${messageOf(error)}`);

@@ -2,6 +2,7 @@ import { accessSync, constants, readdirSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, join, resolve } from "node:path";
 import { CodexError, PINNED_VERSION } from "@codex-harness/protocol";
+import which from "which";
 
 export interface ResolveOptions {
   /** A path, or a name to look up on `PATH`. Default: `CODEX_PATH`, an installed `@openai/codex`, then `PATH`. */
@@ -35,8 +36,6 @@ async function locate(name: string, env: NodeJS.ProcessEnv): Promise<string | un
 }
 
 async function onPath(name: string, path = ""): Promise<string | undefined> {
-  await import("@codex-harness/internal/require");
-  const { default: which } = await import("which");
   const lookUp = (candidate: string): Promise<string | null> => which(candidate, { path: path || " ", nothrow: true });
   const found = (await lookUp(name)) ?? (await lookUp(`${name}.cmd`));
   return found ? resolve(found) : undefined;

@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { resolveCodex } from "@codex-harness/transport";
 import { expect, test } from "vitest";
@@ -44,18 +43,23 @@ test("what needs the removed folder fails with the cause", async () => {
   });
 });
 
-test("requests still default to the host's folder", async () => {
+test("requests default to the host's folder, and a relative one is refused", async () => {
   const here = folder({ "inner/file": "" });
   const body = `await open();
-    const sandboxPolicy = { type: "workspaceWrite", excludeSlashTmp: true, excludeTmpdirEnvVar: true };
-    await codex.request("command/exec", { command: ["touch", "made"], sandboxPolicy });
     return {
       absent: (await codex.request("thread/start", {})).cwd,
-      relative: (await codex.request("thread/start", { cwd: "inner" })).cwd,
+      command: (await codex.request("command/exec", { command: ["pwd"] })).stdout.trim(),
+      relative: await codex.request("thread/start", { cwd: "inner" }).catch((error) => error.code),
+      thread: (await codex.startThread({ cwd: "inner" })).cwd,
       listed: (await codex.request("hooks/list", {})).data[0].cwd,
     };`;
-  expect(await inHost(here, await home(), body)).toEqual({ absent: here, relative: join(here, "inner"), listed: here });
-  expect(existsSync(join(here, "made")), "the command could write").toBe(true);
+  expect(await inHost(here, await home(), body)).toEqual({
+    absent: here,
+    command: here,
+    relative: "invalid_params",
+    thread: join(here, "inner"),
+    listed: here,
+  });
 });
 
 test("a project that the home lies in is not the server's", async () => {
@@ -63,8 +67,11 @@ test("a project that the home lies in is not the server's", async () => {
   const project = folder({ ".git/HEAD": "", ".codex/config.toml": "", "home/config.toml": configOf(made) });
   const body = `const warnings = [];
     await open({ logger: { warn: (line) => warnings.push(line) } });
-    return [await talk(), warnings.filter((line) => line.includes(${JSON.stringify(project)}))];`;
-  expect(await inHost(folder(), { ...made, codexHome: join(project, "home") }, body)).toEqual(["Hello", []]);
+    return { text: await talk(), warnings: warnings.filter((line) => line.includes(${JSON.stringify(project)})) };`;
+  expect(await inHost(folder(), { ...made, codexHome: join(project, "home") }, body)).toEqual({
+    text: "Hello",
+    warnings: [],
+  });
 });
 
 const local = { command: "./mcp", cwd: ".", required: true };

@@ -12,8 +12,8 @@ import { CodexError, type ParamsOf } from "@codex-harness/protocol";
 import { MAX_FRAME_BYTES } from "../framing/channel.js";
 import { CONNECTION_OPTIONS, Connection, type ConnectionOptions, type Notification } from "../rpc/connection.js";
 import { type HandshakeOptions, handshake, type ServerInfo } from "../rpc/handshake.js";
-import { AnchoredConnection } from "./anchored-connection.js";
 import { type Launch, spawnChannel } from "./child.js";
+import { withHostPaths } from "./host-paths.js";
 import { type ConfigOverrides, overrideArguments } from "./overrides.js";
 import { type ResolveOptions, resolveCodex } from "./resolve.js";
 import { serverFolder } from "./server-folder.js";
@@ -63,7 +63,8 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
   for (let attempt = 1; ; attempt++) {
     if (options.signal?.aborted) throw abortError("Starting Codex", options.signal);
     const channel = await spawnChannel(launch);
-    const connection = new (launch.cwd ? AnchoredConnection : Connection)(channel, options, launch.log);
+    const connection = new Connection(channel, options, launch.log);
+    if (launch.cwd) connection.completeParams = withHostPaths;
     connection.onAnyNotification((notification) => startsProcess(notification) && channel.recordDescendants());
     try {
       return { connection, pid: channel.pid, ...(await handshake(connection, options)) };

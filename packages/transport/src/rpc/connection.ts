@@ -12,9 +12,8 @@ import type { Channel, Frame, OversizedFrame } from "../framing/channel.js";
 import { Answers, type AnyRequestHandler, type RequestContext, refusal } from "./answers.js";
 import { Calls, type RequestOptions } from "./calls.js";
 import { Checks, type Drift } from "./checks.js";
-import { Decoder } from "./decoder.js";
 import { MAX_IN_FLIGHT, Outbox } from "./outbox.js";
-import { decodeAfterNoise, encode, envelopeOf, type Message, type TraceContext } from "./wire.js";
+import { decode, decodeAfterNoise, encode, envelopeOf, type Message, type TraceContext } from "./wire.js";
 
 export interface Traffic {
   direction: "sent" | "received";
@@ -77,18 +76,18 @@ export class Connection implements AsyncDisposable {
   lastReadAt: number = performance.now();
   /** Gives the `trace` of a request that names none. */
   activeTrace: (() => TraceContext | undefined) | undefined;
+  /** @internal Has the last word on the params of each request. */
+  completeParams: (method: string, params: unknown) => unknown = (_, params) => params;
   readonly #channel: Channel;
   readonly #outbox: Outbox;
   readonly #checks: Checks;
   readonly #calls: Calls;
   readonly #answers: Answers;
   readonly #tap: ConnectionOptions["onTraffic"];
-  readonly #decoder = new Decoder();
   readonly #ending = new AbortController();
   readonly #closed = deferred<CodexError>();
   /** Replaced on each change, so that a listener may come or go during a fan-out. */
   #listeners: ((notification: Notification) => unknown)[] = [];
-  #lastMethod = "";
 
   constructor(channel: Channel, options: ConnectionOptions = {}, log?: Log) {
     checkOptions(options, CONNECTION_OPTIONS);
@@ -124,12 +123,12 @@ export class Connection implements AsyncDisposable {
     method: Method,
     ...[params, options = {}]: RequestArguments<Method>
   ): Promise<ResultOf<Method>> {
-    return this.#calls.make(method, params, this.#traced(options), true) as Promise<ResultOf<Method>>;
+    return this.#call(method, params, options, true) as Promise<ResultOf<Method>>;
   }
 
   /** For methods and fields that the pinned schema lacks. */
   requestUnchecked(method: string, params?: unknown, options: RequestOptions = {}): Promise<unknown> {
-    return this.#calls.make(method, params, { needs: [], ...this.#traced(options) }, false);
+    return this.#call(method, params, { needs: [], ...options }, false);
   }
 
   notify(method: "initialized"): void {
@@ -173,8 +172,9 @@ export class Connection implements AsyncDisposable {
     return this.close();
   }
 
-  #traced(options: RequestOptions): RequestOptions {
-    return this.activeTrace ? { ...options, trace: options.trace ?? this.activeTrace() } : options;
+  async #call(method: string, params: unknown, options: RequestOptions, checked: boolean): Promise<unknown> {
+    const trace = options.trace ?? this.activeTrace?.();
+    return this.#calls.make(method, this.completeParams(method, params), { ...options, trace }, checked);
   }
 
   #end(cause: CodexError): void {
@@ -211,15 +211,12 @@ export class Connection implements AsyncDisposable {
 
   #receive(frame: Frame): Promise<void> | undefined {
     if (typeof frame !== "string") return void this.#refuseOversized(frame);
-    const message = this.#decoder.decode(frame) ?? this.#recover(frame);
+    const message = decode(frame) ?? this.#recover(frame);
     if (message) this.#tap?.({ direction: "received", message });
     const { id, method, params } = message ?? {};
     const hasId = id !== undefined && id !== null;
     if (message && typeof method === "string") {
-      // A property key is interned, which makes each later comparison of the name a matter of one pointer.
-      if (method !== this.#lastMethod) [this.#lastMethod = ""] = Object.keys({ [method]: 0 });
-      message.method = this.#lastMethod;
-      const loading = this.#checks.inspect(hasId ? "serverRequest" : "notification", this.#lastMethod, params);
+      const loading = this.#checks.inspect(hasId ? "serverRequest" : "notification", method, params);
       return loading ? loading.then(() => this.#deliver(message)) : void this.#deliver(message);
     }
     if (message && hasId && method === undefined) return this.#calls.answer(id, message);

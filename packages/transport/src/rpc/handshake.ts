@@ -35,7 +35,7 @@ export async function handshake(connection: Connection, options: HandshakeOption
 
   // The agent is "<client name>/<Codex version> (<system>) …", and the name may hold a slash.
   const version = /\/(\d+\.\d+\.\d+\S*)/.exec(String(reply.userAgent).replace(clientInfo.name, ""))?.[1];
-  if (version && !(await isSupported(version))) {
+  if (version && !isSupported(version)) {
     const message = `Codex ${version} is too old: ${MINIMUM_VERSION} or later is needed. Run "npm install @openai/codex@${MINIMUM_VERSION}".`;
     throw new CodexError("version_unsupported", message, { details: { version } });
   }

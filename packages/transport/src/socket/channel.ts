@@ -1,4 +1,3 @@
-import "@codex-harness/internal/require";
 import { once } from "node:events";
 import { connect } from "node:net";
 import { abortError, after, deferred, inOrder, type Log, messageOf, settlesWithin } from "@codex-harness/internal";

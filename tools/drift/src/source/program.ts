@@ -1,4 +1,3 @@
-import "@codex-harness/internal/require";
 import type { ChildProcess } from "node:child_process";
 import { stripVTControlCharacters } from "node:util";
 import { abortError, after, deferred, messageOf, onAbort, settlesWithin } from "@codex-harness/internal";
