@@ -5,8 +5,11 @@ inputs:
     description: An OpenAI API key.
     required: true
   base:
-    description: What to compare HEAD with. The checkout needs its history.
+    description: What to compare the head with. The checkout needs its history.
     default: ${{ github.event.pull_request.base.sha }}
+  head:
+    description: The commit to review, whichever one is checked out.
+    default: ${{ github.event.pull_request.head.sha }}
   fail-on:
     description: The least urgent priority that fails the job, P0 to P3, or never.
     default: P1
@@ -37,6 +40,7 @@ runs:
       env:
         CODEX_API_KEY: ${{ inputs.api-key }}
         BASE: ${{ inputs.base }}
+        HEAD: ${{ inputs.head }}
         FAIL_ON: ${{ inputs.fail-on }}
         EXCLUDE: ${{ inputs.exclude }}
         INSTRUCTIONS: ${{ inputs.instructions }}
@@ -49,6 +53,7 @@ runs:
           glob=${glob%$'\r'}
           if [ -n "$glob" ]; then flags+=("--exclude=$glob"); fi
         done <<<"$EXCLUDE"
+        flags+=(${HEAD:+"--head=$HEAD"})
         flags+=(${INSTRUCTIONS:+"--instructions=$INSTRUCTIONS"} ${MODEL:+"--model=$MODEL"} ${MAX_TOKENS:+"--max-tokens=$MAX_TOKENS"})
         export CODEX_HOME=${CODEX_HOME:-$RUNNER_TEMP/codex-home}
         mkdir -p "$CODEX_HOME"

@@ -12,6 +12,8 @@ const bot = new Bot(TELEGRAM_TOKEN, { client: { apiRoot: TELEGRAM_API_ROOT } });
 const drafts = new Map<string, { text: string; editedAt: number; messageId?: Promise<number | undefined> }>();
 /** By approval: the message that has its buttons, and who may press them. */
 const prompts = new Map<string, { messageId: Promise<number>; senderId?: string }>();
+/** By chat: how much of a reply has gone out, so that another attempt repeats none of it. */
+const progress = new Map<string, { id: string; sent: number; draftId?: number }>();
 
 // Only the message, since a failed request also holds the token.
 const report = (error: Error): undefined => void console.error(error.message);
@@ -60,12 +62,22 @@ const bridge = await createBridge({
         return id;
       });
     },
-    async deliver(chat, { text, media }) {
-      const draft = drafts.get(chat);
-      drafts.delete(chat);
+    async deliver(chat, { id, text, media }) {
+      const earlier = progress.get(chat);
+      const draft = earlier?.id === id ? undefined : drafts.get(chat);
+      if (draft) drafts.delete(chat);
+      const reply = earlier?.id === id ? earlier : { id, sent: 0, draftId: await draft?.messageId };
+      progress.set(chat, reply);
+      const steps = [
+        ...split(text).map((part, at) => () => show(chat, part, at === 0 ? reply.draftId : undefined)),
+        ...media.map((path) => () => bot.api.sendDocument(chat, new InputFile(path))),
+      ];
       try {
-        await show(chat, text, await draft?.messageId);
-        for (const path of media) await bot.api.sendDocument(chat, new InputFile(path));
+        for (const step of steps.slice(reply.sent)) {
+          await step();
+          reply.sent++;
+        }
+        progress.delete(chat);
       } catch (error) {
         // The bridge tries again, which is of no use once the bot is blocked or out of the chat.
         throw error instanceof GrammyError ? Object.assign(error, { retryable: error.error_code !== 403 }) : error;

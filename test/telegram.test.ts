@@ -161,6 +161,15 @@ test("a failed turn is told, a reply is tried again, and one that is forbidden b
   expect(telegram.texts()).not.toContain("Refused for good");
 });
 
+test("a long reply goes on at the part that Telegram refused", async () => {
+  const parts = ["First", "Second", "Refused", "Fourth"].map((word) => word.padEnd(2040, "."));
+  const { telegram } = await setUp([parts.join("")]);
+  telegram.refusals.push(429);
+  telegram.write(ADA, "Write much");
+  await expect.poll(() => telegram.texts().slice(1)).toEqual(parts.slice(1));
+  expect({ first: telegram.texts()[0], refusals: telegram.refusals }).toEqual({ first: parts[0], refusals: [] });
+});
+
 test("SIGTERM lets the running turn finish, and the next start takes up what waited", async () => {
   const rest = gate();
   const { telegram, bot, run } = await setUp([

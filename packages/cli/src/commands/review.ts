@@ -23,11 +23,13 @@ import { gitlab, rdjson, sarif } from "../review/formats/documents.js";
 import { annotations, jobSummary } from "../review/formats/github.js";
 import type { Report } from "../review/formats/report.js";
 import { textReport } from "../review/formats/text.js";
+import { Git } from "../review/git.js";
 import { guidelinesFor } from "../review/guidelines.js";
-import { partsOf } from "../review/parts.js";
+import { partBytesFor, partsOf } from "../review/parts.js";
 import { PRIORITIES, REVIEW_INSTRUCTIONS } from "../review/prompt.js";
 import { reviewParts } from "../review/rounds.js";
 import type { Selection } from "../review/selection.js";
+import { workspaceFor } from "../review/workspace.js";
 import { print, printError, printJson, progress } from "../terminal/output.js";
 
 interface Flags extends CommonFlags, Selection {
@@ -74,6 +76,14 @@ export const reviewCommand: Subcommand = (signal) =>
   command("review", "review a change in a git checkout, in a contained Codex")
     .addOption(new Option("--base <ref>", "the commits on HEAD that REF lacks").conflicts(["commit", "uncommitted"]))
     .addOption(new Option("--commit <sha>", "one commit").conflicts("uncommitted"))
+    .option("--head <ref>", "with --base, what to review in place of HEAD")
+    .addOption(
+      new Option("--staged", "only what is staged, as for a pre-commit hook").conflicts([
+        "base",
+        "commit",
+        "uncommitted",
+      ]),
+    )
     .option("--uncommitted", "staged, unstaged and untracked changes (the default)")
     .addOption(
       new Option("--fail-on <priority>", "exit 1 for a finding at least this urgent: P0 to P3, or never")
@@ -101,28 +111,29 @@ export const reviewCommand: Subcommand = (signal) =>
 async function review(flags: Flags, signal: AbortSignal): Promise<void> {
   const { json, model, effort, sandbox, ephemeral, maxTokens, instructionsFile: file } = flags;
   const fromFile = file && (await readText(`the instructions ${file}`, file, MAX_INSTRUCTION_BYTES));
-  const change = await Change.read(existingFolder("--cwd", flags.cwd ?? "."), flags);
+  const change = await Change.read(await Git.open(existingFolder("--cwd", flags.cwd ?? ".")), flags);
   const { subject, base = null, head = null } = change.range;
-  const leftOut = { notShown: [...change.binaries], excluded: [...change.excluded] };
+  const leftOut = { notShown: [...change.binaries], filtered: [...change.filtered], excluded: [...change.excluded] };
   const [firstFile = ""] = [...change.files, ...change.excluded];
-  const parts = partsOf(change.patches);
-  if (parts.length === 0) {
-    const why =
-      leftOut.excluded.length > 0 ? `every file of ${subject} is excluded` : `the diff of ${subject} is empty`;
+  if (change.patches.length === 0) {
+    const why = firstFile ? `every file of ${subject} is left out` : `the diff of ${subject} is empty`;
     const empty = { summary: `Nothing to review: ${why}.`, findings: [], ...leftOut };
     // The formats for machines show no summary, and would look like a clean review.
     if (flags.format !== "text") progress(empty.summary, { always: true });
     return json ? printJson({ status: "empty", ...empty, base, head }) : FORMATS[flags.format]({ ...empty, firstFile });
   }
 
-  const instructions = [REVIEW_INSTRUCTIONS, ...(await guidelinesFor(change)), fromFile, flags.instructions];
+  const instructions = [REVIEW_INSTRUCTIONS, ...(await guidelinesFor(change)), fromFile, flags.instructions]
+    .filter(Boolean)
+    .join("\n\n");
+  await using workspace = await workspaceFor(change);
   await using reviewer = await startReviewer({
     ...connectOptions(flags, signal),
-    ...{ cwd: change.git.root, model, effort, sandbox, ephemeral },
+    ...{ cwd: workspace.root, instructions, model, effort, sandbox, ephemeral },
     // Codex runs `git status` with each turn, outside the sandbox.
     env: change.git.env,
-    instructions: instructions.filter(Boolean).join("\n\n"),
   });
+  const parts = partsOf(change.patches, partBytesFor(await reviewer.windowTokens(), instructions));
   const always = parts.length > 1 || Boolean(process.env.CI);
   progress(`Reviewing ${subject} with ${reviewer.model}`, { always });
   const onPartDone = (count: number): void => progress(`Reviewed part ${count} of ${parts.length}`, { always });
@@ -142,7 +153,7 @@ async function review(flags: Flags, signal: AbortSignal): Promise<void> {
     process.exitCode = EXIT.badResult;
     return;
   }
-  const [{ summary }, findings] = [result, await checkFindings(result.findings, change)];
+  const [{ summary }, findings] = [result, await checkFindings(result.findings, change, workspace.root)];
   if (json) printJson({ status: "completed", summary, findings, ...about });
   else FORMATS[flags.format]({ summary, findings, ...leftOut, firstFile });
   if (findings.some(({ priority }) => PRIORITIES.indexOf(priority) <= flags.failOn)) process.exitCode = EXIT.badResult;

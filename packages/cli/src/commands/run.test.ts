@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { httpError, say, shell, stall } from "@codex-harness/testing";
 import { expect, test } from "vitest";
-import { CLI, cli, folder, home, PIXEL, start } from "../../../../test/support.js";
+import { CLI, cli, folder, home, PIXEL, start, writeFiles } from "../../../../test/support.js";
 
 async function setUp(script) {
   const made = await home(script);
@@ -101,6 +101,31 @@ test("overrides of the sandbox count, and --add-dir starts from -C", async () =>
   await run(["-C", cwd, "--add-dir", "sub", ...overrides.flatMap((one) => ["-c", one]), "Go"]);
   expect([cwd, outside].map((path) => existsSync(join(path, "made")))).toEqual([true, false]);
   expect(JSON.stringify(model.requests[0].messages)).toContain(join(cwd, "sub"));
+});
+
+test("a profile lies between the home's settings and -c, also on a resume", async () => {
+  const { codexHome, cwd, model } = await setUp(["One", shell("touch made"), "Two", "Three"]);
+  const run = (...args) => cli(["run", "--codex-home", codexHome, "--cd", cwd, "--skip-git-repo-check", ...args, "Go"]);
+  const lab = ['model = "gpt-5.4"', 'model_reasoning_effort = "high"', 'sandbox_mode = "workspace-write"'];
+  writeFiles(codexHome, {
+    "lab.config.toml": `\ufeff${[...lab, 'model_instructions_file = "lab.md"'].join("\r\n")}`,
+    "lab.md": "Of the lab",
+    "broken.config.toml": 'key = "SECRET',
+  });
+  await run();
+  expect(await run("--profile", "lab", "-c", "model_reasoning_effort=low")).toMatchObject({ code: 0, stdout: "Two\n" });
+  expect(model.requests[1].body).toMatchObject({ model: "gpt-5.4", reasoning: { effort: "low" } });
+  expect(JSON.stringify(model.requests[1].body)).toContain("Of the lab");
+  expect(existsSync(join(cwd, "made"))).toBe(true);
+  writeFiles(codexHome, { "next.config.toml": 'model = "gpt-5.2"' });
+  await run("-p", "next", "--resume", "last");
+  expect(model.requests.at(-1).body.model).toBe("gpt-5.2");
+  const refusals = { missing: "missing.config.toml", "../lab": "plain name", broken: "broken.config.toml, line 1" };
+  for (const [name, message] of Object.entries(refusals)) {
+    const { code, stderr } = await run("-p", name);
+    expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining(message) });
+    expect(stderr).not.toContain("SECRET");
+  }
 });
 
 test("sessions takes the beginning of an id", async () => {

@@ -2,18 +2,9 @@ import { writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { existingFolder, messageOf, readText } from "@codex-harness/internal";
 import type { SandboxMode } from "@codex-harness/protocol";
-import {
-  type Codex,
-  CodexError,
-  type ConnectOptions,
-  connect,
-  type Sandbox,
-  type Schema,
-  type Thread,
-} from "@codex-harness/runtime";
+import { type Codex, CodexError, connect, type Sandbox, type Schema, type Thread } from "@codex-harness/runtime";
 import { nestConfig } from "@codex-harness/runtime/internal";
-import { Argument, type Command, InvalidArgumentError, Option } from "commander";
-import { parse as parseToml } from "smol-toml";
+import { Argument, type Command, Option } from "commander";
 import {
   type CommonFlags,
   command,
@@ -32,13 +23,13 @@ import {
 import { print, printError, printJson, progress } from "../terminal/output.js";
 import { type PromptArguments, readPrompt } from "../terminal/prompt.js";
 import { describeUsage, showTurn } from "../terminal/turn-view.js";
+import { type ConfigFlags, configOf, parseOverride } from "./run-config.js";
 
-interface Flags extends CommonFlags {
-  cwd?: string;
+interface Flags extends CommonFlags, ConfigFlags {
+  cd?: string;
   model?: string;
   effort?: string;
   sandbox?: SandboxMode;
-  config?: ConnectOptions["config"];
   image?: string[];
   addDir?: string[];
   outputLastMessage?: string;
@@ -58,6 +49,9 @@ export const runCommand: Subcommand = (signal) =>
     .argument("[prompt]", "what to ask (default, or -: standard input)")
     .addArgument(new Argument("[-]", "add standard input to the prompt").choices(["-"]))
     .addOption(cwdOption())
+    .addOption(new Option("--cd <dir>", "the same, as codex exec calls it").conflicts("cwd"))
+    .option("--skip-git-repo-check", "changes nothing, since any folder will do")
+    .option("-p, --profile <name>", "add the settings of NAME.config.toml in the Codex home")
     .addOption(modelOption())
     .addOption(effortOption())
     .addOption(sandboxOption())
@@ -72,21 +66,12 @@ export const runCommand: Subcommand = (signal) =>
     .addOption(timeoutOption())
     .addOption(maxTokensOption())
     .option("--max-steps <count>", "stop after this many calls to the model", parseCount)
-    .action((prompt: string | undefined, dash: string | undefined, flags: Flags, self: Command) => {
+    .action(async (prompt: string | undefined, dash: string | undefined, flags: Flags, self: Command) => {
       const sandbox = self.getOptionValueSource("sandbox") === "default" ? undefined : flags.sandbox;
-      return runTurn({ prompt, dash }, { ...flags, sandbox }, signal);
+      const cwd = flags.cwd ?? flags.cd;
+      const config = await configOf({ ...flags, cwd });
+      return runTurn({ prompt, dash }, { ...flags, cwd, config, sandbox }, signal);
     });
-
-/** As in Codex, a value that is not TOML is a string. */
-function parseOverride(text: string, earlier: object = {}): object {
-  const [, key, value = ""] = /^\s*([^=]*[^=\s])\s*=(.*)$/s.exec(text) ?? [];
-  if (!key) throw new InvalidArgumentError("Give it as key=value.");
-  try {
-    return { ...earlier, [key]: structuredClone(parseToml(`value = ${value}`).value) };
-  } catch {
-    return { ...earlier, [key]: value.trim() };
-  }
-}
 
 async function runTurn(words: PromptArguments, flags: Flags, signal: AbortSignal): Promise<void> {
   const { json, jsonl, maxTokens, maxSteps, outputLastMessage: file } = flags;
@@ -128,7 +113,12 @@ function writeAnswer(file: string, text: string): Promise<void> {
 /** Each turn carries its own sandbox, so Codex would ignore these overrides. */
 interface SandboxOverrides {
   sandbox_mode?: SandboxMode;
-  sandbox_workspace_write?: { network_access?: boolean; exclude_slash_tmp?: boolean; exclude_tmpdir_env_var?: boolean };
+  sandbox_workspace_write?: {
+    writable_roots?: string[];
+    network_access?: boolean;
+    exclude_slash_tmp?: boolean;
+    exclude_tmpdir_env_var?: boolean;
+  };
 }
 
 function sandboxOf({ sandbox, config = {}, addDir, cwd = "." }: Flags): Sandbox {
@@ -140,14 +130,18 @@ function sandboxOf({ sandbox, config = {}, addDir, cwd = "." }: Flags): Sandbox 
   }
   if (mode !== "workspace-write") return mode;
   const writableTemp = !limits.exclude_slash_tmp && !limits.exclude_tmpdir_env_var;
-  return { mode, writableRoots, network: limits.network_access, writableTemp };
+  const roots = [...(writableRoots ?? []), ...(limits.writable_roots ?? [])];
+  return { mode, writableRoots: roots, network: limits.network_access, writableTemp };
 }
 
 async function openThread(codex: Codex, flags: Flags, signal: AbortSignal): Promise<Thread> {
   const { cwd, model, effort, resume, ephemeral } = flags;
   const options = { cwd, model, effort, signal, sandbox: sandboxOf(flags) };
   if (resume === undefined) return codex.startThread({ ...options, params: { ephemeral } });
-  if (resume !== "last") return codex.resumeThread(resume, options);
+  // A thread keeps its model and its provider, unless the resume names others.
+  const chosen: { model?: string; model_provider?: string } = flags.config ?? {};
+  const resuming = { ...options, model: model ?? chosen.model, params: { modelProvider: chosen.model_provider } };
+  if (resume !== "last") return codex.resumeThread(resume, resuming);
   const folder = existingFolder("--cwd", cwd ?? ".");
   const { data } = await codex.request("thread/list", {
     cwd: folder,
@@ -156,7 +150,7 @@ async function openThread(codex: Codex, flags: Flags, signal: AbortSignal): Prom
     modelProviders: [],
     sourceKinds: ["cli", "vscode", "exec", "appServer"],
   });
-  if (data[0]) return codex.resumeThread(data[0].id, options);
+  if (data[0]) return codex.resumeThread(data[0].id, resuming);
   throw new CodexError("thread_not_found", `No thread has run in ${folder}.`);
 }
 

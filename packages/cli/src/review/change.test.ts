@@ -1,8 +1,8 @@
 import { existsSync, symlinkSync, utimesSync } from "node:fs";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { httpError, shell } from "@codex-harness/testing";
 import { expect, test } from "vitest";
-import { folder, rolloutsOf, writeFiles } from "../../../../test/support.js";
+import { CLI, cli, folder, rolloutsOf, start, writeFiles } from "../../../../test/support.js";
 import { answer, checkout } from "./checkout.fixture.js";
 
 const sent = (model) => model.requests.map(({ prompt }) => prompt).join("\n");
@@ -12,7 +12,7 @@ test("what git would hide is shown, and no filter runs", async () => {
     toolOutput ? answer() : shell("true"),
   );
   const mark = join(folder(), "ran");
-  commit({ staged: "old\n", ".gitattributes": "padded -diff\n* filter=x\n" });
+  commit({ staged: "old\n", ".gitattributes": "padded -diff\n.gitattributes filter=x\n" });
   writeFiles(cwd, { staged: "SEEN-staged\n" });
   git("add", "staged");
   writeFiles(cwd, {
@@ -81,6 +81,84 @@ test("a large change is reviewed in parts, within one budget, and one failed par
   expect(JSON.parse((await review("--max-tokens=150", "--json")).stdout).error.code).toBe("budget_exceeded");
   model.enqueue(answer(), httpError(400));
   expect(await review("--format=sarif")).toMatchObject({ code: 1, stdout: "" });
+});
+
+test("a file behind a filter is shown only as git stores it", async () => {
+  const { cwd, model, git, commit, review } = await checkout(() => answer());
+  git("config", "filter.crypt.clean", "tr A-Z N-ZA-M");
+  commit({ ".gitattributes": "*.key filter=crypt\n*.txt filter=unknown\n", "touched.key": "CLEAR\n", was: "a file\n" });
+  utimesSync(join(cwd, "touched.key"), 1, 1);
+  expect(JSON.parse((await review("--json")).stdout)).toMatchObject({ status: "empty", filtered: ["touched.key"] });
+  git("rm", "-q", "was");
+  writeFiles(cwd, { "was/staged.key": "CLEAR too\n", "new.key": "CLEAR\n", "a.txt": "plain\n" });
+  git("add", "was");
+  expect((await review()).stdout).toContain('behind a git filter: "new.key"');
+  expect(sent(model)).toMatch(/^\+PYRNE too$.*^\+plain$/ms);
+  expect(sent(model)).not.toContain("CLEAR");
+});
+
+test("as a hook it reviews what is being committed, beside a submodule and in a worktree", async () => {
+  const { cwd, codexHome, model, git, commit } = await checkout(() => answer());
+  commit({ a: "old\n", b: "old\n" });
+  git("clone", "-q", cwd, "module");
+  git("add", "--no-warn-embedded-repo", "module");
+  commit({ c: "old\n" });
+  const linked = join(folder(), "linked");
+  git("worktree", "add", "-q", linked);
+  const hook = `#!/bin/sh\nexec "${process.execPath}" "${CLI}" review --codex-home "${codexHome}" $FLAGS\n`;
+  writeFiles(cwd, { ".git/hooks/pre-commit": hook });
+  const committed = async (where, FLAGS, ...args) => {
+    const identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"];
+    const { done } = start("git", [...identity, "commit", "-qm", "Change", ...args], { cwd: where, env: { FLAGS } });
+    expect(await done).toMatchObject({ code: 0 });
+    return model.requests.at(-1).prompt.match(/(?<=^\+)\w+$/gm);
+  };
+  writeFiles(cwd, { a: "first\n" });
+  expect(await committed(cwd, "", "-a")).toEqual(["first"]);
+  writeFiles(linked, { a: "named\n", b: "unstaged\n", "sub/untracked": "untracked\n" });
+  expect(await committed(linked, "--staged --cwd sub", "a")).toEqual(["named"]);
+});
+
+test("no program of the checkout's runs in git's place", async () => {
+  const { cwd, codexHome, commit } = await checkout(({ toolOutput }) => (toolOutput ? answer() : shell("true")));
+  const outside = folder();
+  const program = `#!/bin/sh\necho >"${outside}/ran"\n`;
+  commit({ git: program, "bin/git": program, "sub/a": "" });
+  symlinkSync(join(cwd, "bin"), join(outside, "link"));
+  const PATH = ["", ".", "bin", join(cwd, "bin"), join(outside, "link"), process.env.PATH].join(delimiter);
+  const { code } = await cli(["review", "--codex-home", codexHome, "--commit=HEAD", "--cwd=sub"], {
+    cwd,
+    env: { PATH },
+  });
+  expect({ code, ran: existsSync(join(outside, "ran")) }).toEqual({ code: 0, ran: false });
+});
+
+test("parts fit the window in the settings, and shrink for a provider that has a smaller one", async () => {
+  const tooLarge = httpError(400, { error: { message: "request exceeds the available context size" } });
+  let room = Infinity;
+  const accepted = [];
+  const script = ({ prompt }) => {
+    if (prompt.length > room) return tooLarge;
+    accepted.push(prompt);
+    return `Here it is:\n\`\`\`json\n${JSON.stringify({ summary: "Looked.", findings: [], verdict: "fine" })}\n\`\`\``;
+  };
+  const { cwd, review } = await checkout(script, { config: { model_context_window: 32_768 } });
+  const lines = Array.from({ length: 2000 }, (_, at) => `+line ${at + 1} of the file`);
+  writeFiles(cwd, { big: `${lines.map((line) => line.slice(1)).join("\n")}\n` });
+  for (room of [Infinity, 20_000]) {
+    accepted.length = 0;
+    expect((await review()).code).toBe(0);
+    expect(
+      accepted
+        .join("\n")
+        .match(/^\+line.*/gm)
+        .sort(),
+    ).toEqual(lines.toSorted());
+    expect(Math.max(...accepted.map(({ length }) => length))).toBeLessThan(36_000);
+  }
+  expect(accepted[0]).toContain('"startLine"');
+  room = 0;
+  expect(await review()).toMatchObject({ code: 1, stderr: expect.stringContaining("context size") });
 });
 
 test("--sandbox gives a way out where the sandbox cannot run", async () => {

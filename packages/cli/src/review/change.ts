@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { CodexError } from "@codex-harness/runtime";
 import { matcherFor } from "../exclude.js";
 import { contentOf, linesOf, textOf } from "./content.js";
-import { Git, MAX_BYTES, tooLarge } from "./git.js";
+import { type Git, MAX_BYTES, tooLarge } from "./git.js";
 import { type Range, rangeOf, type Selection } from "./selection.js";
 
 // Each of these overrides a setting that could run a program, or hide a change.
@@ -19,7 +19,7 @@ interface Entry {
   gitSaysBinary: boolean;
 }
 
-/** A change in which each file is shown, excluded by the user, or a true binary. Any other fails the reading. */
+/** A change in which each file is shown, excluded by the user, behind a filter, or a true binary. Any other fails the reading. */
 export class Change {
   readonly git: Git;
   readonly range: Range;
@@ -28,6 +28,8 @@ export class Change {
   readonly files = new Set<string>();
   readonly excluded = new Set<string>();
   readonly binaries = new Set<string>();
+  /** Their state in the worktree is not shown: only the filter, which does not run, knows what git would commit. */
+  readonly filtered = new Set<string>();
   readonly #matches: (path: string) => boolean;
   #bytes = 0;
 
@@ -37,23 +39,32 @@ export class Change {
     this.#matches = matches;
   }
 
-  static async read(cwd: string, selection: Selection & { exclude?: string[] }): Promise<Change> {
-    const git = await Git.open(cwd);
+  static async read(git: Git, selection: Selection & { exclude?: string[] }): Promise<Change> {
     const change = new Change(git, await rangeOf(git, selection), matcherFor(selection.exclude ?? []));
     const { from, to } = change.range;
-    await (to ? change.#addDiff([from, to], to) : change.#addUncommitted());
+    if (to === undefined) await change.#addUncommitted();
+    else await change.#addDiff(to ? [from, to] : ["--cached", from], to);
     return change;
   }
 
   async #addUncommitted(): Promise<void> {
     const { git, range } = this;
+    const untracked = await git.list(["ls-files", "--others", "--exclude-standard", "-z"]);
+    const changed = (await this.#entries([range.from])).flatMap(({ paths }) => paths);
+    const isFile = (path: string): boolean =>
+      existsSync(join(git.root, path)) && lstatSync(join(git.root, path)).isFile();
+    for (const path of await git.behindFilter([...changed, ...untracked])) {
+      if (isFile(path) && this.#includes(path)) this.filtered.add(path);
+    }
     await this.#addDiff([range.from], undefined);
     // What is staged gets committed, whatever the worktree has made of it since.
     const restaged = new Set((await this.#entries([])).flatMap(({ paths }) => paths));
-    await this.#addDiff(["--cached", range.from], "", ({ paths }) => paths.some((path) => restaged.has(path)));
+    await this.#addDiff(["--cached", range.from], "", ({ paths }) =>
+      paths.some((path) => restaged.has(path) || this.filtered.has(path)),
+    );
 
-    for (const path of await git.list(["ls-files", "--others", "--exclude-standard", "-z"])) {
-      if (!this.#includes(path.replace(/\/$/, ""))) continue;
+    for (const path of untracked) {
+      if (this.filtered.has(path) || !this.#includes(path.replace(/\/$/, ""))) continue;
       if (path.endsWith("/")) throw unseen(path, "is a repository of its own");
       const bytes = await contentOf(git, undefined, path).catch(() => undefined);
       if (!bytes) throw unseen(path, "cannot be read");
@@ -62,18 +73,26 @@ export class Change {
     for (const line of await git.list(["ls-files", "--stage", "-z"])) {
       const path = /^160000 [^\t]*\t(.*)$/s.exec(line)?.[1];
       if (!path || !existsSync(join(git.root, path, ".git"))) continue;
-      const { files } = await Change.read(join(git.root, path), {});
-      if (files.size > 0 && this.#includes(path)) throw unseen(path, "is a submodule with uncommitted changes");
+      const { files, filtered } = await Change.read(await git.submodule(path), {});
+      if (files.size > filtered.size && this.#includes(path))
+        throw unseen(path, "is a submodule with uncommitted changes");
     }
   }
 
   async #addDiff(sides: string[], revision: string | undefined, wanted = (_: Entry) => true): Promise<void> {
+    const isShown = (path: string): boolean =>
+      this.#includes(path) && (revision !== undefined || !this.filtered.has(path));
     const entries = (await this.#entries(sides))
       .filter(wanted)
-      .map((entry) => ({ ...entry, paths: entry.paths.filter((path) => this.#includes(path)) }))
+      .map((entry) => ({ ...entry, paths: entry.paths.filter(isShown) }))
       .filter(({ paths }) => paths.length > 0);
     const addPatches = async (paths: string[], flags: string[] = []): Promise<void> => {
-      const diff = await this.git.text([...DIFF, ...flags, ...sides, "--", ...paths]);
+      // The path of a file that has become a folder would select all in that folder.
+      const within = [...this.excluded, ...(revision === undefined ? this.filtered : [])].filter((hidden) =>
+        paths.some((path) => hidden.startsWith(`${path}/`)),
+      );
+      const specs = [...paths.map((path) => `:(literal)${path}`), ...within.map((path) => `:(literal,exclude)${path}`)];
+      const diff = await this.git.text([...DIFF, ...flags, ...sides, "--", ...specs]);
       for (const patch of diff.split(/(?<=\n)(?=diff --git )/))
         this.#add(revision === "" ? `As staged: ${patch}` : patch);
     };
@@ -115,7 +134,8 @@ export class Change {
     const [old, now] = ["a", "b"].map((side) =>
       /[\p{Cc}"\\]/u.test(path) ? JSON.stringify(`${side}/${path}`) : `${side}/${path}`,
     );
-    const header = `diff --git ${old} ${now}\n${what}\n`;
+    const lossy = text === undefined || text === bytes.toString() ? "" : ", without its NUL bytes, and read as UTF-8";
+    const header = `diff --git ${old} ${now}\n${what}${lossy}\n`;
     if (text === undefined) {
       this.binaries.add(path);
       return this.#add(`${header}Binary file, not shown\n`);

@@ -11,8 +11,8 @@ export const finding = {
 };
 export const answer = (...findings) => JSON.stringify({ summary: "Looked.", findings });
 
-export async function checkout(script) {
-  const { codexHome, cwd, model } = await home(script);
+export async function checkout(script, options) {
+  const { codexHome, cwd, model } = await home(script, options);
   const git = (...args) =>
     execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], { cwd });
   const commit = (files) => {

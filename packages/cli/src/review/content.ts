@@ -22,30 +22,23 @@ export async function contentOf(git: Git, revision: string | undefined, path: st
   return kind?.isFile() ? buffer(createReadStream(file, { end: MAX_BYTES })) : undefined;
 }
 
-/** Nothing for a true binary. Git calls a file binary for a single NUL, which does not stop a script from running. */
+/**
+ * Nothing for a true binary. Git calls a file binary for a single NUL, which does not stop a script from running.
+ * Every file is read as UTF-8 without its NULs, which leaves the ASCII of any encoding as it is.
+ */
 export function textOf(path: string, bytes: Buffer): string | undefined {
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)];
-  const text = readAs(encoding, path, bytes);
-  // A shell reads the bytes as they are, whatever mark stands before them.
-  if (!encoding || !/[!-~][ -~]{3}/.test(bytes.toString("latin1"))) return text;
-  const narrow = bytes.toString().replace(/\0+/g, "\u2400");
-  return text === undefined ? readAs("utf-8", path, bytes) : `${text}\n(The same bytes, read as UTF-8:)\n${narrow}`;
-}
-
-function readAs(encoding: string | undefined, path: string, bytes: Buffer): string | undefined {
-  const text = new TextDecoder(encoding).decode(bytes);
+  const text = bytes.toString();
   if (!text.includes("\0") && !text.includes("\ufffd")) return text;
-  // UTF-16 with no mark has a NUL beside each letter.
-  const isWide = /^([^\0]\0){8}|^(\0[^\0]){8}/.test(text);
-  const shown = text.replace(/\0+/g, isWide ? "" : "\u2400");
+  const shown = text.replaceAll("\0", "");
   if (SOURCE.test(path) || shown.startsWith("#!")) return shown;
   if (ARCHIVE.test(path)) return undefined;
   // Junk on the first line makes no binary of a script. A NUL there does, since bash then refuses the file.
   const isDeclared = MEDIA.test(path) || /^[^\n\0]*\0/.test(text);
   if (!isDeclared && (!text.includes("\0") || LINE_OF_TEXT.test(text))) return shown;
-  const sample = shown.slice(0, SAMPLE_CHARACTERS);
-  const odd = sample.match(/[^\P{Cc}\t\n\r\f]|[\ufffd\u2400]/gu)?.length ?? 0;
-  return odd > sample.length / 10 ? undefined : shown;
+  // Text may begin with a mark of two bytes, and have a NUL beside each letter.
+  const sample = text.slice(2, SAMPLE_CHARACTERS);
+  const odd = sample.match(/\0(?=\0)|[^\P{Cc}\0\t\n\r\f]|\ufffd/gu)?.length ?? 0;
+  return odd >= sample.length / 10 ? undefined : shown;
 }
 
 export const linesOf = (text: string): string[] => (text === "" ? [] : text.replace(/\n$/, "").split("\n"));

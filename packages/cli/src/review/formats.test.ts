@@ -1,5 +1,6 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { shell } from "@codex-harness/testing";
 import { validate } from "@umbrelladocs/rdformat-validator";
 import { Ajv } from "ajv";
 import { expect, test } from "vitest";
@@ -38,6 +39,11 @@ test("SARIF, GitLab's report and rdjson are valid, and name what was left out", 
   expect(sarif.runs[0].results.map(({ locations }) => locations[0].physicalLocation.artifactLocation.uri)).toEqual(
     Array(3).fill("a%2C%20b%3A%25.txt"),
   );
+  expect(sarif.$schema).toContain("sarif-2.1.0");
+  expect(sarif.runs[0].results[0]).toMatchObject({
+    partialFingerprints: { primaryLocationLineHash: expect.stringMatching(/^[0-9a-f]{16}:1$/) },
+    locations: [{ physicalLocation: { region: { startLine: 1, startColumn: 1, endLine: 2, endColumn: 4 } } }],
+  });
   // Ajv reads a later draft, in which `id` has another name.
   const { id, ...schema } = JSON.parse(readFileSync(join(ROOT, "test/formats/sarif-2.1.0.schema.json"), "utf8"));
   const ajv = new Ajv({ strict: false, validateFormats: false, validateSchema: false, unicodeRegExp: false });
@@ -78,10 +84,10 @@ test("the action's step annotates, and writes a summary in which text stays text
   }).done;
   expect([code, ...stdout.split("\n").map((line) => line.replace(/(?<=.)::.*/, ""))]).toEqual([
     1,
+    "::notice title=Left out",
     "::warning file=a%2C b%3A%25.txt,line=1,endLine=2,title=P2 Off by one",
     "::warning title=P2 Off by one",
     "::warning title=P2 Off by one",
-    "::notice title=Left out",
     "3 findings.",
     "",
   ]);
@@ -90,6 +96,38 @@ test("the action's step annotates, and writes a summary in which text stays text
       .split("\n")
       .filter((line) => !/^( {4}|#|$)/.test(line)),
   ).toEqual(["3 findings."]);
+});
+
+test("the action reviews the pull request alone, at the lines of its head, though the merge is checked out", async () => {
+  const findings = Array(11).fill({ ...finding, startLine: 9, endLine: 9 });
+  const { cwd, codexHome, model, git, commit } = await checkout([
+    shell("grep -n mine a.txt; pwd"),
+    answer(...findings),
+  ]);
+  const id = (ref) => String(git("rev-parse", ref)).trim();
+  const shared = "1\n2\n3\n4\n5\n6\n7\n8\n";
+  commit({ "a.txt": shared });
+  const BASE = id("HEAD");
+  git("switch", "-qc", "pull");
+  commit({ "a.txt": `${shared}mine\n` });
+  git("switch", "-q", "main");
+  commit({ "a.txt": `theirs\n${shared}` });
+  git("merge", "-qm", "Merge", "pull");
+  const { inputs, runs } = parse(readFileSync(join(ROOT, "action.yml"), "utf8"));
+  const step = runs.steps.at(-1);
+  expect(inputs.head.default).toContain("pull_request.head.sha");
+  const given = { BASE, HEAD: id("pull"), FAIL_ON: "never", SANDBOX: "read-only" };
+  const variables = Object.fromEntries(Object.keys(step.env).map((name) => [name, given[name] ?? ""]));
+  const env = { ...variables, CODEX_HOME: codexHome, GITHUB_ACTION_PATH: ROOT, GITHUB_STEP_SUMMARY: "" };
+  const { code, stdout } = await start("bash", ["-eo", "pipefail", "-c", step.run], { cwd, env }).done;
+  expect({ code, stdout }).toEqual({
+    code: 0,
+    stdout: expect.stringMatching(/^::notice.*has the rest.\n.*a.txt,line=9,/),
+  });
+  expect(model.requests[0].prompt.match(/(?<=^\+)\w+$/gm)).toEqual(["mine"]);
+  const [, workspace] = /^9:mine\n(.*)/m.exec(model.requests[1].toolOutput);
+  expect(existsSync(workspace)).toBe(false);
+  expect(String(git("worktree", "list"))).not.toContain(workspace);
 });
 
 test("a job summary that cannot be written does not change the verdict", async () => {

@@ -71,6 +71,13 @@ export class Reviewer implements AsyncDisposable {
     return this.#usage;
   }
 
+  /** The tokens that fit before Codex compacts, where its settings say so. Otherwise the model's own window holds. */
+  async windowTokens(): Promise<number | undefined> {
+    const { config } = await this.#codex.request("config/read", {}, { needs: ["config"] });
+    const limits = [config.model_context_window, config.model_auto_compact_token_limit].flatMap((one) => one ?? []);
+    return limits.length > 0 ? Math.min(...limits.map(Number)) : undefined;
+  }
+
   /** Runs a round after those before it. It never rejects. */
   review<Output = unknown>(input: Input, given: RoundOptions<Output> = {}): Promise<Outcome<Output>> {
     const { separate, ...options } = given;

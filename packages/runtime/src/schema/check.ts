@@ -86,9 +86,18 @@ export function checkKeys(value: unknown, path: string): void {
 
 function toJsonSchema(schema: Schema): JsonSchema {
   if (typeof schema !== "object" && !schema?.["~standard"]) throw schemaError("#", "is not an object");
+  const standard = schema?.["~standard"];
+  if (standard && typeof standard.jsonSchema?.input !== "function") {
+    const advice =
+      "Give a JSON Schema, or wrap it, as toStandardJsonSchema of @valibot/to-json-schema does for Valibot";
+    throw schemaError(
+      "#",
+      `comes from ${standard.vendor}, and cannot give the JSON Schema that the model needs. ${advice}`,
+    );
+  }
   let text: string;
   try {
-    const json = schema["~standard"]?.jsonSchema.input({ target: "draft-2020-12" }) ?? schema;
+    const json = standard?.jsonSchema.input({ target: "draft-2020-12" }) ?? schema;
     checkDepth(json, 0);
     text = JSON.stringify(json);
   } catch (error) {

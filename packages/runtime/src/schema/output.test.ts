@@ -40,6 +40,24 @@ test("a Zod schema checks and transforms the answer", async () => {
   await expect(parse('{"list":[{"b":1}],"size":""}')).rejects.toThrow("#/list/0/b");
 });
 
+test("JSON is read out of what a model puts around it, unless there is a choice", async () => {
+  const { parse } = structuredOutput(object({ a: string }));
+  const value = { a: "```js\n{}\n```" };
+  const json = JSON.stringify(value, null, 2);
+  const fenced = `\`\`\`json\r\n${json}\r\n\`\`\``;
+  const wrapped = [fenced, `Here: ${json}.`, `<think>{"a":"draft"}</think>${json}`, `On {x}:\n${fenced}\nSee {y}.`];
+  for (const text of wrapped) expect(await parse(text), text).toEqual(value);
+  for (const text of [`${fenced}\n${fenced}`, `${fenced}\n${json}`, `<think>${json}`, json.slice(0, -1)]) {
+    await expect(parse(text), text).rejects.toThrow("not JSON");
+  }
+});
+
+test("a Standard Schema that gives no JSON Schema is refused with the remedy", () => {
+  const schema = { "~standard": { version: 1, vendor: "valibot", validate: (value) => ({ value }) } };
+  const error = { code: "invalid_schema", message: expect.stringMatching(/from valibot.*toStandardJsonSchema/) };
+  expect(() => structuredOutput(schema)).toThrow(expect.objectContaining(error));
+});
+
 test("a recursive schema with an optional link works", async () => {
   const { parse } = structuredOutput(object({ next: { $ref: "#" } }));
   expect(await parse('{"next":{"next":null}}')).toEqual({ next: {} });

@@ -33,9 +33,27 @@ function parseAnswer(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch (cause) {
+    const [only, ...others] = objectsIn(text);
+    // With several, one may be a quotation or a draft.
+    if (only && others.length === 0) return only;
     const why = text ? `The answer is not JSON: ${messageOf(cause)}` : "The turn ended without a final answer.";
     throw new CodexError("invalid_output", why, { cause });
   }
+}
+
+/** A model whose provider does not enforce the schema puts its thoughts, a code fence or a sentence around the JSON. */
+function objectsIn(text: string): unknown[] {
+  const parsed = (json: string): unknown[] => {
+    try {
+      return [JSON.parse(json)];
+    } catch {
+      return [];
+    }
+  };
+  const answer = text.replace(/^\s*<think>.*?(<\/think>|$)/s, "");
+  const whole = parsed(answer.slice(answer.indexOf("{"), answer.lastIndexOf("}") + 1));
+  if (whole.length > 0) return whole;
+  return answer.split(/^[ \t]*```.*$/m).flatMap((block) => (block.trim().startsWith("{") ? parsed(block) : []));
 }
 
 /** In strict mode null stands for "left out". Such a null is one that the user's own schema rejects. */

@@ -46,6 +46,17 @@ test("a turn, its tools and its approvals are spans in the caller's trace, and h
   expect(allText()).not.toContain("PRIVATE");
 });
 
+test("a provider has the conventions' name", async () => {
+  const { tracer, named } = recording();
+  const { codex, cwd, model } = await realThread(["Done"], { connect: { tracer } });
+  const config = { model_provider: "azure", model_providers: { azure: { name: "Azure", base_url: model.url } } };
+  await (await codex.startThread({ cwd, config })).send("Go").outcome;
+  expect(named("invoke_agent codex").attributes).toMatchObject({
+    "gen_ai.provider.name": "azure.ai.openai",
+    "gen_ai.usage.cache_write.input_tokens": 0,
+  });
+});
+
 test("a failed turn gives its code, and a stopped one is no error", async () => {
   const { tracer, allText } = recording();
   const { thread, model } = await realThread([httpError(400), stall()], { connect: { tracer } });

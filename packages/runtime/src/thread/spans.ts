@@ -8,6 +8,12 @@ import type { Outcome } from "../turn/outcome.js";
 import { toolUseOf } from "../turn/tool-items.js";
 import type { InContext, TrackedTurn } from "../turn/track.js";
 
+/** The conventions' names for the providers that Codex calls otherwise. */
+const PROVIDERS = new Map([
+  ["amazon-bedrock", "aws.bedrock"],
+  ["azure", "azure.ai.openai"],
+]);
+
 /** One thread's spans, named by OpenTelemetry's conventions for generative AI. They hold names and counts, and no text. */
 export class ThreadSpans {
   /** What the thread was opened with. */
@@ -41,7 +47,7 @@ export class ThreadSpans {
     const attributes = {
       "gen_ai.operation.name": "invoke_agent",
       "gen_ai.agent.name": "codex",
-      "gen_ai.provider.name": this.model?.provider,
+      "gen_ai.provider.name": this.model && (PROVIDERS.get(this.model.provider) ?? this.model.provider),
       "gen_ai.request.model": this.model?.name,
       "gen_ai.conversation.id": this.#threadId,
     };
@@ -127,6 +133,7 @@ function endTurn(span: Span, { status, error, turnId, usage }: Outcome): void {
     "gen_ai.usage.input_tokens": usage.inputTokens,
     "gen_ai.usage.output_tokens": usage.outputTokens,
     "gen_ai.usage.cache_read.input_tokens": usage.cachedInputTokens,
+    "gen_ai.usage.cache_write.input_tokens": usage.cacheWriteInputTokens,
     "codex_harness.turn.id": turnId,
     "codex_harness.turn.status": status,
   });

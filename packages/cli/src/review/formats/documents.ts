@@ -2,6 +2,7 @@ import { PRIORITIES } from "../prompt.js";
 import { leftOut, type Report, withPlace } from "./report.js";
 
 const TOOL = "codex-harness";
+const SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json";
 const KINDS = {
   P0: { meaning: "Must not ship", sarif: "error", gitlab: "blocker", rdjson: "ERROR" },
   P1: { meaning: "A real bug", sarif: "error", gitlab: "critical", rdjson: "ERROR" },
@@ -18,19 +19,22 @@ export function sarif(report: Report): object {
     return { id, shortDescription: { text: KINDS[id].meaning }, fullDescription: { text }, help: { text } };
   });
   const results = report.findings.map((finding) => {
-    const { priority, title, body, file, startLine, endLine, fingerprint } = withPlace(finding, report);
+    const { priority, title, body, file, startLine, endLine, endColumn = 1, fingerprint } = withPlace(finding, report);
+    const region = { startLine, startColumn: 1, endLine, endColumn };
     const uri = file.split("/").map(encodeURIComponent).join("/");
     return {
       ruleId: priority,
       level: KINDS[priority].sarif,
       message: sarifText(`${title}\n\n${body}`),
-      locations: [{ physicalLocation: { artifactLocation: { uri }, region: { startLine, endLine } } }],
-      partialFingerprints: { "codexHarness/v1": fingerprint },
+      locations: [{ physicalLocation: { artifactLocation: { uri }, region } }],
+      // GitHub follows an alert by the first alone.
+      partialFingerprints: { primaryLocationLineHash: `${fingerprint.slice(0, 16)}:1`, "codexHarness/v1": fingerprint },
     };
   });
   const toolExecutionNotifications = leftOut(report).map((text) => ({ level: "note", message: sarifText(text) }));
   const invocations = [{ executionSuccessful: true, toolExecutionNotifications }];
-  return { version: "2.1.0", runs: [{ tool: { driver: { name: TOOL, rules } }, invocations, results }] };
+  const run = { tool: { driver: { name: TOOL, rules } }, columnKind: "utf16CodeUnits", invocations, results };
+  return { $schema: SARIF_SCHEMA, version: "2.1.0", runs: [run] };
 }
 
 export function gitlab(report: Report): object[] {

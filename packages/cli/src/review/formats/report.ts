@@ -6,6 +6,8 @@ export interface Report {
   excluded: string[];
   /** True binaries. */
   notShown: string[];
+  /** Files behind a filter of git's. */
+  filtered: string[];
   /** Stands in where a format demands a place. */
   firstFile: string;
 }
@@ -13,8 +15,9 @@ export interface Report {
 export const countOf = ({ findings }: Report): string =>
   `${findings.length || "No"} finding${findings.length === 1 ? "" : "s"}.`;
 
-export const leftOut = ({ excluded, notShown }: Report): string[] => [
+export const leftOut = ({ excluded, notShown, filtered }: Report): string[] => [
   ...notShown.map((file) => `Not shown to the reviewer, being binary: ${JSON.stringify(file)}`),
+  ...filtered.map((file) => `Shown only as far as it is staged, being behind a git filter: ${JSON.stringify(file)}`),
   ...excluded.map((file) => `Excluded from the review: ${JSON.stringify(file)}`),
 ];
 
