@@ -23,7 +23,7 @@ function isExternal(id, importer = "") {
   // Node's modules are left to the plugin, and the helpers for `await using` come with rolldown.
   if (NODE.test(id) || id.startsWith("@oxc-project/")) return false;
   if (importer.includes("node_modules")) return NATIVE_EXTRAS.includes(id);
-  return /^(?!src\/)[@#a-z]|^\.\.\/generated\/loaders/.test(id) && !(id in devDependencies);
+  return /^(?!src\/)[@#a-z]|^\.\.\/generated\//.test(id) && !(id in devDependencies);
 }
 
 export default {

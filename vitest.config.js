@@ -40,7 +40,7 @@ const binary = {
   exclude: [
     ...always,
     "test/{api,docs,packages}.test.ts",
-    "packages/protocol/**",
+    "packages/{generator,protocol}/**",
     "packages/transport/src/{framing,rpc}/**",
     "packages/bridge/src/{ledger,state}/**",
     "tools/codegen/**",

@@ -15,7 +15,7 @@ const ENTRIES = PUBLISHED.filter(({ name }) => name !== "@codex-harness/internal
 );
 
 // These follow the pin, and the drift report says how they change.
-const GENERATED = ["types", "methods"].flatMap((file) => {
+const GENERATED = ["types", "index"].flatMap((file) => {
   const text = readFileSync(join(ROOT, `packages/protocol/generated/${file}.d.ts`), "utf8");
   return [...text.matchAll(/^export (?:type|interface) (\w+)/gm)].map(([, name]) => name);
 });

@@ -43,7 +43,7 @@ beforeAll(async () => {
     recursive: true,
     filter: (path) => !/json$|turbo/.test(path),
   });
-  for (const name of ["@types", "zod", "grammy"])
+  for (const name of ["@types/node", "zod", "grammy"])
     symlinkSync(join(ROOT, "node_modules", name), join(project, "node_modules", name));
 });
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
@@ -63,6 +63,12 @@ test("no package drags in Codex, and without one the error says how to get it", 
   const command = [process.execPath, "node_modules/.bin/codex-harness", "demo"];
   const { code, stderr } = await inProject(command, { CODEX_PATH: "", PATH: folder() });
   expect([code, stderr]).toEqual([2, expect.stringContaining("npm install @openai/codex")]);
+});
+
+test("runtime brings no generator along", () => {
+  const names = JSON.parse(npm(project, "query", "#@codex-harness/runtime *")).map(({ name }) => name);
+  expect(names).toContain("@codex-harness/protocol");
+  expect(names.filter((name) => /generator|drift|ajv|json-schema-to-typescript|prettier/.test(name))).toEqual([]);
 });
 
 /** The permissions that the docs give for Deno, in the row that names this. */
@@ -146,6 +152,11 @@ describe.each(Object.entries(RUNTIMES))("on %s", (_, runtime) => {
 test("the installed command compares against the pin that it ships", async () => {
   const command = ["node_modules/.bin/codex-harness", "drift", "--codex", bin("codex")];
   expect(await inProject(command)).toMatchObject({ code: 0 });
+});
+
+test("the installed command generates", async () => {
+  const command = ["node_modules/.bin/codex-harness", "generate", "--out", folder()];
+  expect(await inProject(command)).toMatchObject({ code: 0, stdout: expect.stringContaining("Wrote the protocol") });
 });
 
 test("deno check passes on the examples", async () => {

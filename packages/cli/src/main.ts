@@ -7,6 +7,7 @@ import { chatCommand } from "./commands/chat.js";
 import { demoCommand } from "./commands/demo.js";
 import { doctorCommand } from "./commands/doctor.js";
 import { driftCommand } from "./commands/drift.js";
+import { generateCommand } from "./commands/generate.js";
 import { reviewCommand } from "./commands/review.js";
 import { runCommand } from "./commands/run.js";
 import { sessionsCommand } from "./commands/sessions.js";
@@ -29,6 +30,7 @@ for (const subcommand of [
   chatCommand,
   sessionsCommand,
   driftCommand,
+  generateCommand,
   doctorCommand,
 ])
   program.addCommand(subcommand(stop.signal));

@@ -19,6 +19,7 @@ export type ErrorCode =
   | "request_timeout"
   | "aborted"
   | "overloaded"
+  | "unsupported"
   | "rpc_error"
   | "thread_not_found"
   | "thread_held"

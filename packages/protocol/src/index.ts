@@ -1,17 +1,23 @@
-export { type ClientRequests, type Notifications, PINNED_VERSION, type ServerRequests } from "../generated/methods.js";
+export type { ClientRequests, Notifications, ServerRequests } from "../generated/index.js";
 export type * from "../generated/types.js";
 export type { ErrorOptions } from "./error.js";
 export { CodexError, type ErrorCode } from "./error.js";
-export type { Methods } from "./methods.js";
 export {
   type ClientMethod,
+  type MethodKind,
+  type Methods,
+  type MethodsOf,
   MINIMUM_VERSION,
   type NotificationMethod,
   type ParamsOf,
+  PINNED_PROTOCOL,
+  PINNED_VERSION,
+  type PinnedProtocol,
+  type Protocol,
   type ResultOf,
   type ServerMethod,
 } from "./methods.js";
 export { type Reply, type RpcError, refusalFor } from "./refusals.js";
-export { errorFromReply } from "./rpc-errors.js";
+export { errorFromReply, methodsListedIn } from "./rpc-errors.js";
 export { type ReadLimits, type Sandbox, sandboxMode, sandboxPolicy } from "./sandbox.js";
-export { type Issue, loadValidator, type MethodKind, methodNames, type Validator } from "./validation.js";
+export { type Issue, loadValidator, methodNames, type Validator } from "./validation.js";

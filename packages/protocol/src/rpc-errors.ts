@@ -23,11 +23,23 @@ const KNOWN: [pattern: RegExp, code: ErrorCode, advice: string][] = [
   [/Input exceeds the maximum length/, "input_too_large", "Put the text in a file and name the file instead."],
 ];
 
+/** The methods that Codex has, if this is its refusal of one that it lacks. A bad enum value is refused in the same words. */
+export function methodsListedIn(method: string, error: RpcError): string[] | undefined {
+  const [opening, list = ""] = String(error.message).split(", expected one of ");
+  if (opening !== `Invalid request: unknown variant \`${method}\``) return undefined;
+  const names = list.match(/(?<=`)[^`, ]+(?=`)/g) ?? [];
+  return names.some((name) => name === "initialize") ? names : undefined;
+}
+
 /** Turns the error reply to a request into a `CodexError` with a specific code. */
 export function errorFromReply(method: string, error: RpcError): CodexError {
   const said = `Codex refused ${method}: ${String(error.message).trimEnd().replace(/\.$/, "")}.`;
   const details = { method, rpcCode: error.code, data: error.data };
   if (error.code === OVERLOADED) return new CodexError("overloaded", said, { details, retryable: true });
+  if (methodsListedIn(method, error)) {
+    const message = `This Codex has no method ${method}. Use another version, or ask codex.supports first.`;
+    return new CodexError("unsupported", message, { details });
+  }
   const known = KNOWN.find(([pattern]) => pattern.test(said));
   return new CodexError(known?.[1] ?? "rpc_error", known ? `${said} ${known[2]}` : said, { details });
 }

@@ -1,8 +1,6 @@
-import { METHOD_NAMES } from "../generated/methods.js";
+import { type MethodKind, PINNED_PROTOCOL, type Protocol } from "./methods.js";
 
-export type MethodKind = "clientRequest" | "serverRequest" | "notification";
-
-/** One way in which a value departs from the pinned schema. */
+/** One way in which a value departs from the schema. */
 export interface Issue {
   kind: "unknown-field" | "unknown-value" | "unknown-variant" | "missing-field" | "wrong-type";
   /** A JSON Pointer into the value. */
@@ -26,26 +24,26 @@ interface Entry {
   paramsOptional?: true;
 }
 
-type Loaders = Record<MethodKind, Record<string, Entry>>;
-
 const VALID: readonly Issue[] = Object.freeze([]);
 
-/** Every method of one kind in the pinned schema. */
-export function methodNames(kind: MethodKind): string[] {
-  return [...METHOD_NAMES[kind]];
+/** Every method of one kind. */
+export function methodNames(kind: MethodKind, protocol: Protocol = PINNED_PROTOCOL): string[] {
+  return Object.keys(protocol.methods[kind]);
 }
 
-/** Loads the validator for one side of one method. Resolves to `undefined` for a method that the pin lacks. */
+/** Loads the validator for one side of one method. Resolves to `undefined` for a method that the protocol lacks. */
 export async function loadValidator(
   kind: MethodKind,
   method: string,
   part: "params" | "result",
+  protocol: Protocol = PINNED_PROTOCOL,
 ): Promise<Validator | undefined> {
-  // Loaded on demand, which is while a server starts.
-  const table = (await import("../generated/loaders.js")).loaders as Loaders;
-  if (!Object.hasOwn(table[kind], method)) return undefined;
-  const entry = table[kind][method] as Entry;
+  const table = protocol.methods[kind] as Record<string, Entry>;
+  if (!Object.hasOwn(table, method)) return undefined;
+  const entry = table[method] as Entry;
   const check = await entry[part]?.();
+  // No response type was found for the method.
+  if (!check && part === "result") return () => VALID;
   const optional = !check || (part === "params" && entry.paramsOptional);
   return (value) => {
     if (optional && (value === undefined || value === null)) return VALID;

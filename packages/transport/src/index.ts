@@ -9,15 +9,14 @@ export type { AnyRequest, AnyRequestHandler, RequestContext } from "./rpc/answer
 export type { RequestOptions } from "./rpc/calls.js";
 export type { Drift } from "./rpc/checks.js";
 export type { ConfigWarning } from "./rpc/config-warnings.js";
-export type { RequestArguments } from "./rpc/connection.js";
 export {
   Connection,
   type ConnectionOptions,
   type Notification,
-  type RequestHandler,
   type Traffic,
 } from "./rpc/connection.js";
 export type { HandshakeOptions, ServerInfo } from "./rpc/handshake.js";
 export { handshake } from "./rpc/handshake.js";
+export type { RequestArguments, RequestHandler, TypedCalls } from "./rpc/typed.js";
 export type { Message, TraceContext } from "./rpc/wire.js";
 export { attachServer, type SocketOptions } from "./socket/attach.js";

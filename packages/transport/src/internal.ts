@@ -5,7 +5,7 @@ export { overrideArguments } from "./process/overrides.js";
 export { SERVER_OPTIONS, serverEnvironment, startServer } from "./process/server.js";
 export { probeVersion } from "./process/version.js";
 export type { AnyRequest, AnyRequestHandler } from "./rpc/answers.js";
-export { onlyFor } from "./rpc/connection.js";
 export { isSupported } from "./rpc/supported.js";
+export { onlyFor } from "./rpc/typed.js";
 export { parseAddress } from "./socket/address.js";
 export { attachServer, SOCKET_OPTIONS } from "./socket/attach.js";

@@ -7,7 +7,7 @@ import { methodsOfPackage, PACKAGES, TESTED } from "./used-methods.js";
 
 const read = (...path) => readFileSync(join(ROOT, ...path), "utf8");
 // These name methods in order to describe or imitate Codex, not to use it.
-const EXEMPT = ["protocol", "internal", "testing"];
+const EXEMPT = ["protocol", "generator", "internal", "testing"];
 const NAMES = readdirSync(join(ROOT, "packages")).filter((name) => !EXEMPT.includes(name));
 const PINNED = methodsOf(normalize(JSON.parse(read("schema/bundle.json"))), {}).map(({ name }) => name);
 

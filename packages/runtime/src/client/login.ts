@@ -4,10 +4,12 @@ import type { Connection } from "@codex-harness/transport";
 
 type Server = Pick<Connection, "request"> & { codexHome: string };
 
+const isRefusal = ({ code }: CodexError): boolean => code === "rpc_error" || code === "unsupported";
+
 export async function lacksLogin(server: Pick<Server, "request">, signal?: AbortSignal): Promise<boolean> {
   const status = await server.request("account/read", {}, { signal, needs: [] }).catch((error: CodexError) => {
     // A server that will not say is no proof of a missing login.
-    if (error.code !== "rpc_error") throw error;
+    if (!isRefusal(error)) throw error;
   });
   return Boolean(status?.requiresOpenaiAuth && !status.account);
 }
@@ -27,7 +29,7 @@ export async function requireLogin(codex: Server, signal?: AbortSignal): Promise
 /** Fails with `invalid_config` if the home's settings, or those of the project at `cwd`, have a mistake. */
 export async function requireValidConfig(codex: Server, cwd?: string, signal?: AbortSignal): Promise<void> {
   await codex.request("config/read", { cwd }, { signal, needs: [] }).catch((error: CodexError) => {
-    if (error.code === "rpc_error") return;
+    if (isRefusal(error)) return;
     // Here Codex names the file of a syntax error, but only the key of a wrong value.
     if (error.code !== "invalid_config" || /\.toml:\d/.test(error.message)) throw error;
     const message = `${error.message} The home's file is ${join(codex.codexHome, "config.toml")}.`;

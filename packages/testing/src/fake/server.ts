@@ -97,8 +97,11 @@ function dispatch(handlers: FakeHandlers, peer: FakePeer, { id, method, params =
     reply: (result) => peer.send({ id, result }),
     fail: (message, code = -32600) => peer.send({ error: { code, message }, id }),
   };
-  const run = async (): Promise<unknown> =>
-    handlers[method] ? handlers[method](call) : call.fail(`Invalid request: unknown variant \`${method}\``);
+  const refuse = (): void => {
+    const known = Object.keys(handlers).map((name) => `\`${name}\``);
+    call.fail(`Invalid request: unknown variant \`${method}\`, expected one of ${known.join(", ")}`);
+  };
+  const run = async (): Promise<unknown> => (handlers[method] ? handlers[method](call) : refuse());
   run().catch((error) => call.fail(`The fake server's handler threw: ${error}`, -32603));
 }
 

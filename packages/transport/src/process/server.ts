@@ -12,6 +12,7 @@ import { CodexError, type ParamsOf } from "@codex-harness/protocol";
 import { MAX_FRAME_BYTES } from "../framing/channel.js";
 import { CONNECTION_OPTIONS, Connection, type ConnectionOptions, type Notification } from "../rpc/connection.js";
 import { type HandshakeOptions, handshake, type ServerInfo } from "../rpc/handshake.js";
+import { checkProtocol } from "../rpc/typed.js";
 import { type Launch, spawnChannel } from "./child.js";
 import { withHostPaths } from "./host-paths.js";
 import { type ConfigOverrides, overrideArguments } from "./overrides.js";
@@ -93,6 +94,7 @@ function startsProcess({ method, params }: Notification): boolean {
 
 async function planLaunch(options: ServerOptions): Promise<Launch> {
   checkOptions(options, SERVER_OPTIONS);
+  checkProtocol(options.protocol);
   const { config, maxFrameBytes = MAX_FRAME_BYTES, closeGraceMs = 3000, unref = false } = options;
   const env = serverEnvironment(options);
   return {

@@ -100,8 +100,7 @@ export class Answers {
       if (signal.aborted) break;
       const result = await handler(request, { signal });
       if (result === undefined) continue;
-      const [issue] = (await this.#checks.validator("serverRequest", method, "result"))?.(result) ?? [];
-      if (issue) throw new Error(`its answer is not valid: ${issue.message}`);
+      await this.#checks.requireAnswer(method, result);
       return { result };
     }
     this.#log.write("debug", `No handler answered ${method}, so it gets the default reply.`);

@@ -1,6 +1,6 @@
 import { abortError, after, backoffMs, checkOptions, type Log, messageOf, onAbort } from "@codex-harness/internal";
-import { CodexError, errorFromReply, type RequestId } from "@codex-harness/protocol";
-import type { Checks } from "./checks.js";
+import { CodexError, errorFromReply, methodsListedIn, type RequestId } from "@codex-harness/protocol";
+import { type Checks, invalidParams } from "./checks.js";
 import type { Outbox, Slot } from "./outbox.js";
 import { encode, type Message, type TraceContext } from "./wire.js";
 
@@ -29,6 +29,8 @@ const MAX_RETRIES = 5;
 
 /** The requests that we have made and that have not ended. */
 export class Calls {
+  /** Every method that the server has. It lists them when it refuses one that it lacks. */
+  served: readonly string[] | undefined;
   readonly #outbox: Outbox;
   readonly #checks: Checks;
   readonly #log: Log;
@@ -46,7 +48,8 @@ export class Calls {
     this.#timeoutMs = parts.timeoutMs;
   }
 
-  make(method: string, params: unknown, options: RequestOptions, checked: boolean): Promise<unknown> {
+  /** If `check` rejects, nothing is sent. */
+  make(method: string, params: unknown, options: RequestOptions, check?: () => Promise<void>): Promise<unknown> {
     return new Promise((resolve, reject) => {
       const { signal, timeoutMs = this.#timeoutMs } = options;
       checkOptions(options, { timeoutMs: "limit" });
@@ -73,11 +76,10 @@ export class Calls {
       this.#open.set(id, call);
       const cancelTimer = after(timeoutMs, () => call.settle(timeoutError(method, timeoutMs)));
       const stopListening = onAbort(signal, () => call.settle(abortError(method, signal)));
-      this.#order = this.#order.then(async () => {
-        const fault = checked && (await this.#checkParams(method, params));
-        if (fault) call.settle(fault);
-        else if (this.#open.has(id)) this.#outbox.enqueue(call);
-      });
+      this.#order = this.#order.then(check).then(
+        () => void (this.#open.has(id) && this.#outbox.enqueue(call)),
+        (error) => call.settle(error instanceof CodexError ? error : invalidParams(method, messageOf(error))),
+      );
     });
   }
 
@@ -85,7 +87,10 @@ export class Calls {
   answer(id: RequestId, { result, error }: Message): Promise<void> | undefined {
     const call = this.#open.get(id);
     if (!call) return void this.#log.write("warn", "Skipped a reply to no open request.");
-    if (error) return void this.#refused(call, errorFromReply(call.method, error));
+    if (error) {
+      this.served ??= methodsListedIn(call.method, error);
+      return void this.#refused(call, errorFromReply(call.method, error));
+    }
     const { needs } = call.options;
     if (needs && !this.#checks.watching) return void finish(call, result, missingOf(result, needs));
     return this.#checks.validator("clientRequest", call.method, "result").then(
@@ -107,17 +112,6 @@ export class Calls {
   end(cause: CodexError): void {
     this.#ended = cause;
     for (const call of this.#open.values()) call.settle(cause);
-  }
-
-  async #checkParams(method: string, params: unknown): Promise<CodexError | undefined> {
-    try {
-      const validate = await this.#checks.validator("clientRequest", method, "params");
-      if (!validate) throw new Error("the pinned schema has no such method. Use requestUnchecked to send it anyway");
-      const [issue] = validate(params);
-      return issue && invalidParams(method, issue.message, { path: issue.path });
-    } catch (error) {
-      return invalidParams(method, messageOf(error));
-    }
   }
 
   #refused(call: Call, error: CodexError): void {
@@ -148,10 +142,6 @@ function encodeRequest(request: Message & { method: string }): string {
   } catch (error) {
     throw invalidParams(request.method, messageOf(error));
   }
-}
-
-function invalidParams(method: string, why: string, details?: object): CodexError {
-  return new CodexError("invalid_params", `${method} was not sent: ${why}.`, { details: { method, ...details } });
 }
 
 function timeoutError(method: string, timeoutMs: number): CodexError {

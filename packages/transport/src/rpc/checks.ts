@@ -1,7 +1,15 @@
 import type { Log } from "@codex-harness/internal";
-import { type Issue, loadValidator, type MethodKind, type Validator } from "@codex-harness/protocol";
+import {
+  CodexError,
+  type Issue,
+  loadValidator,
+  type MethodKind,
+  PINNED_PROTOCOL,
+  type Protocol,
+  type Validator,
+} from "@codex-harness/protocol";
 
-/** Something that Codex sent which the pinned schema does not describe. It was passed on all the same. */
+/** Something that Codex sent which the connection's protocol does not describe. It was passed on all the same. */
 export interface Drift {
   kind: Issue["kind"] | "unknown-method";
   method: string;
@@ -16,13 +24,15 @@ const MAX_REPORTS = 1000;
 
 /** One connection's validators, loaded as its methods come up, and its reports of drift. */
 export class Checks {
+  readonly protocol: Protocol;
   readonly #log: Log;
   readonly #onDrift: ((drift: Drift) => void) | undefined;
   readonly #reported = new Set<string>();
   readonly #inbound = new Map<string, Validator | null>();
-  readonly #loading = new Map<string, Promise<Validator | undefined>>();
+  readonly #loading = new Map<Protocol, Map<string, Promise<Validator | undefined>>>();
 
-  constructor(log: Log, onDrift: ((drift: Drift) => void) | undefined) {
+  constructor(log: Log, protocol: Protocol, onDrift: ((drift: Drift) => void) | undefined) {
+    this.protocol = protocol;
     this.#log = log;
     this.#onDrift = onDrift;
   }
@@ -32,11 +42,27 @@ export class Checks {
     return this.#onDrift !== undefined;
   }
 
-  validator(kind: MethodKind, method: string, part: Part): Promise<Validator | undefined> {
+  validator(kind: MethodKind, method: string, part: Part, protocol = this.protocol): Promise<Validator | undefined> {
     const key = `${kind} ${part} ${method}`;
-    const loading = this.#loading.get(key) ?? loadValidator(kind, method, part);
-    this.#loading.set(key, loading);
+    const known = this.#loading.get(protocol) ?? new Map<string, Promise<Validator | undefined>>();
+    const loading = known.get(key) ?? loadValidator(kind, method, part, protocol);
+    this.#loading.set(protocol, known.set(key, loading));
     return loading;
+  }
+
+  /** Throws for a request that is not to be sent. */
+  async requireParams(method: string, params: unknown, only?: Protocol): Promise<void> {
+    const issues = await this.#outbound("clientRequest", method, params, only);
+    if (issues?.[0]) throw invalidParams(method, issues[0].message, { path: issues[0].path });
+    if (issues) return;
+    const advice = 'For one of another Codex, run "codex-harness generate", or use requestUnchecked.';
+    const message = `The protocol of Codex ${(only ?? this.protocol).version} has no method ${method}. ${advice}`;
+    throw new CodexError("unsupported", message, { details: { method } });
+  }
+
+  async requireAnswer(method: string, result: unknown, only?: Protocol): Promise<void> {
+    const [issue] = (await this.#outbound("serverRequest", method, result, only)) ?? [];
+    if (issue) throw new Error(`its answer is not valid: ${issue.message}`);
   }
 
   /** Reports the drift in a notification or server request. Returns a promise while its validator loads. */
@@ -59,6 +85,27 @@ export class Checks {
     }
   }
 
+  /**
+   * Threads and turns are written against the pin, and carry fields of the host's protocol too. So unless `only` one
+   * protocol counts, a field is wrong when neither takes it. Gives `undefined` for a method that is not known.
+   */
+  async #outbound(
+    kind: "clientRequest" | "serverRequest",
+    method: string,
+    value: unknown,
+    only: Protocol | undefined,
+  ): Promise<readonly Issue[] | undefined> {
+    const part = kind === "clientRequest" ? "params" : "result";
+    const issuesBy = async (protocol: Protocol): Promise<readonly Issue[] | undefined> =>
+      (await this.validator(kind, method, part, protocol))?.(value);
+    const own = await issuesBy(only ?? this.protocol);
+    if (only || own?.length === 0) return own;
+    const pinned = await issuesBy(PINNED_PROTOCOL);
+    if (!own || !pinned) return own ?? pinned;
+    const refused = pinned.map(fieldOf);
+    return own.filter((issue) => refused.includes(fieldOf(issue)));
+  }
+
   async #loadThenInspect(kind: MethodKind, method: string, params: unknown): Promise<void> {
     try {
       this.#inbound.set(method, (await this.validator(kind, method, "params")) ?? null);
@@ -67,4 +114,11 @@ export class Checks {
       this.#log.failure(`Checking ${method}`, error);
     }
   }
+}
+
+/** The top-level field that an issue lies in. */
+const fieldOf = ({ path }: Issue): string => path.split("/")[1] ?? "";
+
+export function invalidParams(method: string, why: string, details?: object): CodexError {
+  return new CodexError("invalid_params", `${method} was not sent: ${why}.`, { details: { method, ...details } });
 }

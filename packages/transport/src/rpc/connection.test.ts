@@ -1,4 +1,5 @@
 import { PassThrough, Writable } from "node:stream";
+import { PINNED_PROTOCOL } from "@codex-harness/protocol";
 import { Connection, streamChannel } from "@codex-harness/transport";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { closing, gate, logger } from "../../../../test/support.js";
@@ -53,7 +54,6 @@ describe("requests", () => {
     ["thread/start", { sandbx: "read-only" }, "/sandbx is not a known field"],
     ["turn/start", { threadId: "t", input: [{ type: "text", text: 1 }] }, "/input/0/text must be string"],
     ["thread/list", { limit: 1n }, "BigInt"],
-    ["thread/nope", {}, "requestUnchecked"],
   ])("of a wrong shape fail before the write: %s", async (method, params, message) => {
     const { connection, sent } = pair();
     const error = await connection.request(method, params).catch((thrown) => thrown);
@@ -78,7 +78,7 @@ describe("requests", () => {
     await nth(0);
     stop.abort();
     await vi.advanceTimersByTimeAsync(60_000);
-    expect([await calls[0], await calls[1]]).toEqual(["request_timeout", "aborted"]);
+    expect({ slow: await calls[0], aborted: await calls[1] }).toEqual({ slow: "request_timeout", aborted: "aborted" });
     expect(sent.map(({ method }) => method)).toEqual(["slow", "last"]);
   });
 
@@ -209,5 +209,91 @@ describe("a server request gets one reply", () => {
     const { send, nth } = pair();
     send({ id: "odd", method });
     expect(await nth(0)).toMatchObject({ id: "odd", error: { code: -32600 } });
+  });
+});
+
+describe("a method that is lacking", () => {
+  const refusal = (name, known) => ({
+    code: -32600,
+    message: `Invalid request: unknown variant \`${name}\`, expected one of ${known.map((one) => `\`${one}\``).join(", ")}`,
+  });
+
+  test("in the protocol is unsupported, and is not sent", async () => {
+    const { connection, sent } = pair();
+    const expected = { code: "unsupported", message: expect.stringContaining("requestUnchecked") };
+    await expect(connection.request("thread/nope", {})).rejects.toMatchObject(expected);
+    expect(sent).toEqual([]);
+  });
+
+  test("is told apart from a bad value, even one with the method's name", async () => {
+    const { connection, send, nth } = pair();
+    const call = connection.requestUnchecked("some/method", {});
+    send({ id: (await nth(0)).id, error: refusal("some/method", ["low", "high"]) });
+    await expect(call).rejects.toMatchObject({ code: "rpc_error" });
+  });
+
+  test("is found by one question to the server, which is asked again only if it failed", async () => {
+    const { connection, send, nth, sent } = pair();
+    const failing = connection.supports("a/b");
+    send({ id: (await nth(0)).id, error: { code: -32603, message: "Not now" } });
+    await expect(failing).rejects.toMatchObject({ code: "rpc_error" });
+
+    const asking = connection.supports("a/b");
+    const { id, method } = await nth(1);
+    send({ id, error: refusal(method, ["initialize", "a/b"]) });
+    expect({ known: await asking, prefix: await connection.supports("a") }).toEqual({ known: true, prefix: false });
+    expect(sent.map((frame) => frame.method)).toEqual([method, method]);
+  });
+});
+
+describe("with another protocol", () => {
+  // It has lost all but two methods, and those have taken the shapes of others.
+  const { clientRequest, serverRequest } = PINNED_PROTOCOL.methods;
+  const protocol = {
+    version: "9.0.0",
+    methods: {
+      clientRequest: { "thread/read": clientRequest["thread/name/set"] },
+      serverRequest: { [APPROVAL]: serverRequest["item/tool/requestUserInput"] },
+      notification: {},
+    },
+  };
+
+  test("the connection takes the fields of both, and the typed calls those of that protocol alone", async () => {
+    const { connection, nth } = pair({ protocol });
+    const typed = connection.typedBy(protocol);
+    const params = { threadId: "t", includeTurns: true, name: "New" };
+    const failureOf = (call) => call.catch(({ code, details }) => `${code} ${details.path ?? details.method}`);
+    expect({
+      oldField: await failureOf(typed.request("thread/read", params)),
+      oldMethod: await failureOf(typed.request("thread/list", {})),
+      badNewField: await failureOf(connection.request("thread/read", { ...params, name: 1 })),
+      fieldOfNeither: await failureOf(connection.request("thread/read", { ...params, colour: "red" })),
+    }).toEqual({
+      oldField: "invalid_params /includeTurns",
+      oldMethod: "unsupported thread/list",
+      badNewField: "invalid_params /name",
+      fieldOfNeither: "invalid_params /colour",
+    });
+
+    void failureOf(connection.request("thread/read", params));
+    void failureOf(connection.request("thread/list", {}));
+    expect(await nth(0)).toMatchObject({ method: "thread/read", params });
+    expect(await nth(1)).toMatchObject({ method: "thread/list" });
+  });
+
+  test("a typed handler's answer must fit it, and drift is measured from it", async () => {
+    const drifts = [];
+    const { connection, send, nth } = pair({ protocol, onDrift: (drift) => drifts.push(drift) });
+    const answers = [{ decision: "accept" }, { answers: {} }];
+    connection.typedBy(protocol).onRequest(APPROVAL, () => answers.shift());
+    send({ method: "thread/closed", params: { threadId: "t" } }, { id: 0, method: APPROVAL, params: {} });
+    expect(await nth(0)).toEqual(DECLINE);
+    send({ id: 1, method: APPROVAL, params: {} });
+    expect(await nth(1)).toEqual({ id: 1, result: { answers: {} } });
+    expect(drifts[0]).toMatchObject({ kind: "unknown-method", method: "thread/closed" });
+  });
+
+  test("the generated module, given in place of its export, is refused", () => {
+    expect(() => pair({ protocol: { protocol } })).toThrow(/Give the export named protocol/);
   });
 });

@@ -4,15 +4,18 @@ import {
   CodexError,
   type NotificationMethod,
   type ParamsOf,
+  PINNED_PROTOCOL,
+  type Protocol,
   type RequestId,
   type ResultOf,
   type ServerMethod,
 } from "@codex-harness/protocol";
 import type { Channel, Frame, OversizedFrame } from "../framing/channel.js";
-import { Answers, type AnyRequestHandler, type RequestContext, refusal } from "./answers.js";
+import { Answers, type AnyRequestHandler, refusal } from "./answers.js";
 import { Calls, type RequestOptions } from "./calls.js";
 import { Checks, type Drift } from "./checks.js";
 import { MAX_IN_FLIGHT, Outbox } from "./outbox.js";
+import { checkProtocol, onlyFor, type RequestArguments, type RequestHandler, type TypedCalls } from "./typed.js";
 import { decode, decodeAfterNoise, encode, envelopeOf, type Message, type TraceContext } from "./wire.js";
 
 export interface Traffic {
@@ -21,8 +24,10 @@ export interface Traffic {
 }
 
 export interface ConnectionOptions {
+  /** What `codex-harness generate` wrote for your Codex. Default: the pinned protocol. */
+  protocol?: Protocol;
   logger?: Logger;
-  /** Hears what Codex sends that the pinned schema lacks, before it is delivered. */
+  /** Hears what Codex sends that the protocol lacks, before it is delivered. */
   onDrift?: (drift: Drift) => void;
   /** Sees every message in both directions, secrets and all. It must not change them. */
   onTraffic?: (traffic: Traffic) => void;
@@ -34,32 +39,13 @@ export interface ConnectionOptions {
   maxInFlight?: number;
 }
 
-/** The params may be left out where the method takes none. */
-export type RequestArguments<Method extends ClientMethod> =
-  undefined extends ParamsOf<Method>
-    ? [params?: ParamsOf<Method>, options?: RequestOptions]
-    : [params: ParamsOf<Method>, options?: RequestOptions];
-
-/** Returning `undefined` passes the request on to the next handler, and in the end to the refusal. */
-export type RequestHandler<Method extends ServerMethod> = (
-  params: ParamsOf<Method>,
-  context: RequestContext,
-) => ResultOf<Method> | undefined | Promise<ResultOf<Method> | undefined>;
-
-export function onlyFor<Method extends ServerMethod>(
-  method: Method,
-  handler: RequestHandler<Method>,
-): AnyRequestHandler {
-  return (request, context) =>
-    request.method === method ? handler(request.params as ParamsOf<Method>, context) : undefined;
-}
-
 export interface Notification {
   method: string;
   params: unknown;
 }
 
 export const CONNECTION_OPTIONS: Shape<ConnectionOptions> = {
+  protocol: "object",
   logger: "other",
   onDrift: "function",
   onTraffic: "function",
@@ -68,8 +54,10 @@ export const CONNECTION_OPTIONS: Shape<ConnectionOptions> = {
   maxInFlight: "limit",
 };
 
+const NO_SUCH_METHOD = "codex-harness/none";
+
 /** JSON-RPC with one Codex app-server. Once it has ended it is never revived. */
-export class Connection implements AsyncDisposable {
+export class Connection implements TypedCalls, AsyncDisposable {
   /** For the other codex-harness packages. */
   readonly log: Log;
   /** When Codex was last heard from, on the clock of `performance.now()`. */
@@ -91,6 +79,7 @@ export class Connection implements AsyncDisposable {
 
   constructor(channel: Channel, options: ConnectionOptions = {}, log?: Log) {
     checkOptions(options, CONNECTION_OPTIONS);
+    checkProtocol(options.protocol);
     const { requestTimeoutMs = 60_000, answerTimeoutMs = 300_000, maxInFlight = MAX_IN_FLIGHT } = options;
     this.log = log ?? new Log(options.logger, redactor(process.env));
     this.#channel = channel;
@@ -101,7 +90,7 @@ export class Connection implements AsyncDisposable {
       return channel.send(frame);
     };
     this.#outbox = new Outbox({ send, maxSendBytes: channel.maxSendBytes }, maxInFlight);
-    this.#checks = new Checks(this.log, options.onDrift);
+    this.#checks = new Checks(this.log, options.protocol ?? PINNED_PROTOCOL, options.onDrift);
     const parts = { outbox: this.#outbox, checks: this.#checks, log: this.log };
     this.#calls = new Calls({ ...parts, timeoutMs: requestTimeoutMs });
     this.#answers = new Answers({ ...parts, timeoutMs: answerTimeoutMs });
@@ -118,17 +107,52 @@ export class Connection implements AsyncDisposable {
     return this.#ending.signal;
   }
 
-  /** Params that do not fit the pinned schema fail before anything is written. */
+  get protocol(): Protocol {
+    return this.#checks.protocol;
+  }
+
+  /** A field that fits neither the pin nor the connection's protocol fails the call before anything is written. */
   request<Method extends ClientMethod>(
     method: Method,
     ...[params, options = {}]: RequestArguments<Method>
   ): Promise<ResultOf<Method>> {
-    return this.#call(method, params, options, true) as Promise<ResultOf<Method>>;
+    return this.#call(method, params, options, () => this.#checks.requireParams(method, params)) as Promise<
+      ResultOf<Method>
+    >;
   }
 
-  /** For methods and fields that the pinned schema lacks. */
+  /** For methods and fields that the protocol lacks. */
   requestUnchecked(method: string, params?: unknown, options: RequestOptions = {}): Promise<unknown> {
-    return this.#call(method, params, { needs: [], ...options }, false);
+    return this.#call(method, params, { needs: [], ...options });
+  }
+
+  /** Whether the server takes requests of this method. The method is not run. */
+  async supports(method: string, options: Pick<RequestOptions, "signal" | "timeoutMs"> = {}): Promise<boolean> {
+    if (!this.#calls.served) {
+      await this.requestUnchecked(NO_SUCH_METHOD, {}, options).catch((error) => {
+        if (error.code !== "unsupported") throw error;
+      });
+    }
+    if (this.#calls.served) return this.#calls.served.includes(method);
+    throw new CodexError("invalid_reply", `The server answered ${NO_SUCH_METHOD}, so its methods cannot be told.`);
+  }
+
+  /** `request`, `onNotification` and `onRequest`, typed and validated by this protocol alone. */
+  typedBy<P extends Protocol>(protocol: P): TypedCalls<P> {
+    const checks = this.#checks;
+    const calls: TypedCalls<Protocol> = {
+      request: (method, ...[params, options = {}]) =>
+        this.#call(method, params, options, () => checks.requireParams(method, params, protocol)),
+      onNotification: (method, listener) =>
+        this.onAnyNotification((seen) => seen.method === method && listener(seen.params)),
+      onRequest: (method, handler) =>
+        this.onAnyRequest(async (request, context) => {
+          const result = request.method === method ? await handler(request.params, context) : undefined;
+          if (result !== undefined) await checks.requireAnswer(method, result, protocol);
+          return result;
+        }),
+    };
+    return calls as TypedCalls<P>;
   }
 
   notify(method: "initialized"): void {
@@ -143,7 +167,7 @@ export class Connection implements AsyncDisposable {
     return this.onAnyNotification((seen) => seen.method === method && listener(seen.params as ParamsOf<Method>));
   }
 
-  /** Also hears methods that the pinned schema lacks. Listeners are never waited for. */
+  /** Also hears methods that the protocol lacks. Listeners are never waited for. */
   onAnyNotification(listener: (notification: Notification) => unknown): () => void {
     this.#listeners = [...this.#listeners, listener];
     return () => {
@@ -172,9 +196,9 @@ export class Connection implements AsyncDisposable {
     return this.close();
   }
 
-  async #call(method: string, params: unknown, options: RequestOptions, checked: boolean): Promise<unknown> {
+  async #call(method: string, params: unknown, options: RequestOptions, check?: () => Promise<void>): Promise<unknown> {
     const trace = options.trace ?? this.activeTrace?.();
-    return this.#calls.make(method, this.completeParams(method, params), { ...options, trace }, checked);
+    return this.#calls.make(method, this.completeParams(method, params), { ...options, trace }, check);
   }
 
   #end(cause: CodexError): void {

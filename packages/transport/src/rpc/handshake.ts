@@ -1,4 +1,4 @@
-import { CodexError, MINIMUM_VERSION, type NotificationMethod } from "@codex-harness/protocol";
+import { CodexError, MINIMUM_VERSION, type NotificationMethod, PINNED_PROTOCOL } from "@codex-harness/protocol";
 import { type ConfigWarning, collectConfigWarnings } from "./config-warnings.js";
 import type { Connection } from "./connection.js";
 import { isSupported } from "./supported.js";
@@ -38,6 +38,14 @@ export async function handshake(connection: Connection, options: HandshakeOption
   if (version && !isSupported(version)) {
     const message = `Codex ${version} is too old: ${MINIMUM_VERSION} or later is needed. Run "npm install @openai/codex@${MINIMUM_VERSION}".`;
     throw new CodexError("version_unsupported", message, { details: { version } });
+  }
+  const { protocol } = connection;
+  if (version && protocol !== PINNED_PROTOCOL && protocol.version !== version) {
+    const advice = 'Run "codex-harness generate" again.';
+    connection.log.write(
+      "warn",
+      `The protocol is that of Codex ${protocol.version}, but this is ${version}. ${advice}`,
+    );
   }
   connection.notify("initialized");
   return { version, codexHome: reply.codexHome, configWarnings };

@@ -3,6 +3,7 @@ import { MAX_FRAME_BYTES } from "../framing/channel.js";
 import { SERVER_OPTIONS, type Server, type ServerOptions } from "../process/server.js";
 import { Connection, type ConnectionOptions } from "../rpc/connection.js";
 import { type HandshakeOptions, handshake } from "../rpc/handshake.js";
+import { checkProtocol } from "../rpc/typed.js";
 import { parseAddress } from "./address.js";
 
 export interface SocketOptions {
@@ -31,6 +32,7 @@ export async function attachServer(
   options: SocketOptions & ConnectionOptions & HandshakeOptions & Pick<ServerOptions, "maxFrameBytes">,
 ): Promise<Server> {
   checkOptions(options, { ...SERVER_OPTIONS, ...SOCKET_OPTIONS });
+  checkProtocol(options.protocol);
   const {
     token,
     handshakeTimeoutMs: timeoutMs = 10_000,

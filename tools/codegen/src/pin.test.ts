@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { renderProtocol } from "./render.js";
+import { renderPin } from "./pin.js";
 
 const read = (path) => readFileSync(new URL(`../../../${path}`, import.meta.url), "utf8");
 const [bundle, pin, responses] = ["bundle", "pin", "responses"].map((name) => JSON.parse(read(`schema/${name}.json`)));
@@ -17,7 +17,7 @@ test("the committed code comes from the bundle, in whatever order its keys are",
   const reversed = JSON.parse(JSON.stringify(bundle), (_, value) =>
     value?.constructor === Object ? Object.fromEntries(Object.entries(value).reverse()) : value,
   );
-  for (const [path, text] of await renderProtocol(reversed, pin.version, responses)) {
+  for (const [path, text] of await renderPin(reversed, pin.version, responses)) {
     expect(text === read(`packages/protocol/generated/${path}`), path).toBe(true);
   }
 });
@@ -25,7 +25,7 @@ test("the committed code comes from the bundle, in whatever order its keys are",
 test("each method with no known response type is named, with its real type as the likeliest", async () => {
   const { "config/batchWrite": batch, "config/value/write": value, ...own } = responses;
   const kept = { "config/batchWrite": batch, "config/value/write": value };
-  const { message } = await renderProtocol(bundle, pin.version, kept).catch((error) => error);
+  const { message } = await renderPin(bundle, pin.version, kept).catch((error) => error);
   const likeliest = [...message.matchAll(/^ {2}(\S+): (\w+)/gm)].map(([, method, type]) => [method, type]);
   // A later pin may match some of them by name.
   expect(likeliest.length).toBeGreaterThan(5);
