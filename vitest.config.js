@@ -52,7 +52,7 @@ const binary = {
 // Those left out choose their models themselves.
 const codeMode = {
   ...everyday,
-  include: ["packages/bridge/src/**/*.test.ts", "packages/runtime/src/{thread,reviewer}/*.test.ts"],
+  include: ["packages/bridge/src/**/*.test.ts", "packages/runtime/src/{thread,guards,reviewer}/*.test.ts"],
   exclude: [
     ...configDefaults.exclude,
     "packages/bridge/src/{ledger,state,promises}/**",

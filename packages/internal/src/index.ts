@@ -1,5 +1,6 @@
 // Shared between the codex-harness packages, which are released together. Not for other programs.
 export { withPathsFrom } from "./config-paths.js";
+export { fingerprint } from "./fingerprint.js";
 export { existingFolder, holds } from "./folders.js";
 export { Log, type Logger, type LogLevel, messageOf } from "./log.js";
 export { checkOptions, type Shape } from "./options.js";

@@ -3,9 +3,24 @@ export type { Drift, Logger } from "@codex-harness/transport";
 export type { Codex } from "./client/codex.js";
 export { type ConnectOptions, connect } from "./client/connect.js";
 export { createPool, type Lease, type Pool, type PoolOptions } from "./client/pool.js";
+export type { ApprovalRequest, Approve } from "./decisions/approvals.js";
+export type { Answers, Ask, Prompt, QuestionRequest } from "./decisions/questions.js";
+export type {
+  About,
+  Call,
+  Context,
+  EndedCall,
+  GuardOptions,
+  HostCall,
+  Maybe,
+  ThreadHooks,
+  ToolCall,
+  ToolDecision,
+} from "./guards/hooks.js";
 export type { Input } from "./input/input.js";
 export type { DecisionOptions, TransportDecision } from "./launcher/decision.js";
 export { createLauncher, type Launcher, type LauncherOptions } from "./launcher/launcher.js";
+export type { RelayEvent } from "./relay/client.js";
 export type { Activity, LaunchStage } from "./reviewer/activity.js";
 export type { HookPolicy } from "./reviewer/hook-trust.js";
 export type { ReviewerOptions, RoundOptions } from "./reviewer/options.js";
@@ -17,7 +32,6 @@ export { type RunOptions, run } from "./run.js";
 export type { Schema } from "./schema/check.js";
 export type { JsonSchema } from "./schema/json-schema.js";
 export type { LaunchRequest, PtyLauncher, Session } from "./session.js";
-export type { ApprovalRequest, Approve } from "./thread/approvals.js";
 export type { Mode, ResumeOptions, ThreadOptions, TurnOptions, TurnSettings } from "./thread/options.js";
 export type { Thread } from "./thread/thread.js";
 export { type Sender, type Tool, type ToolContext, type ToolImage, type ToolResult, tool } from "./tools/tool.js";

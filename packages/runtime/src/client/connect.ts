@@ -37,12 +37,18 @@ export async function connect(options: ConnectOptions = {}): Promise<Codex> {
     import("./codex.js").catch(() => {});
     void preloadValidators("opening", watchesDrift);
   });
-  const { url, interruptGraceMs = 5000, tracer } = options;
+  const { url, answerTimeoutMs = 300_000, interruptGraceMs = 5000, tracer } = options;
   const tracing = tracer && (await Tracing.load(tracer));
   const server = url === undefined ? await startLoggedIn(options) : await attach({ ...options, url });
   try {
     const { Codex } = await import("./codex.js");
-    return new Codex(server, { local: url === undefined, interruptGraceMs, tracing, watchesDrift });
+    return new Codex(server, {
+      launch: url === undefined ? options : undefined,
+      answerTimeoutMs,
+      interruptGraceMs,
+      tracing,
+      watchesDrift,
+    });
   } catch (error) {
     await server.connection.close();
     throw error;

@@ -7,11 +7,13 @@ import {
   type ThreadStartParams,
   type ThreadStartResponse,
 } from "@codex-harness/protocol";
+import { ACTOR } from "../guards/duty.js";
+import { Guards } from "../guards/guards.js";
 import type { Link } from "../link/link.js";
 import { type ProfileParams, profileFor, requireProfile } from "../sandbox/profile.js";
 import { checkSandboxOption, detailOf, resolveSandbox, type SandboxDetail } from "../sandbox/resolve.js";
 import { attach } from "../thread/attach.js";
-import { mergeConfig } from "../thread/config.js";
+import { mergeConfig, nestConfig } from "../thread/config.js";
 import type { Lane } from "../thread/lane.js";
 import { type Opening, resumable, withProfile } from "../thread/opening.js";
 import {
@@ -24,7 +26,7 @@ import {
 import { reopen } from "../thread/reopen.js";
 import { Router } from "../thread/router.js";
 import { type Origin, Thread } from "../thread/thread.js";
-import type { Toolbox } from "../tools/toolbox.js";
+import { Toolbox, toolGuidance } from "../tools/toolbox.js";
 import { requireLogin } from "./login.js";
 import { preloadValidators } from "./preload.js";
 
@@ -34,7 +36,7 @@ interface Prepared {
   params: Opening;
   sandbox: SandboxDetail;
   toolbox?: Toolbox;
-  serve(threadId: string): Origin["serveTools"];
+  guards: Guards;
 }
 
 const NEEDS_ID = { needs: ["thread.id"] };
@@ -80,16 +82,21 @@ export class Opener {
       throw new CodexError("invalid_option", 'turnId needs runningTurn: "attach".');
     // A further handle on an open thread must not lift its limits on reads by saying nothing.
     const { denyRead, readableRoots } = detailOf(this.#router.find(threadId)?.sandbox);
+    if (runningTurn === "attach" && (given.hooks?.beforeToolCall || given.hooks?.beforeFinalize)) {
+      const message = "A turn that has begun cannot be given hooks. Resume without attaching, and continue the turn.";
+      throw new CodexError("hooks_untrusted", message);
+    }
     const options = {
       ...given,
       sandbox: given.sandbox ?? ({ mode: "read-only", denyRead, readableRoots } satisfies Sandbox),
     };
-    const { params, sandbox, serve } = await this.#prepare("resumeThread", options, RESUME_OPTIONS);
+    const { params, sandbox, toolbox, guards } = await this.#prepare("resumeThread", options, RESUME_OPTIONS);
     const profile = await profileFor(this.#link, sandbox, params.cwd ?? undefined);
 
     const wasOpen = this.#router.find(threadId) !== undefined;
     // Opened ahead of the reply, since usage and waiting requests follow right behind it.
     const lane = this.#router.open(threadId);
+    lane.allGuards.add(guards);
     const attaches = runningTurn === "attach" && lane.turns.length === 0;
     const release = attaches ? lane.hold() : undefined;
     try {
@@ -100,7 +107,8 @@ export class Opener {
           }))
         : this.#load(lane, params, profile, options);
       const origin = await unlessAborted("Resuming the thread", signal, resuming);
-      return new Thread(this.#router, { ...origin, isNew: false, serveTools: serve(threadId) }, options);
+      if (given.rerunTools) lane.duties.repeatedCalls.clear();
+      return new Thread(this.#router, { ...origin, isNew: false, toolbox, guards }, options);
     } catch (error) {
       if (!wasOpen) this.#abandon(lane, attaches);
       throw error;
@@ -115,9 +123,8 @@ export class Opener {
     profile: ProfileParams | undefined,
     options: Options,
   ): Promise<Pick<Origin, "opened" | "opening">> {
-    const asksNothing = [options.cwd, options.config, options.instructions, options.params, options.tools].every(
-      (one) => !one,
-    );
+    const { cwd, config, instructions, params: given, tools, hooks, ask } = options;
+    const asksNothing = [cwd, config, instructions, given, tools, hooks, ask].every((one) => !one);
     const opening = asksNothing && lane.loadedWith && !lane.profile ? lane.loadedWith : params;
     const wanted = withProfile(opening, profile);
     if (lane.turns.length === 0 && !isDeepStrictEqual(wanted, lane.loadedWith))
@@ -153,29 +160,29 @@ export class Opener {
     const cwd = options.cwd !== undefined && local ? existingFolder("cwd", options.cwd) : options.cwd;
     // Without a folder, a resume learns the thread's own from the reply, and its first turn makes up for it.
     const sandbox = resolveSandbox({ thread: options.sandbox }, { cwd: cwd ?? "/", local });
-    const prepared: Prepared = { params: { ...openingParams(options), cwd }, sandbox, serve: () => undefined };
-    if (tools.length > 0) {
-      // Loaded on demand, with the validator of schemas.
-      const { serveTools, Toolbox, toolGuidance } = await import("../tools/serve.js");
-      const toolbox = new Toolbox(tools, options.toolNamespace);
-      const { params } = prepared;
-      params.config = mergeConfig(toolbox.config, params.config ?? undefined);
-      params.developerInstructions =
-        [params.developerInstructions, toolGuidance(toolbox)].filter(Boolean).join("\n\n") || undefined;
-      Object.assign(prepared, { toolbox, serve: (id: string) => serveTools(toolbox, id, connection.log) });
-    }
+    const params = { ...openingParams(options), cwd };
+    const guards = new Guards(this.#link, options, params.approvalPolicy);
+    const toolbox = tools.length > 0 ? new Toolbox(tools, options.toolNamespace) : undefined;
+    params.config = mergeConfig(toolbox?.config, params.config);
+    // The bridge tells the model of the tools in its own words.
+    const guidance = toolbox && !(ACTOR in options) ? toolGuidance(toolbox) : undefined;
+    params.developerInstructions = [params.developerInstructions, guidance].filter(Boolean).join("\n\n") || undefined;
     // Codex reports on the home's provider only.
     if (!this.#loggedIn && !options.params?.modelProvider && !options.config?.model_provider) {
       await requireLogin({ request: connection.request.bind(connection), codexHome: this.#codexHome }, signal);
       this.#loggedIn = true;
     }
-    if (signal?.aborted) throw abortError("Opening the thread", signal);
-    return prepared;
+    const { hooks } = nestConfig(this.#link.launch?.config, params.config) as { hooks?: Record<string, unknown> };
+    await guards.open(hooks, this.#link.answerTimeoutMs);
+    params.config = mergeConfig(params.config, guards.config);
+    if (!signal?.aborted) return { params, sandbox, toolbox, guards };
+    guards.close();
+    throw abortError("Opening the thread", signal);
   }
 
   /** A thread that comes after an abort, or without its limits on reads, is closed, so that it keeps nothing running. */
   async #openNew(
-    { params, sandbox, serve }: Prepared,
+    { params, sandbox, toolbox, guards }: Prepared,
     options: Options,
     isNew: boolean,
     send: (params: Opening) => Promise<ThreadStartResponse>,
@@ -194,7 +201,7 @@ export class Opener {
       });
 
     const opening = send(withProfile(params, profile)).then((opened) => {
-      const origin = { opened, opening: resumable(params), isNew, serveTools: serve(opened.thread.id) };
+      const origin = { opened, opening: resumable(params), isNew, toolbox, guards };
       const lane = this.#router.open(opened.thread.id);
       lane.loadedWith = withProfile(origin.opening, profile);
       lane.profile = lane.loadedWith.permissions;
@@ -206,7 +213,7 @@ export class Opener {
       requireProfile(profile?.permissions, opened);
       return thread;
     } catch (error) {
-      opening.then(({ thread }) => thread.close()).catch(() => {});
+      opening.then(({ thread }) => thread.close()).catch(() => guards.close());
       throw error;
     }
   }

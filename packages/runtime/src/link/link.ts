@@ -1,14 +1,20 @@
-import type { ConfigWarning, Connection, Server } from "@codex-harness/transport";
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { ConfigWarning, Connection, Server, ServerOptions } from "@codex-harness/transport";
 import type { Tracing } from "../tracing/tracing.js";
 import { StoppedTurns } from "./stopped-turns.js";
 
-export type LinkOptions = Pick<Link, "local" | "interruptGraceMs" | "tracing" | "watchesDrift">;
+export type LinkOptions = Pick<Link, "launch" | "answerTimeoutMs" | "interruptGraceMs" | "tracing" | "watchesDrift">;
 
 /** What the threads of one connection share. */
 export class Link {
   readonly connection: Connection;
   /** Whether we started the server. It then shares our file system, and has no other clients. */
   readonly local: boolean;
+  /** What we started it with. */
+  readonly launch: ServerOptions | undefined;
+  /** For work that serves every thread, and so must not keep the async context of whoever needed it first. */
+  readonly inOwnContext: <Value>(work: () => Value) => Value = AsyncLocalStorage.snapshot();
+  readonly answerTimeoutMs: number;
   readonly interruptGraceMs: number;
   readonly configWarnings: readonly ConfigWarning[];
   readonly stoppedTurns: StoppedTurns;
@@ -17,14 +23,16 @@ export class Link {
   readonly watchesDrift: boolean;
   readonly #changes = new Map<string, Promise<unknown>>();
 
-  constructor(server: Server, { local, interruptGraceMs, tracing, watchesDrift }: LinkOptions) {
+  constructor(server: Server, { launch, answerTimeoutMs, interruptGraceMs, tracing, watchesDrift }: LinkOptions) {
     this.watchesDrift = watchesDrift;
     this.tracing = tracing;
     server.connection.activeTrace = tracing?.active;
     this.connection = server.connection;
     this.configWarnings = server.configWarnings;
     this.stoppedTurns = new StoppedTurns(server.connection);
-    this.local = local;
+    this.local = launch !== undefined;
+    this.launch = launch;
+    this.answerTimeoutMs = answerTimeoutMs;
     this.interruptGraceMs = interruptGraceMs;
   }
 

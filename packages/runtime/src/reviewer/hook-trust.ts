@@ -1,6 +1,7 @@
 import { CodexError, type HookEventName, type HookMetadata } from "@codex-harness/protocol";
 import type { ConfigOverrides } from "@codex-harness/transport";
 import type { Codex } from "../client/codex.js";
+import { listHooks, willRun } from "../link/hooks.js";
 
 export interface HookPolicy {
   /** Events that must each have a hook of the host's that will run. */
@@ -11,23 +12,6 @@ export interface HookPolicy {
 
 /** The home's files and the command line. A repository's hook is never the host's, whatever it looks like. */
 const HOST_SOURCES: readonly string[] = ["user", "sessionFlags"];
-
-/** Codex skips any other hook without a word. */
-export function willRun({ enabled, trustStatus }: HookMetadata): boolean {
-  return enabled && (trustStatus === "trusted" || trustStatus === "managed");
-}
-
-export async function listHooks(
-  codex: Pick<Codex, "request">,
-  cwd: string,
-  signal?: AbortSignal,
-): Promise<{ hooks: HookMetadata[]; problems: string[] }> {
-  const { data } = await codex.request("hooks/list", { cwds: [cwd] }, { signal });
-  return {
-    hooks: data.flatMap(({ hooks }) => hooks ?? []),
-    problems: data.flatMap(({ warnings = [], errors = [] }) => [...warnings, ...errors.map(({ message }) => message)]),
-  };
-}
 
 /**
  * Resolves to nothing when all of the host's hooks will run, and else to the settings that would make them.

@@ -37,23 +37,27 @@ describe.each(MODELS)("attaching, on %s", (_, kind) => {
     expect(readdirSync(cwd)).toEqual(["a"]);
   });
 
-  test("takes over a tool call under the same id, and can be stopped", async () => {
-    const [asked, ids] = [gate(), []];
-    const pay = (run) => [tool({ name: "pay", description: "Pays", input: { type: "object" }, run })];
-    const { client, cwd, model } = await shared([callTool("host.pay"), stall(), "Next"], kind);
-    const thread = await (await client()).startThread({ cwd, tools: pay((_, { callId }) => never(asked)(callId)) });
-    thread.send("Go");
-    ids.push(await asked.promise);
-    await thread.detach();
-    const again = await (await client()).resumeThread(thread.id, {
-      runningTurn: "attach",
-      tools: pay((_, { callId }) => ids.push(callId) && "Paid"),
-    });
-    expect((await model.request(1)).toolOutput).toBe("Paid");
-    expect(ids[1]).toBe(ids[0]);
-    expect((await again.runningTurn.interrupt()).status).toBe("interrupted");
-    expect((await again.send("More").outcome).text).toBe("Next");
-  });
+  test.each([undefined, true])(
+    "with rerunTools %s, deals with a pending tool call, and can be stopped",
+    async (rerunTools) => {
+      const [asked, ids] = [gate(), []];
+      const pay = (run) => [tool({ name: "pay", description: "Pays", input: { type: "object" }, run })];
+      const { client, cwd, model } = await shared([callTool("host.pay"), stall(), "Next"], kind);
+      const thread = await (await client()).startThread({ cwd, tools: pay((_, { callId }) => never(asked)(callId)) });
+      thread.send("Go");
+      ids.push(await asked.promise);
+      await thread.detach();
+      const again = await (await client()).resumeThread(thread.id, {
+        runningTurn: "attach",
+        rerunTools,
+        tools: pay((_, { callId }) => ids.push(callId) && "Paid"),
+      });
+      expect((await model.request(1)).toolOutput).toMatch(rerunTools ? /^Paid$/ : /its result is unknown/);
+      expect(ids).toEqual(rerunTools ? [ids[0], ids[0]] : [ids[0]]);
+      expect((await again.runningTurn.interrupt()).status).toBe("interrupted");
+      expect((await again.send("More").outcome).text).toBe("Next");
+    },
+  );
 
   test("takes over a sub-agent's approval", async () => {
     const [asked, childDone] = [gate(), gate()];

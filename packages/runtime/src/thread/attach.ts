@@ -25,7 +25,7 @@ export async function attach(
     listed?.status === "inProgress" && snapshot?.id === listed.id ? { ...listed, items: snapshot.items } : undefined;
 
   if (running) {
-    router.catchUp(lane.threadId, running);
+    router.catchUp(lane, lane.threadId, running);
     lane.markBusy(running.id);
     if (!lane.link.local) await joinSubAgents(router, lane);
   } else if (snapshot?.status === "inProgress" && snapshot.id !== wanted) lane.markBusy(snapshot.id);
@@ -44,13 +44,14 @@ async function findTurn({ link, threadId }: Lane, id: string): Promise<Turn | un
 }
 
 /** A sub-agent's events and requests come only to a client that has resumed it. */
-async function joinSubAgents(router: Router, { link: { connection }, threadId: rootId }: Lane): Promise<void> {
+async function joinSubAgents(router: Router, lane: Lane): Promise<void> {
+  const { connection } = lane.link;
   try {
-    for (const { id: threadId, status } of await descendantsOf(connection, rootId)) {
+    for (const { id: threadId, status } of await descendantsOf(connection, lane.threadId)) {
       if (status.type !== "active") continue;
       const turn = (await connection.request("thread/resume", { threadId, excludeTurns: true, ...LAST_TURN }))
         .initialTurnsPage?.data[0];
-      if (turn?.status === "inProgress") router.catchUp(threadId, turn);
+      if (turn?.status === "inProgress") router.catchUp(lane, threadId, turn);
     }
   } catch (error) {
     connection.log.failure("Attaching to the thread's sub-agents", error);

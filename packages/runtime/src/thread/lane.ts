@@ -3,11 +3,12 @@ import { type Deferred, deferred, messageOf } from "@codex-harness/internal";
 import { CodexError, type ParamsOf, type Sandbox, type Turn } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
 import type { AnyRequest, AnyRequestHandler } from "@codex-harness/transport/internal";
+import { Duties } from "../guards/duties.js";
+import type { Guards } from "../guards/guards.js";
 import type { Link } from "../link/link.js";
 import { scriptSince } from "../turn/history.js";
 import type { InContext, Track, TrackedTurn } from "../turn/track.js";
 import { type Usage, UsageMeter } from "../turn/usage.js";
-import type { Approve } from "./approvals.js";
 import type { Opening } from "./opening.js";
 import { RunningHooks } from "./running-hooks.js";
 import { ThreadSpans } from "./spans.js";
@@ -28,9 +29,11 @@ export class Lane implements Track {
   /** These hear the thread's sub-agents too. */
   readonly handlers: Set<AnyRequestHandler> = new Set();
   readonly listeners: Set<(notification: Notification) => unknown> = new Set();
+  readonly duties: Duties;
   /** Those of the handle that sent the turn that runs, or the last one. */
-  approve: Approve | undefined;
-  serveTools: AnyRequestHandler | undefined;
+  guards: Guards | undefined;
+  /** Those of every handle. The thread may be loaded with any of them. */
+  readonly allGuards: Set<Guards> = new Set();
   /** Set once the host has let go of the thread without stopping it. Its requests are then left to another client. */
   detached = false;
   /** Whether the thread is in plan mode. Unknown at first for one with a history. */
@@ -73,6 +76,7 @@ export class Lane implements Track {
     this.link = link;
     this.threadId = threadId;
     this.#surroundings = surroundings;
+    this.duties = new Duties(threadId);
     this.spans = link.tracing && new ThreadSpans(link.tracing, threadId);
     if (this.spans) this.listeners.add(this.spans.hear);
   }
@@ -157,10 +161,15 @@ export class Lane implements Track {
     }
     this.#hooks.hear(method);
     this.#current?.receive(notification);
-    if (this.listeners.size > 0) this.announce(notification);
+    this.announce(notification);
   }
 
+  /** Takes a notification of the thread or of a sub-agent. */
   announce(notification: Notification): void {
+    this.duties.hear(notification);
+    // A sub-agent can outlive its turn, but not its guard.
+    if (this.guards?.hear(notification) && !this.#current) void this.stopLeftovers();
+    if (this.listeners.size === 0) return;
     this.inContext(() => {
       for (const listener of this.listeners) this.link.connection.log.guard("A listener", listener, notification);
     });
@@ -242,6 +251,11 @@ export class Lane implements Track {
     const message = `Codex did not confirm the end of a turn, so its connection was closed. ${cause.message}`;
     this.link.connection.log.write("error", message);
     void this.link.connection.close(new CodexError("turn_unconfirmed", message, { cause, retryable: true }));
+  }
+
+  close(): void {
+    this.spans?.endTools();
+    for (const guards of this.allGuards) guards.close();
   }
 
   markIdle(): void {

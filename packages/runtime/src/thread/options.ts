@@ -8,10 +8,13 @@ import {
   type TurnStartParams,
 } from "@codex-harness/protocol";
 import type { ConfigOverrides } from "@codex-harness/transport";
+import type { Approve } from "../decisions/approvals.js";
+import type { Ask } from "../decisions/questions.js";
+import { ACTOR, type Actor } from "../guards/duty.js";
+import { GUARD_OPTIONS, type GuardOptions, type ThreadHooks } from "../guards/hooks.js";
 import type { Schema } from "../schema/check.js";
 import type { Tool } from "../tools/tool.js";
 import type { TurnLimits } from "../turn/turn.js";
-import type { Approve } from "./approvals.js";
 import { mergeConfig } from "./config.js";
 
 export type Mode = "default" | "plan";
@@ -29,7 +32,7 @@ export interface TurnSettings extends TurnLimits {
   approvalsReviewer?: ApprovalsReviewer;
 }
 
-export interface ThreadOptions<Params = object> extends TurnSettings {
+export interface ThreadOptions<Params = object> extends TurnSettings, GuardOptions {
   /** Default: the host's working folder for a new thread, and the thread's own on a resume or fork. */
   cwd?: string;
   /** Added to Codex's own instructions, as a developer message. After a resume or fork, new ones wait for a compaction. */
@@ -38,6 +41,10 @@ export interface ThreadOptions<Params = object> extends TurnSettings {
   config?: ConfigOverrides;
   /** Decides approval requests, also those of sub-agents. Without it each is declined. */
   approve?: Approve;
+  /** Answers the model's questions. Without it the model is given no way to ask. */
+  ask?: Ask;
+  /** Check and observe each tool call and each answer, also those of Codex's own tools. */
+  hooks?: ThreadHooks;
   /** The host's tools. Codex fixes the set when a thread starts, so give the same ones on a resume. */
   tools?: Tool[];
   /** Tools are in this namespace, and direct ones in the same with `_direct`. Default: "host". */
@@ -53,6 +60,8 @@ export interface ResumeOptions extends ThreadOptions<ThreadResumeParams> {
   runningTurn?: "interrupt" | "attach";
   /** With "attach": the turn that is wanted. It is read back if it has ended. */
   turnId?: string;
+  /** With "attach": runs a call to a host tool that was pending, though another host may have. Default: the model is told that its result is unknown. */
+  rerunTools?: boolean;
 }
 
 export interface TurnOptions<Output = unknown> extends TurnSettings {
@@ -91,11 +100,19 @@ export const THREAD_OPTIONS: Shape<ThreadOptions> = {
   signal: "signal",
   params: "object",
   approve: "function",
+  ask: "function",
+  hooks: "object",
+  ...GUARD_OPTIONS,
   tools: "array",
   toolNamespace: "string",
 };
 
-export const RESUME_OPTIONS: Shape<ResumeOptions> = { ...THREAD_OPTIONS, runningTurn: "string", turnId: "string" };
+export const RESUME_OPTIONS: Shape<ResumeOptions> = {
+  ...THREAD_OPTIONS,
+  runningTurn: "string",
+  turnId: "string",
+  rerunTools: "boolean",
+};
 
 export const TURN_OPTIONS: Shape<TurnOptions> = {
   ...SETTINGS,
@@ -106,10 +123,17 @@ export const TURN_OPTIONS: Shape<TurnOptions> = {
   mode: "string",
 };
 
+/** The bridge's way to act for each of a thread's turns apart. */
+export interface WithActor {
+  [ACTOR]?: Actor;
+}
+
 export function settingsFor(thread: ThreadOptions, turn: TurnSettings): TurnSettings {
   const names = Object.keys(SETTINGS) as (keyof TurnSettings)[];
   return Object.fromEntries(names.map((name) => [name, turn[name] ?? thread[name]]));
 }
+
+const ASKS = { "features.default_mode_request_user_input": true, suppress_unstable_features_warning: true };
 
 /** The fields that `thread/start`, `thread/resume` and `thread/fork` have in common. */
 export function openingParams(options: ThreadOptions) {
@@ -125,6 +149,6 @@ export function openingParams(options: ThreadOptions) {
     approvalPolicy,
     approvalsReviewer,
     // With a goal, Codex starts further turns that nobody asked for.
-    config: mergeConfig({ "features.goals": false }, options.config),
+    config: mergeConfig({ "features.goals": false }, options.ask && ASKS, options.config),
   };
 }

@@ -1,10 +1,10 @@
-import { type ParamsOf, refusalFor, type ThreadItem, type Turn } from "@codex-harness/protocol";
+import type { ParamsOf, ThreadItem, Turn } from "@codex-harness/protocol";
 import type { Notification, RequestContext } from "@codex-harness/transport";
 import type { AnyRequest } from "@codex-harness/transport/internal";
 import type { Link } from "../link/link.js";
 import { UsageMeter } from "../turn/usage.js";
-import { toApproval } from "./approvals.js";
 import { Lane } from "./lane.js";
+import { askHost, refusal } from "./requests.js";
 import { RunningHooks } from "./running-hooks.js";
 import { Warnings } from "./warnings.js";
 
@@ -37,7 +37,7 @@ export class Router {
     link.connection.onAnyRequest((request, context) => this.#answer(request, context));
     void link.connection.closed.then((cause) => {
       for (const lane of this.#lanes.values()) {
-        lane.spans?.endTools();
+        lane.close();
         for (const turn of lane.turns) void turn.lose(cause);
       }
     });
@@ -69,7 +69,7 @@ export class Router {
   }
 
   close(lane: Lane): void {
-    lane.spans?.endTools();
+    lane.close();
     this.#lastLane = undefined;
     if (this.isOpen(lane)) this.#lanes.delete(lane.threadId);
     for (const [id, foreign] of this.#foreign) if (foreign.resolvedOwner === lane) this.#foreign.delete(id);
@@ -95,11 +95,12 @@ export class Router {
   }
 
   /** Takes up a turn, of an open thread or of its sub-agent, that began before we listened. */
-  catchUp(threadId: string, turn: Turn): void {
+  catchUp(lane: Lane, threadId: string, turn: Turn): void {
     if (!this.#lanes.has(threadId)) this.#meet(threadId, 0).runningTurnId = turn.id;
     for (const item of turn.items) {
-      if ("status" in item && item.status === "inProgress")
-        this.#trackItems(threadId, { method: "item/started", params: { item } });
+      if (!("status" in item) || item.status !== "inProgress") continue;
+      this.#trackItems(threadId, { method: "item/started", params: { item } });
+      if (item.type === "dynamicToolCall") lane.duties.repeatedCalls.add(item.id);
     }
   }
 
@@ -177,28 +178,7 @@ export class Router {
       return (await lane.orphan) === turnId ? refusal(request) : request.abstain();
     }
     void lane.waitForHost(request);
-    const ask = (): Promise<unknown> => this.#askHost(lane, asker as string, request, context);
-    const spans = request.method === "item/tool/call" ? lane.spans : undefined;
-    return lane.inContext(
-      () => spans?.hostTool(request.params as ParamsOf<"item/tool/call">, context.signal, ask) ?? ask(),
-    );
-  }
-
-  async #askHost(lane: Lane, asker: string, request: AnyRequest, context: RequestContext): Promise<unknown> {
-    for (const handler of [...lane.handlers, lane.serveTools]) {
-      const result = await handler?.(request, context);
-      if (result !== undefined) return result;
-    }
-    const approval = toApproval(request, [...(this.#openItems.get(asker)?.values() ?? [])]);
-    const { approve, spans } = lane;
-    if (!approval || !approve) return undefined;
-    const ask = (): boolean | Promise<boolean> => approve(approval.request, context);
-    // A "no" is final: it must not pass on to a handler of the whole connection.
-    const allowed: unknown = await (spans?.approval(approval.request.kind, context.signal, ask) ?? ask());
-    if (allowed && allowed !== true)
-      this.#link.connection.log.write("error", "approve must return true or false. Its answer declines.");
-    return allowed === true ? approval.grant : refusal(request);
+    const openItems = [...(this.#openItems.get(asker as string)?.values() ?? [])];
+    return askHost({ lane, threadId: asker as string, request, context, openItems });
   }
 }
-
-const refusal = ({ method }: AnyRequest): unknown => (refusalFor(method) as { result?: unknown }).result;

@@ -102,12 +102,12 @@ export class ThreadSpans {
     });
   }
 
-  approval(kind: string, signal: AbortSignal, ask: () => boolean | Promise<boolean>): Promise<boolean> {
+  approval<Answer>(kind: string, signal: AbortSignal, ask: () => Promise<Answer>): Promise<Answer> {
     const options = { parent: this.trace, attributes: { "codex_harness.approval.kind": kind } };
     return this.#tracing.span("approval", options, async (span) => {
       onAbort(signal, () => span.end("unanswered"));
       const answer = await ask();
-      span.set({ "codex_harness.approval.allowed": answer === true });
+      span.set({ "codex_harness.approval.allowed": Boolean(answer) });
       return answer;
     });
   }

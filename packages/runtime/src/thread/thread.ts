@@ -10,18 +10,31 @@ import {
   type Turn as WireTurn,
 } from "@codex-harness/protocol";
 import type { Notification, RequestHandler } from "@codex-harness/transport";
-import { type AnyRequestHandler, onlyFor } from "@codex-harness/transport/internal";
+import { onlyFor } from "@codex-harness/transport/internal";
+import { ACTOR, type Actor, Duty, NO_TURN } from "../guards/duty.js";
+import type { Guards } from "../guards/guards.js";
 import { type Input, toUserInput } from "../input/input.js";
+import { type History, readHistory } from "../rollout/history.js";
 import { profileFor } from "../sandbox/profile.js";
 import { checkSandboxOption, resolveSandbox, type SandboxDetail } from "../sandbox/resolve.js";
+import type { Toolbox } from "../tools/toolbox.js";
 import { newClientId } from "../turn/client-id.js";
 import { compaction } from "../turn/compaction.js";
+import { DraftCheck } from "../turn/draft-check.js";
 import { TurnMachine } from "../turn/machine.js";
-import type { TurnControl, TurnPlan } from "../turn/plan.js";
+import type { TurnControl, TurnHandle, TurnPlan } from "../turn/plan.js";
 import type { Turn } from "../turn/turn.js";
+import { readyToContinue } from "./continuation.js";
 import type { Lane } from "./lane.js";
 import { type Opening, withProfile } from "./opening.js";
-import { settingsFor, type ThreadOptions, TURN_OPTIONS, type TurnOptions, type TurnSettings } from "./options.js";
+import {
+  settingsFor,
+  type ThreadOptions,
+  TURN_OPTIONS,
+  type TurnOptions,
+  type TurnSettings,
+  type WithActor,
+} from "./options.js";
 import { closeThread, detachThread } from "./release.js";
 import { reopen } from "./reopen.js";
 import type { Router } from "./router.js";
@@ -37,7 +50,8 @@ export interface Origin {
   opening: Opening;
   /** Whether it was started empty, and so is not saved before its first turn. */
   isNew: boolean;
-  serveTools?: RequestHandler<"item/tool/call">;
+  toolbox?: Toolbox;
+  guards: Guards;
   /** The turn to attach to. */
   turn?: WireTurn;
 }
@@ -50,6 +64,11 @@ export interface ThreadInternals {
   stopLeftovers(): Promise<void>;
   /** Has the scripts that earlier turns left running ended before the next turn. */
   endScripts(): Promise<void>;
+  /** Absent for a thread that is never saved. */
+  readonly rolloutPath: string | undefined;
+  history(): Promise<History | undefined>;
+  /** The check of the answers of the turn that this thread or sub-agent acts for. */
+  draftsOf(threadId: string): DraftCheck | undefined;
 }
 
 export const internalsOf = (thread: Thread): ThreadInternals => thread.internals;
@@ -68,14 +87,21 @@ export class Thread implements AsyncDisposable {
   readonly #lane: Lane;
   readonly #options: ThreadOptions;
   readonly #opening: Opening;
-  readonly #serveTools: AnyRequestHandler | undefined;
+  readonly #actor: Actor;
+  readonly #guards: Guards;
   readonly #sticky: StickySettings;
   readonly #defaultPolicy: AskForApproval;
+  /** What `continue` repeats, since Codex carries none of it over. */
+  #lastOptions: TurnOptions = {};
   #unsaved: boolean;
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(router: Router, { opened, opening, isNew, serveTools, turn }: Origin, options: ThreadOptions) {
+  constructor(
+    router: Router,
+    { opened, opening, isNew, toolbox, guards, turn }: Origin,
+    options: ThreadOptions & WithActor,
+  ) {
     this.id = opened.thread.id;
     this.model = opened.model;
     this.modelProvider = opened.modelProvider;
@@ -85,8 +111,12 @@ export class Thread implements AsyncDisposable {
     this.#options = options;
     this.#opening = opening;
     this.#unsaved = isNew;
-    this.#serveTools = serveTools && onlyFor("item/tool/call", serveTools);
+    const { hooks, approve, ask } = options;
+    this.#actor = options[ACTOR] ?? { hooks, approve, ask, toolbox };
+    this.#guards = guards;
     this.#lane = router.open(this.id);
+    this.#lane.allGuards.add(guards);
+    guards.serve(this.#lane.duties);
     this.#lane.rolloutPath = opened.thread.path ?? undefined;
     this.#lane.sandbox = options.sandbox;
     if (this.#lane.spans) this.#lane.spans.model = { name: this.model, provider: this.modelProvider };
@@ -95,15 +125,21 @@ export class Thread implements AsyncDisposable {
     // Where a managed policy forbids "never", Codex has chosen one that it allows. What it then asks is declined.
     const isAsLoaded = this.#lane.loadedWith?.approvalPolicy === "never";
     this.#defaultPolicy = options.approve ? "on-request" : (isAsLoaded && opened.approvalPolicy) || "never";
-    if (this.#lane.turns.length === 0) this.#takeRequests();
+    if (this.#lane.turns.length === 0) this.#takeRequests(this.#dutyFor(NO_TURN, {}));
     this.runningTurn = turn && new TurnMachine(this.#lane, turn, settingsFor(options, {}));
   }
 
   /** Starts a turn, or queues it behind the one that runs. It never throws: a failure is the outcome. */
   send<Output = unknown>(input: Input, options: TurnOptions<Output> = {}): Turn<Output> {
-    const settings = settingsFor(this.#options, options);
-    const control = { ...settings, signal: options.signal };
-    return new TurnMachine(this.#lane, () => this.#planTurn(input, options, settings), control);
+    return this.#startTurn({ input }, options);
+  }
+
+  /**
+   * Goes on with a turn that failed or was cut, without a new message. If that turn had said its final answer, the
+   * outcome is that answer. It takes the options of this handle's last turn, but for those that are given.
+   */
+  continue<Output = unknown>(options: TurnOptions<Output> = {}): Turn<Output> {
+    return this.#startTurn(undefined, { ...this.#lastOptions, signal: undefined, ...options } as TurnOptions<Output>);
   }
 
   /** Has Codex compact the thread, in line with its turns. It completes only when the compaction has. */
@@ -153,6 +189,7 @@ export class Thread implements AsyncDisposable {
 
   /** @internal */
   get internals(): ThreadInternals {
+    const { link, rolloutPath, duties } = this.#lane;
     return {
       discard: ({ unload = false } = {}) => {
         this.#closing ??= closeThread(this.#router, this.#lane, { isOurs: true, unsaved: this.#unsaved, unload });
@@ -160,6 +197,9 @@ export class Thread implements AsyncDisposable {
       },
       stopLeftovers: () => this.#lane.stopLeftovers(),
       endScripts: () => this.#lane.endScripts(),
+      rolloutPath,
+      history: async () => (rolloutPath ? readHistory(link, rolloutPath) : undefined),
+      draftsOf: (threadId) => duties.of(threadId)?.drafts,
     };
   }
 
@@ -167,9 +207,40 @@ export class Thread implements AsyncDisposable {
     return this.close();
   }
 
-  #takeRequests(): void {
-    this.#lane.approve = this.#options.approve;
-    this.#lane.serveTools = this.#serveTools;
+  #startTurn<Output>(message: { input: Input } | undefined, options: TurnOptions<Output>): Turn<Output> {
+    const settings = settingsFor(this.#options, options);
+    this.#lastOptions = options;
+    const plan = (handle: TurnHandle): Promise<TurnPlan<Output>> =>
+      this.#planTurn(message, options, settings, this.#dutyFor(handle, options), () => turn.outcome);
+    const turn: Turn<Output> = new TurnMachine(this.#lane, plan, { ...settings, signal: options.signal });
+    return turn;
+  }
+
+  #dutyFor(turn: TurnHandle, options: TurnSettings & WithActor): Duty {
+    const { hookTimeoutMs, maxRevisions = 3 } = this.#options;
+    const { link, inContext } = this.#lane;
+    const approvalPolicy = options.approvalPolicy ?? this.#options.approvalPolicy ?? this.#defaultPolicy;
+    const actor = options[ACTOR] ?? this.#actor;
+    const { log } = link.connection;
+    const duty = new Duty({ threadId: this.id, actor, turn, inContext, log, hookTimeoutMs, approvalPolicy });
+    const { hooks } = duty;
+    if (!hooks.beforeFinalize) return duty;
+    duty.drafts = new DraftCheck({
+      maxRevisions,
+      ask: (draft, outer) =>
+        duty.serve(() =>
+          duty.runHook("beforeFinalize", outer, (signal) =>
+            hooks.beforeFinalize?.({ ...duty.about(), ...draft }, { signal }),
+          ),
+        ),
+      onWithheld: actor.onWithheld ?? ((_, error) => log.write("warn", error.message)),
+    });
+    return duty;
+  }
+
+  #takeRequests(duty: Duty): void {
+    this.#lane.duties.current = duty;
+    this.#lane.guards = this.#guards;
   }
 
   #requireOpen(): void {
@@ -216,38 +287,45 @@ export class Thread implements AsyncDisposable {
   }
 
   async #planTurn<Output>(
-    message: Input,
+    message: { input: Input } | undefined,
     options: TurnOptions<Output>,
     settings: TurnSettings,
+    duty: Duty,
+    ended: () => Promise<unknown>,
   ): Promise<TurnPlan<Output>> {
     const { connection, local } = this.#lane.link;
     this.#requireOpen();
     checkOptions(options, TURN_OPTIONS);
     warnOfUnknown("send", options, TURN_OPTIONS, connection.log);
     checkSandboxOption(options.sandbox, connection.log);
-    const input = toUserInput(message, local);
+    const input = message ? toUserInput(message.input, local) : [];
     const sandbox = this.#sandboxFor(options.sandbox);
     // Loaded on demand, since most turns have no schema.
     const output = options.outputSchema && (await import("../schema/output.js")).structuredOutput(options.outputSchema);
     const { collaborationMode, ...modelAndEffort } = await this.#sticky.paramsFor(options, settings);
+    const place = { cwd: this.cwd, mode: sandbox.mode, approvalsReviewer: settings.approvalsReviewer ?? "user" };
     const params = {
       ...modelAndEffort,
       outputSchema: output?.schema,
       ...options.params,
       collaborationMode,
-      clientUserMessageId: options.params?.clientUserMessageId ?? newClientId(options.mode),
+      clientUserMessageId: message && (options.params?.clientUserMessageId ?? newClientId(options.mode)),
       // Sent with every turn, since Codex forgets the policy on a resume and falls back to the home's.
       sandboxPolicy: sandbox.readableRoots ? undefined : sandboxPolicy(sandbox as Sandbox),
-      approvalPolicy: settings.approvalPolicy ?? this.#defaultPolicy,
-      approvalsReviewer: settings.approvalsReviewer ?? "user",
+      approvalPolicy: this.#guards.policyFor(duty.facts.approvalPolicy, place),
+      approvalsReviewer: place.approvalsReviewer,
       threadId: this.id,
       input,
     };
     return {
-      message: { clientId: params.clientUserMessageId, input },
+      message: params.clientUserMessageId ? { clientId: params.clientUserMessageId, input } : undefined,
+      drafts: duty.drafts,
       ready: () => this.#ready(sandbox),
       begin: async () => {
-        this.#takeRequests();
+        this.#takeRequests(duty);
+        const answered = message ? undefined : await readyToContinue(this.#lane, duty);
+        if (answered) return answered;
+        void ended().then(await this.#guards.beginTurn(duty, place));
         this.#sticky.noteSent(options);
         const { spans } = this.#lane;
         spans?.useModel(params.model ?? settings.model);

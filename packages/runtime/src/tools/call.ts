@@ -40,6 +40,12 @@ export async function runTool({ tool, checker }: Registered, options: ToolCallOp
   }
 }
 
+export const UNKNOWN_RESULT =
+  "The call was made before, and its result is unknown. Check what it did before you make it again.";
+
+export const textOfResult = ({ contentItems }: ToolCallResponse): string =>
+  contentItems.map((item) => (item.type === "inputText" ? item.text : "[image]")).join("\n");
+
 export const failedCall = (text: string): ToolCallResponse => ({
   success: false,
   contentItems: contentOf(text),

@@ -48,6 +48,12 @@ export class Toolbox {
   }
 }
 
+/** What a script in code mode calls a tool. */
+export function scriptName(namespace: string, name: string): string {
+  const joint = namespace.endsWith("_") || name.startsWith("_") ? "" : "__";
+  return `${namespace}${joint}${name}`.replace(/^\d|-/g, "_");
+}
+
 /** In code mode Codex makes an identifier of each tool that is not direct, and of two alike it silently keeps one. */
 function checkCodeModeNames(all: Registered[]): void {
   const taken = new Map<string, string>();
@@ -56,8 +62,7 @@ function checkCodeModeNames(all: Registered[]): void {
     tool: { name, direct },
   } of all) {
     if (direct) continue;
-    const joint = namespace.endsWith("_") || name.startsWith("_") ? "" : "__";
-    const identifier = `${namespace}${joint}${name}`.replace(/^\d|-/g, "_");
+    const identifier = scriptName(namespace, name);
     const other = taken.get(identifier);
     if (other) {
       const message = `The tools ${other} and ${name} would both be ${identifier} to a model that uses code mode. Rename one.`;
@@ -78,4 +83,14 @@ function checkerOf({ name, input }: Tool): Checker<unknown> {
 
 function specOf({ tool: { name, description, direct }, checker }: Registered) {
   return { type: "function", name, description, inputSchema: checker.json, deferLoading: !direct } as const;
+}
+
+/** A model does not see a tool that is not direct until it looks for it. */
+export function toolGuidance({ all }: Toolbox): string | undefined {
+  const hidden = all.filter(({ tool }) => !tool.direct);
+  if (hidden.length === 0) return undefined;
+  return [
+    `The host has these tools in the namespace ${hidden[0]?.namespace}: ${hidden.map(({ tool }) => tool.name).join(", ")}.`,
+    "Look one up to see its description. In a script, an image comes as a line that holds a data: URL, to pass to `image()`.",
+  ].join(" ");
 }

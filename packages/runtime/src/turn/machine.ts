@@ -5,10 +5,11 @@ import type { Notification } from "@codex-harness/transport";
 import type { Input } from "../input/input.js";
 import { Budget } from "./budget.js";
 import { watchDeadlines } from "./deadlines.js";
+import { DraftGate } from "./draft-gate.js";
 import type { TurnEvent } from "./events.js";
 import { asCodexError, failureOf } from "./failure.js";
 import type { Outcome, OutcomeBase, UnfinishedOutcome } from "./outcome.js";
-import type { TurnControl, TurnPlan, TurnSource } from "./plan.js";
+import type { TurnControl, TurnHandle, TurnPlan, TurnSource } from "./plan.js";
 import { TurnRecord } from "./record.js";
 import { Steering } from "./steering.js";
 import type { InContext, Track } from "./track.js";
@@ -38,6 +39,10 @@ export class TurnMachine<Output> implements Turn<Output> {
   readonly #steering: Steering;
   readonly #outcome = deferred<Outcome<Output>>();
   readonly #cleanups: (() => void)[] = [];
+  readonly #stopping = new AbortController();
+  /** Why the turn must end as failed, however Codex ends it. */
+  #failure: CodexError | undefined;
+  #gate: DraftGate | undefined;
   #state: State = { phase: "queued" };
   #plan: TurnPlan<Output> | undefined;
   #starting: Promise<void> | undefined;
@@ -86,9 +91,12 @@ export class TurnMachine<Output> implements Turn<Output> {
   async run(): Promise<void> {
     if (typeof this.#source !== "function") return this.#attach(this.#source);
     try {
-      const plan = await this.#source();
+      const plan = await this.#source(this.#handle());
       if (this.#state.phase !== "queued") return;
       this.#plan = plan;
+      const { events } = this.#record;
+      this.#gate = plan.drafts && new DraftGate(plan.drafts, (event) => events.push(event), this.#stopping.signal);
+      this.#record.gate = this.#gate;
       this.#watchDeadlines();
       do {
         while (this.#track.busy && this.#state.phase === "queued") await this.#track.busy.promise;
@@ -122,11 +130,11 @@ export class TurnMachine<Output> implements Turn<Output> {
   /** Tells the reader of what Codex has warned of, once the turn has started. */
   tellWarnings(): void {
     if (this.#state.phase !== "running" || !this.#state.started) return;
-    for (const message of this.#track.takeWarnings()) this.#record.events.push({ type: "warning", message });
+    for (const message of this.#track.takeWarnings()) this.#record.emit({ type: "warning", message });
   }
 
   tell(event: TurnEvent): void {
-    if (this.#state.phase === "running") this.#record.events.push(event);
+    if (this.#state.phase === "running") this.#record.emit(event);
   }
 
   addSubAgentUsage(used: Usage): void {
@@ -158,7 +166,7 @@ export class TurnMachine<Output> implements Turn<Output> {
         state.started = true;
         this.#cancelReadBack?.();
         this.#steering.open(state.id);
-        this.#record.events.push({ type: "started", turnId: state.id });
+        this.#record.emit({ type: "started", turnId: state.id });
         this.tellWarnings();
         return void this.#sendInterrupt(state);
       case "thread/status/changed":
@@ -179,6 +187,14 @@ export class TurnMachine<Output> implements Turn<Output> {
       }
     }
     this.#record.add(notification);
+  }
+
+  #handle(): TurnHandle {
+    const fail = (error: CodexError): void => {
+      if (this.#state.phase !== "over") this.#failure ??= error;
+      this.#stop(error);
+    };
+    return { signal: this.#stopping.signal, fail };
   }
 
   #watchDeadlines(): void {
@@ -214,7 +230,8 @@ export class TurnMachine<Output> implements Turn<Output> {
     try {
       const id = await plan.begin();
       state.answered = true;
-      if (id) this.#adopt(id, state.held);
+      if (typeof id === "object") this.#attach(id);
+      else if (id) this.#adopt(id, state.held);
       else this.#adoptStarted(state.held);
     } catch (thrown) {
       const error = asCodexError(thrown);
@@ -244,6 +261,7 @@ export class TurnMachine<Output> implements Turn<Output> {
     if (state.phase === "queued") this.#end("interrupted", reason);
     if (state.phase === "queued" || state.phase === "over" || this.#stopReason) return;
     this.#stopReason = reason;
+    this.#stopping.abort(reason);
     this.#cleanups.push(after(this.#track.link.interruptGraceMs, () => this.#track.retire(reason)));
     if (state.phase === "running") this.#sendInterrupt(state);
   }
@@ -276,8 +294,11 @@ export class TurnMachine<Output> implements Turn<Output> {
       this.#steering.see(item);
       this.#record.addItem(item);
     }
-    const result = this.#result(completed);
+    const withheld = this.#gate && (await this.#gate.finish(this.#rawResult(completed), completed));
+    const failure = this.#failure ?? withheld;
+    const result = this.#result(completed && !failure);
     try {
+      if (failure) throw failure;
       if (turn.status === "interrupted") {
         return this.#settle({ status: "interrupted", ...result, error: this.#stopReason ?? interruption() });
       }
@@ -309,6 +330,11 @@ export class TurnMachine<Output> implements Turn<Output> {
   }
 
   #result(completed: boolean): OutcomeBase {
+    const result = this.#rawResult(completed);
+    return this.#gate?.censor(result, completed) ?? result;
+  }
+
+  #rawResult(completed: boolean): OutcomeBase {
     return { threadId: this.#track.threadId, turnId: this.id, ...this.#record.result(completed) };
   }
 

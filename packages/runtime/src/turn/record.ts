@@ -1,6 +1,7 @@
 import type { ParamsOf, ThreadItem, Turn } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
 import { EventQueue } from "./event-queue.js";
+import type { TurnEvent } from "./events.js";
 import type { OutcomeBase } from "./outcome.js";
 import { TextBuffer } from "./text-buffer.js";
 import { addUsage, NO_USAGE, type Usage } from "./usage.js";
@@ -10,6 +11,8 @@ type Message = Extract<ThreadItem, { type: "agentMessage" }>;
 /** What a turn has produced so far, and the events that tell of it. */
 export class TurnRecord {
   readonly events: EventQueue = new EventQueue();
+  /** Stands before the reader, for a turn whose answers are checked. */
+  gate: { hear(event: TurnEvent): void } | undefined;
   readonly #items = new Map<string, ThreadItem>();
   /** The message that is being streamed. */
   #draft: { id: string; commentary: boolean; text?: TextBuffer } | undefined;
@@ -18,6 +21,11 @@ export class TurnRecord {
   #modelSpoke = false;
   /** Messages from before an attach. Codex may give them other ids than their events have. */
   #earlier: Message[] = [];
+
+  emit(event: TurnEvent): void {
+    if (this.gate) this.gate.hear(event);
+    else this.events.push(event);
+  }
 
   /** Takes a notification that belongs to this turn. */
   add({ method, params }: Notification): void {
@@ -28,7 +36,7 @@ export class TurnRecord {
         if (!this.#draft || this.#draft.id !== itemId) this.#draft = { id: itemId, commentary: false };
         this.#draft.text ??= new TextBuffer();
         this.#draft.text.add(delta);
-        this.events.push({ type: "text", itemId: this.#draft.id, delta });
+        this.emit({ type: "text", itemId: this.#draft.id, delta });
         return;
       }
       case "item/reasoning/summaryTextDelta":
@@ -36,14 +44,14 @@ export class TurnRecord {
       case "item/commandExecution/outputDelta": {
         const { itemId, delta } = params as ParamsOf<typeof method>;
         const type = method === "item/commandExecution/outputDelta" ? "output" : "reasoning";
-        if (typeof delta === "string") this.events.push({ type, itemId, delta });
+        if (typeof delta === "string") this.emit({ type, itemId, delta });
         return;
       }
       case "item/started": {
         const { item } = params as ParamsOf<typeof method>;
         if (item.type === "agentMessage") this.#draft = { id: item.id, commentary: item.phase === "commentary" };
         if (item.type === "commandExecution") this.#modelSpoke = true;
-        this.events.push({ type: "itemStarted", item });
+        this.emit({ type: "itemStarted", item });
         return;
       }
       case "item/completed":
@@ -51,29 +59,29 @@ export class TurnRecord {
         return;
       case "turn/plan/updated": {
         const { plan, explanation } = params as ParamsOf<typeof method>;
-        this.events.push({ type: "plan", plan, explanation });
+        this.emit({ type: "plan", plan, explanation });
         return;
       }
       case "turn/diff/updated":
-        this.events.push({ type: "diff", diff: (params as ParamsOf<typeof method>).diff });
+        this.emit({ type: "diff", diff: (params as ParamsOf<typeof method>).diff });
         return;
       case "error": {
         const { error, willRetry } = params as ParamsOf<typeof method>;
         // The last error is in the outcome.
-        if (willRetry) this.events.push({ type: "retry", error });
+        if (willRetry) this.emit({ type: "retry", error });
         return;
       }
       case "warning":
-        this.events.push({ type: "warning", message: (params as ParamsOf<typeof method>).message });
+        this.emit({ type: "warning", message: (params as ParamsOf<typeof method>).message });
         return;
       default:
-        this.events.push({ type: "other", method, params });
+        this.emit({ type: "other", method, params });
     }
   }
 
   addUsage(used: Usage): void {
     this.#usage = addUsage(this.#usage, used);
-    this.events.push({ type: "usage", usage: this.#usage });
+    this.emit({ type: "usage", usage: this.#usage });
   }
 
   /**
@@ -92,10 +100,10 @@ export class TurnRecord {
   }
 
   result(completed: boolean): Omit<OutcomeBase, "threadId" | "turnId"> {
+    const items = [...this.#items.values()];
     const whole = this.#lastAnswer()?.text;
     const partial = this.#draft?.commentary ? undefined : this.#draft?.text?.toString();
-    const text = (completed ? (whole ?? partial) : (partial ?? whole)) ?? "";
-    const items = [...this.#items.values()];
+    const text = (completed ? (whole ?? partial ?? closingRemark(items)) : (partial ?? whole)) ?? "";
     const plan = items.findLast((item) => item.type === "plan")?.text;
     return { text, usage: this.#usage, subAgentUsage: this.subAgentUsage, ...(plan !== undefined && { plan }), items };
   }
@@ -119,11 +127,18 @@ export class TurnRecord {
     this.#items.set(item.id, item);
     if (item.type === "agentMessage") {
       // A reader of text events gets every message, also one that was not streamed.
-      if (!this.#draft?.text && item.text) this.events.push({ type: "text", itemId: item.id, delta: item.text });
+      if (!this.#draft?.text && item.text) this.emit({ type: "text", itemId: item.id, delta: item.text });
       this.#draft = undefined;
     }
-    this.events.push({ type: "itemCompleted", item });
+    this.emit({ type: "itemCompleted", item });
   }
+}
+
+/** Some models mark their answer as commentary. A remark that ends the turn is all that they have to say. */
+function closingRemark(items: ThreadItem[]): string | undefined {
+  const last = items.findLast(({ type }) => type !== "reasoning");
+  const isRemark = last?.type === "agentMessage" && last.phase === "commentary";
+  return isRemark && !items.some(({ type }) => type === "plan") ? last.text : undefined;
 }
 
 /** A model may end with a blank message, which is no answer and takes none back. */

@@ -40,7 +40,9 @@ export function describeRequest(
   );
   const toolOutputs = body.input
     .flatMap(({ output }) => (output === undefined ? [] : [textOf(output)]))
-    .map((text) => (codeMode ? text.replace(SCRIPT_HEADER, "") : text));
+    .map((text) => (codeMode ? text.replace(SCRIPT_HEADER, "") : text))
+    // Codex's two shell tools word this differently.
+    .map((text) => text.replace(/^Exit code: (-?\d+)\n(Wall time.*\n)/, "$2Process exited with code $1\n"));
   return {
     body,
     headers,

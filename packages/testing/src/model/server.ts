@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { Recording } from "../recording.js";
-import { inCodeMode } from "./code-mode.js";
+import { inCodeMode, withOfferedShell } from "./code-mode.js";
 import { describeRequest, type ModelRequest } from "./request.js";
 import { respond } from "./respond.js";
 import { httpError, type Step, say } from "./steps.js";
@@ -61,7 +61,9 @@ export async function startModel(script: Script = [], options: ModelOptions = {}
     const next = queue.shift() ?? fallback;
     if (record) requests.add(request);
     const reply = typeof next === "function" ? await next(request) : next;
-    const steps = [reply].flat().map((step) => (typeof step === "string" ? say(step) : step));
+    const steps = [reply]
+      .flat()
+      .map((step) => (typeof step === "string" ? say(step) : withOfferedShell(step, request)));
     await respond(response, codeMode ? steps.map((step) => inCodeMode(step, request)) : steps);
   }
 

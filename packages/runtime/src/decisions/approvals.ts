@@ -28,16 +28,32 @@ export type ApprovalRequest = {
   | { kind: "fileChange"; changes: FileUpdateChange[] }
   | { kind: "permissions"; permissions: RequestPermissionProfile; cwd: string }
   | { kind: "mcpTool"; server: string; tool: string; input: unknown }
+  | {
+      kind: "tool";
+      /** `beforeToolCall` required it, or Codex asks for more than the sandbox allows. */
+      askedBy: "hook" | "codex";
+      tool: string;
+      input: unknown;
+    }
 );
 
-/** Only `true` allows, and only this once. Nothing is written to Codex's rules or config. */
-export type Approve = (request: ApprovalRequest, context: RequestContext) => boolean | Promise<boolean>;
+/**
+ * `true` allows this once, and "session" allows the same until the thread is unloaded. Anything else declines.
+ * Nothing is written to Codex's rules or config.
+ */
+export type Approve = (
+  request: ApprovalRequest,
+  context: RequestContext,
+) => boolean | "session" | undefined | Promise<boolean | "session" | undefined>;
+
+type Grant = (forSession: boolean) => unknown;
+const accept: Grant = (forSession) => ({ decision: forSession ? "acceptForSession" : "accept" });
 
 /** The request as a host sees it, and the reply that allows it. Nothing for what cannot be shown truly. */
 export function toApproval(
   { method, params }: AnyRequest,
   openItems: ThreadItem[],
-): { request: ApprovalRequest; grant: unknown } | undefined {
+): { request: ApprovalRequest; grant: Grant } | undefined {
   const { threadId, itemId, reason } = params as ParamsOf<"item/fileChange/requestApproval">;
   const base = { threadId, itemId, reason: reason ?? undefined };
   switch (method) {
@@ -45,23 +61,29 @@ export function toApproval(
       const { command, cwd, networkApprovalContext, additionalPermissions } = params as ParamsOf<typeof method>;
       const extras = { network: networkApprovalContext ?? undefined, permissions: additionalPermissions ?? undefined };
       const request = { ...base, kind: "command", command: command ?? "", cwd: cwd ?? undefined, ...extras } as const;
-      return { request, grant: { decision: "accept" } };
+      return { request, grant: accept };
     }
     case "item/fileChange/requestApproval": {
       // The diff is only in the item.
       const item = openItems.find((open) => open.id === itemId);
       if (item?.type !== "fileChange") return undefined;
-      return { request: { ...base, kind: "fileChange", changes: item.changes }, grant: { decision: "accept" } };
+      return { request: { ...base, kind: "fileChange", changes: item.changes }, grant: accept };
     }
     case "item/permissions/requestApproval": {
       const { permissions, cwd } = params as ParamsOf<typeof method>;
-      return { request: { ...base, kind: "permissions", permissions, cwd }, grant: { permissions, scope: "turn" } };
+      const grant: Grant = (forSession) => ({ permissions, scope: forSession ? "session" : "turn" });
+      return { request: { ...base, kind: "permissions", permissions, cwd }, grant };
     }
     case "mcpServer/elicitation/request": {
       const item = mcpCallOf(params as ParamsOf<typeof method>, openItems);
       if (!item) return undefined;
       const call = { itemId: item.id, server: item.server, tool: item.tool, input: item.arguments };
-      return { request: { ...base, kind: "mcpTool", ...call }, grant: { action: "accept", content: {} } };
+      const grant: Grant = (forSession) => ({
+        action: "accept",
+        content: {},
+        ...(forSession && { _meta: { persist: "session" } }),
+      });
+      return { request: { ...base, kind: "mcpTool", ...call }, grant };
     }
     default:
       return undefined;

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { Log } from "@codex-harness/internal";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { closing, gate, runningWith, start } from "../../../../../test/support.js";
+import { closing, gate, runningWith, start } from "../../../../test/support.js";
 import { BASH, HOST_RUNTIME, hookCommand } from "./client.js";
 import { startRelay } from "./server.js";
 

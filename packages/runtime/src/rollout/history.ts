@@ -1,0 +1,60 @@
+import { type RolloutLine, type RolloutReader, rolloutLines } from "./lines.js";
+
+/** Where a thread's history stands, for a turn that is to go on from it. */
+export interface History {
+  isEmpty: boolean;
+  /** The client ids of its messages. */
+  clientIds: Set<string>;
+  /** The text parts of the user messages at its very end. Codex writes a message's text a moment before its id. */
+  lastMessages: string[][];
+  /** The final answer, if it ends in one. */
+  answer?: { turnId: string; text: string };
+  /** The calls that have no output. */
+  openCalls: Map<string, { isScript: boolean }>;
+  /** The calls that have one. */
+  closedCalls: Set<string>;
+}
+
+type Payload = NonNullable<RolloutLine["payload"]>;
+
+export async function readHistory(reader: RolloutReader, path: string): Promise<History> {
+  const history: History = {
+    isEmpty: true,
+    clientIds: new Set(),
+    lastMessages: [],
+    openCalls: new Map(),
+    closedCalls: new Set(),
+  };
+  let turnId = "";
+  for await (const { type, payload = {} } of rolloutLines(reader, path)) {
+    if (type === "response_item") addItem(history, payload, turnId);
+    if (type === "compacted") history.openCalls.clear();
+    if (type !== "event_msg") continue;
+    if (payload.type === "task_started") turnId = String(payload.turn_id);
+    // A message with no phase is known to be the answer only once its turn has completed.
+    if (payload.type === "task_complete" && !payload.error && typeof payload.last_agent_message === "string")
+      history.answer = { turnId, text: payload.last_agent_message };
+    const message = (payload.item ?? payload) as Payload;
+    if (message.type !== "user_message" && message.type !== "UserMessage") continue;
+    history.clientIds.add(String(message.client_id));
+    history.lastMessages = [];
+  }
+  return history;
+}
+
+function addItem(history: History, { type = "", role, content, phase, call_id }: Payload, turnId: string): void {
+  if (role === "developer" || type === "reasoning") return;
+  const texts = Array.isArray(content) ? content.flatMap((part) => part.text ?? []) : [];
+  const isAnswer = role === "assistant" && phase === "final_answer" && texts.join("").trim() !== "";
+  // Codex tells the model of its surroundings and of an interrupt as the user, in a tag.
+  const isCodexs = role === "user" && /^<(environment_context|turn_aborted)>/.test(texts.at(-1) ?? "");
+  if (isCodexs) return;
+  history.isEmpty = false;
+  history.answer = isAnswer ? { turnId, text: texts.join("") } : undefined;
+  if (role === "user") history.lastMessages.push(texts);
+  else history.lastMessages = [];
+  if (typeof call_id !== "string") return;
+  if (type === "function_call" || type === "custom_tool_call")
+    history.openCalls.set(call_id, { isScript: type === "custom_tool_call" });
+  else if (history.openCalls.delete(call_id)) history.closedCalls.add(call_id);
+}
