@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect, tool } from "@codex-harness/runtime";
 import { callTool, code, patch, say, shell, think } from "@codex-harness/testing";
@@ -38,7 +38,7 @@ describe("beforeToolCall on a plain thread", () => {
     expect(await thread.send("Go").outcome).toMatchObject({ status: "completed", text: "Done" });
     expect(readdirSync(cwd).filter((name) => !name.startsWith("."))).toEqual(["fine"]);
     expect(model.requests.at(-1).toolOutputs).toEqual([
-      expect.stringContaining("Not that."),
+      expect.stringContaining("Not that"),
       expect.stringContaining("Process exited with code 0"),
       expect.stringContaining("not approved"),
       "found 2!",
@@ -139,7 +139,7 @@ test('ask answers a question, and "session" allows the same patch again', async 
     options: [{ label: "north", description: "Up" }],
   };
   const asked = [];
-  const { thread, model } = await realThread(
+  const { thread, model, cwd } = await realThread(
     [
       callTool("request_user_input", { questions: [question] }),
       patch({ "a.txt": "1" }),
@@ -154,8 +154,7 @@ test('ask answers a question, and "session" allows the same patch again', async 
     },
   );
   await thread.send("Go").outcome;
-  expect(model.requests.at(-1).toolOutputs).toEqual(
-    [/north/, /Success/, /Success/].map((one) => expect.stringMatching(one)),
-  );
+  expect(model.requests[1].toolOutput).toContain("north");
+  expect(readFileSync(join(cwd, "a.txt"), "utf8")).toBe("2\n");
   expect(asked).toEqual(["fileChange"]);
 });

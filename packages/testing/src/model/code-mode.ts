@@ -29,7 +29,7 @@ export function withOfferedShell(step: Step, request: ModelRequest): Step {
   if (step.type !== "item" || step.item.name !== "exec_command") return step;
   const offers = (name: string): boolean =>
     offersOf(request).some(
-      (offer) => offer.name === name || (offer.name === "exec" && offer.description?.includes(`${name}(`)),
+      (offer) => offer.name === name || (offer.name === "exec" && offer.description?.includes(`tools: { ${name}(`)),
     );
   if (offers("exec_command") || !offers("shell_command")) return step;
   const { cmd: command, yield_time_ms: _, tty: __, ...rest } = JSON.parse(step.item.arguments as string);
