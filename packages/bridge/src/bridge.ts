@@ -1,13 +1,13 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import {
+  checkKinds,
   checkOptions,
   existingFolder,
   Log,
   pickOptions,
   redactor,
+  refuseMisspelt,
   settlesWithin,
-  warnOfMisspelt,
-  warnOfUnknown,
 } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Codex, ConnectOptions } from "@codex-harness/runtime";
@@ -174,7 +174,7 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
       return conversations.settle(id, { decision });
     },
     async answer(id, reply) {
-      if (typeof reply !== "string") checkOptions({ reply: reply ?? null }, { reply: "object" });
+      if (typeof reply !== "string") checkKinds({ reply: reply ?? null }, { reply: "object" });
       return conversations.settle(id, { reply });
     },
     request,
@@ -184,7 +184,7 @@ export async function createBridge(options: BridgeOptions = {}): Promise<Bridge>
       return trajectory.export();
     },
     async drain({ timeoutMs = 30_000 } = {}) {
-      checkOptions({ timeoutMs: timeoutMs || undefined }, { timeoutMs: "limit" });
+      checkKinds({ timeoutMs: timeoutMs || undefined }, { timeoutMs: "limit" });
       await settlesWithin(timeoutMs, conversations.drain());
       await close();
     },
@@ -199,16 +199,14 @@ function defaultSettings(hostIsAsked: boolean): Selected {
 }
 
 async function check(options: BridgeOptions): Promise<void> {
-  checkOptions(options, BRIDGE_OPTIONS);
+  checkOptions(options, BRIDGE_OPTIONS, "createBridge");
   // A hook under a wrong name would guard nothing.
-  checkOptions(options.hooks ?? {}, HOOKS, { closed: true });
+  checkOptions(options.hooks ?? {}, HOOKS);
   if (typeof options.workspace === "string") existingFolder("workspace", options.workspace);
   await checkSettings(pickOptions<Settings>(options, SETTINGS));
   const { visibleReplies = "automatic" } = options;
   if (visibleReplies !== "automatic" && visibleReplies !== "message_tool") {
     throw new CodexError("invalid_option", `visibleReplies is "${visibleReplies}". Use automatic or message_tool.`);
   }
-  const log = new Log(options.logger ?? options.codex?.logger, String);
-  warnOfUnknown("createBridge", options, BRIDGE_OPTIONS, log);
-  warnOfMisspelt("A host", options.host ?? {}, HOST_FUNCTIONS, log);
+  refuseMisspelt("A host", options.host ?? {}, HOST_FUNCTIONS);
 }

@@ -41,7 +41,7 @@ const OPTIONS: Shape<GenerateOptions> = {
 
 /** Writes the types, the method table and the validators of a Codex binary, for `connect({ protocol })`. */
 export async function generateProtocol(options: GenerateOptions): Promise<GenerateResult> {
-  checkOptions(options, OPTIONS, { closed: true });
+  checkOptions(options, OPTIONS, "generate");
   const { codexPath, codexVersion, check, signal, timeoutMs } = options;
   if (!options.out) throw new CodexError("invalid_option", "out is missing. Name the folder to write to.");
   if (codexPath !== undefined && codexVersion !== undefined) {

@@ -3,10 +3,9 @@ export { withPathsFrom } from "./config-paths.js";
 export { fingerprint } from "./fingerprint.js";
 export { existingFolder, holds } from "./folders.js";
 export { Log, type Logger, type LogLevel, messageOf } from "./log.js";
-export { checkOptions, type Shape } from "./options.js";
+export { checkKinds, checkOptions, pickOptions, refuseMisspelt, type Shape } from "./options.js";
 export { hide, REDACTED, type Redact, redactDeep, redactor } from "./secrets.js";
 export { printable, readText } from "./text.js";
-export { pickOptions, warnOfMisspelt, warnOfUnknown } from "./unknown-options.js";
 export {
   abortError,
   after,

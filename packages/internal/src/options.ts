@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import { CodexError } from "@codex-harness/protocol";
+import { likelyName, nearName } from "./likely-name.js";
 
 const KINDS = {
   limit: ["a number above 0, or Infinity", (value) => typeof value === "number" && value > 0],
@@ -23,31 +24,48 @@ const KINDS = {
 /** The kind of each option. The compiler keeps it in step with the options' type. */
 export type Shape<Options> = Record<keyof Options, keyof typeof KINDS>;
 
-/** Ignores case, a plural and the unit of a duration. */
-const stem = (name: string): string => name.toLowerCase().replace(/m?s$/, "");
+type Kinds = Record<string, keyof typeof KINDS>;
 
-/**
- * Refuses an option of the wrong kind, or one that is a slip for another, for callers without a compiler.
- * Other names pass unless `closed`, since one object often serves several functions.
- */
-export function checkOptions(
-  options: object,
-  shape: Record<string, keyof typeof KINDS>,
-  { closed = false } = {},
-): void {
-  for (const [name, value] of Object.entries(options)) {
-    if (value === undefined) continue;
-    if (Object.hasOwn(shape, name)) {
-      const [wanted, holds] = KINDS[shape[name] as keyof typeof KINDS];
-      // A string could be a secret that was put in the wrong place.
-      const shown =
-        typeof value === "string" ? "a string" : typeof value === "object" && value ? "an object" : inspect(value);
-      if (!holds(value)) throw new CodexError("invalid_option", `${name} is ${shown}. Give ${wanted}.`);
-      continue;
-    }
-    const meant = Object.keys(shape).filter((known) => stem(known) === stem(name));
-    if (meant.length === 0 && !closed) continue;
-    const choices = meant.length > 0 ? meant : Object.keys(shape);
-    throw new CodexError("invalid_option", `${name} is not an option. Use ${choices.join(", ")}.`);
+/** Refuses a value of the wrong kind, for callers without a compiler. Names outside `shape` pass. */
+export function checkKinds(values: object, shape: Kinds): void {
+  for (const [name, value] of Object.entries(values)) {
+    if (value === undefined || !Object.hasOwn(shape, name)) continue;
+    const [wanted, holds] = KINDS[shape[name] as keyof typeof KINDS];
+    if (holds(value)) continue;
+    // A string could be a secret that was put in the wrong place.
+    const shown =
+      typeof value === "string" ? "a string" : typeof value === "object" && value ? "an object" : inspect(value);
+    throw new CodexError("invalid_option", `${name} is ${shown}. Give ${wanted}.`);
   }
+}
+
+/** Also refuses a name outside `shape`, which may be a guard that would guard nothing. `where` takes the options. */
+export function checkOptions(options: object, shape: Kinds, where?: string): void {
+  const place = where ? ` of ${where}` : "";
+  checkKinds({ options: options ?? null }, { options: "object" });
+  for (const [name, value] of Object.entries(options)) {
+    if (value === undefined || Object.hasOwn(shape, name)) continue;
+    const known = Object.keys(shape);
+    const likely = likelyName(name, known);
+    const advice = likely ? `Did you mean ${likely}?` : `The options are ${known.join(", ")}.`;
+    throw new CodexError("invalid_option", `${name} is not an option${place}. ${advice}`);
+  }
+  checkKinds(options, shape);
+}
+
+/** For an object that may have members of its own: refuses only a function whose name is nearly one that it lacks. */
+export function refuseMisspelt(where: string, object: object, known: string[]): void {
+  const lacking = known.filter((name) => !(name in object));
+  for (const [name, value] of Object.entries(object)) {
+    if (typeof value !== "function" || known.includes(name)) continue;
+    // With another first letter it is another word, as task is to ask.
+    const alike = lacking.filter((other) => other[0]?.toLowerCase() === name[0]?.toLowerCase());
+    const likely = nearName(name, alike, 0.25);
+    if (likely) throw new CodexError("invalid_option", `${where} has no function ${name}. Did you mean ${likely}?`);
+  }
+}
+
+/** The options that are in `shape`, for passing on to a function that takes fewer. */
+export function pickOptions<Options>(options: object, shape: Record<keyof Options, unknown>): Options {
+  return Object.fromEntries(Object.entries(options).filter(([name]) => Object.hasOwn(shape, name))) as Options;
 }

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { CodexError } from "@codex-harness/protocol";
-import { checkOptions } from "./options.js";
+import { checkKinds } from "./options.js";
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const nothing = (): void => {};
@@ -14,7 +14,7 @@ export function after(ms: number, action: () => void): () => void {
 
 /** Runs `action` on abort, at once if that has happened. Returns what removes the listener. */
 export function onAbort(signal: AbortSignal | undefined, action: () => void): () => void {
-  checkOptions({ signal: signal ?? undefined }, { signal: "signal" });
+  checkKinds({ signal: signal ?? undefined }, { signal: "signal" });
   if (signal?.aborted) action();
   if (!signal || signal.aborted) return nothing;
   // One signal may cover thousands of calls, and Node would print a warning at the eleventh.

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { checkOptions, messageOf } from "@codex-harness/internal";
+import { checkKinds, checkOptions, messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import pg from "pg";
 
@@ -52,17 +52,13 @@ export class Database {
   #keepsSessions = true;
 
   constructor(options: PostgresOptions) {
-    checkOptions({ options: options ?? null }, { options: "object" });
-    checkOptions(
-      options,
-      { connectionString: "string", pool: "object", schema: "string", leaseMs: "limit" },
-      { closed: true },
-    );
+    checkKinds({ options: options ?? null }, { options: "object" });
+    checkOptions(options, { connectionString: "string", pool: "object", schema: "string", leaseMs: "limit" });
     const { connectionString, pool, schema = "codex_harness", leaseMs = 15_000 } = options;
     if (!connectionString === !pool) {
       throw new CodexError("invalid_option", "postgresStore needs either a connectionString or a pool.");
     }
-    if (pool) checkOptions({ "pool.query": pool.query ?? null }, { "pool.query": "function" });
+    if (pool) checkKinds({ "pool.query": pool.query ?? null }, { "pool.query": "function" });
     if (connectionString) checkAddress(connectionString);
     if (schema === "" || Buffer.byteLength(schema) > 63 || schema.includes("\0")) {
       throw new CodexError("invalid_option", "A schema's name has 1 to 63 bytes, and no NUL.");

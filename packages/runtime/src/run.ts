@@ -1,4 +1,4 @@
-import { checkOptions, Log, pickOptions, warnOfUnknown } from "@codex-harness/internal";
+import { checkOptions, pickOptions } from "@codex-harness/internal";
 import { CONNECT_OPTIONS, type ConnectOptions, connect } from "./client/connect.js";
 import type { Input } from "./input/input.js";
 import { THREAD_OPTIONS, type ThreadOptions, type TurnOptions } from "./thread/options.js";
@@ -15,8 +15,7 @@ export async function run<Output = unknown>(
   input: Input,
   options: RunOptions<Output> = {},
 ): Promise<CompletedOutcome<Output>> {
-  checkOptions(options, RUN_OPTIONS);
-  warnOfUnknown("run", options, RUN_OPTIONS, new Log(options.logger, String));
+  checkOptions(options, RUN_OPTIONS, "run");
   const { signal, outputSchema, mode } = options;
   const server = pickOptions<ConnectOptions>(options, CONNECT_OPTIONS);
   const codex = await connect(options.url === undefined ? server : { ...server, config: undefined });

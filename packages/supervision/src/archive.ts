@@ -1,4 +1,4 @@
-import { messageOf } from "@codex-harness/internal";
+import { checkOptions, messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Codex } from "@codex-harness/runtime";
 import { descendantsOf } from "@codex-harness/runtime/internal";
@@ -26,6 +26,7 @@ export async function archiveThread(
   if (options?.confirmNoOtherRunner !== true) {
     throw refuse("Make sure that no other process is running it, and pass confirmNoOtherRunner.");
   }
+  checkOptions(options, { confirmNoOtherRunner: "boolean", signal: "signal" }, "archive");
   const { signal } = options;
 
   async function familyAtRest(): Promise<string[]> {

@@ -29,7 +29,7 @@ export interface HistoryOptions {
 
 /** Only reads: the thread is not loaded, and its file is not touched. */
 export async function readHistory(codex: Codex, threadId: string, options: HistoryOptions = {}): Promise<History> {
-  checkOptions(options, { maxMessages: "limit", maxBytes: "limit" });
+  checkOptions(options, { maxMessages: "limit", maxBytes: "limit", signal: "signal" }, "history");
   const { maxMessages = 200, maxBytes = 512 * 1024, signal } = options;
   const newestFirst: HistoryMessage[] = [];
   let lastTurnId: string | undefined;

@@ -1,8 +1,10 @@
 import { resolve } from "node:path";
+import { checkOptions } from "@codex-harness/internal";
 import { CodexError, type Thread } from "@codex-harness/protocol";
 import { type Codex, type ConnectOptions, connect, createPool, type Pool } from "@codex-harness/runtime";
+import { CONNECT_OPTIONS } from "@codex-harness/runtime/internal";
 import type { SocketOptions } from "@codex-harness/transport";
-import { parseAddress } from "@codex-harness/transport/internal";
+import { parseAddress, SOCKET_OPTIONS } from "@codex-harness/transport/internal";
 import { type ArchiveGuard, type ArchiveOptions, archiveThread } from "./archive.js";
 import { allThreads, readThread } from "./catalog.js";
 import { type History, type HistoryOptions, readHistory } from "./history.js";
@@ -36,7 +38,9 @@ export class Supervisor implements AsyncDisposable {
   readonly #guard: ArchiveGuard;
 
   constructor(local: Pool, { remotes = [], guardArchive = (_, archive) => archive() }: SuperviseOptions) {
-    for (const { name, url, allowInsecure } of remotes) {
+    for (const remote of remotes) {
+      checkOptions(remote, { ...SOCKET_OPTIONS, name: "other" }, "a remote");
+      const { name, url, allowInsecure } = remote;
       parseAddress(url, allowInsecure);
       if (name && remotes.filter((other) => other.name === name).length === 1) continue;
       throw new CodexError("invalid_option", "Each remote needs a name of its own.");
@@ -50,7 +54,9 @@ export class Supervisor implements AsyncDisposable {
   }
 
   /** Every thread that is not archived, once: local ones first, and roughly latest first. Pages are fetched as you read. */
-  async *sessions({ search, cwd, onOffline, signal }: SessionQuery = {}): AsyncGenerator<Session> {
+  async *sessions(query: SessionQuery = {}): AsyncGenerator<Session> {
+    checkOptions(query, { search: "string", cwd: "string", onOffline: "function", signal: "signal" }, "sessions");
+    const { search, cwd, onOffline, signal } = query;
     const remotes = cwd === undefined ? this.#remotes : [];
     // All at once, so that those which are offline cost one time-out between them.
     const reachable = remotes.map(({ pool }) =>
@@ -107,6 +113,7 @@ export class Supervisor implements AsyncDisposable {
 
 /** Connects to the user's Codex home, or to `url`. A connection that ends is made again on the next use. */
 export async function supervise(options: SuperviseOptions = {}): Promise<Supervisor> {
+  checkOptions(options, { ...CONNECT_OPTIONS, remotes: "array", guardArchive: "function" }, "supervise");
   const { remotes, guardArchive, ...server } = options;
   const local = oneServer((signal) => connect({ ...server, signal }));
   const supervisor = new Supervisor(local, options);

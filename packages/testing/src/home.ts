@@ -1,8 +1,9 @@
 import { mkdir, mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { checkOptions, pickOptions, type Shape } from "@codex-harness/internal";
 import { stringify } from "smol-toml";
-import { type ModelOptions, type Script, type ScriptedModel, startModel } from "./model/server.js";
+import { MODEL_OPTIONS, type ModelOptions, type Script, type ScriptedModel, startModel } from "./model/server.js";
 
 export interface HomeOptions extends ModelOptions {
   /** Further settings for the home's config.toml. */
@@ -12,6 +13,13 @@ export interface HomeOptions extends ModelOptions {
   /** Has the scripted model stand in for Codex's built-in provider, which needs a login such as an `apiKey`. */
   builtInProvider?: boolean;
 }
+
+const HOME_OPTIONS: Shape<HomeOptions> = {
+  ...MODEL_OPTIONS,
+  config: "object",
+  provider: "object",
+  builtInProvider: "boolean",
+};
 
 export interface ScriptedHome extends AsyncDisposable {
   /** A throwaway `CODEX_HOME` that needs no account and contacts nothing but `model`. */
@@ -36,7 +44,7 @@ export async function scriptedHome(script: Script = [], options: HomeOptions = {
     await rm(root, { recursive: true, force: true, maxRetries: 3 });
   };
   try {
-    model = await startModel(script, options);
+    model = await startModel(script, pickOptions<ModelOptions>(options, MODEL_OPTIONS));
     await Promise.all([mkdir(codexHome), mkdir(cwd)]);
     await writeFile(join(codexHome, "config.toml"), scriptedConfig(model, options));
     await writeFile(join(codexHome, ".env"), NO_PROXY_FOR_LOOPBACK);
@@ -49,6 +57,7 @@ export async function scriptedHome(script: Script = [], options: HomeOptions = {
 
 /** The text of a config.toml that points Codex at a scripted model, for a home that you keep yourself. */
 export function scriptedConfig(model: Pick<ScriptedModel, "url">, options: HomeOptions = {}): string {
+  checkOptions(options, HOME_OPTIONS, "a scripted home");
   const { config = {}, provider, codeMode, builtInProvider } = options;
   const scripted = {
     name: "Scripted",

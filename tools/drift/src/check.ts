@@ -1,4 +1,4 @@
-import { abortError, checkOptions, existingFolder } from "@codex-harness/internal";
+import { abortError, checkOptions, existingFolder, type Shape } from "@codex-harness/internal";
 import { CodexError, PINNED_VERSION } from "@codex-harness/protocol";
 import { readBaseline, writeBaseline } from "./baseline/file.js";
 import { diffProtocols, type Use } from "./diff/changes.js";
@@ -35,6 +35,21 @@ export interface DriftOptions extends Limits {
   /** Writes `baseline`, so that it accepts each change that counts, from this severity up. `true` is "widened". */
   updateBaseline?: boolean | Severity;
 }
+
+const DRIFT_OPTIONS: Shape<DriftOptions> = {
+  codexPath: "string",
+  codexVersion: "string",
+  from: "string",
+  to: "string",
+  methods: "array",
+  live: "boolean",
+  project: "string",
+  exclude: "function",
+  baseline: "string",
+  updateBaseline: "other",
+  timeoutMs: "limit",
+  signal: "signal",
+};
 
 const TARGETS = ["codexPath", "codexVersion", "to"] as const;
 
@@ -117,7 +132,7 @@ function describeProject(path: string, uses: Use[]): DriftReport["project"] {
 }
 
 function refuseConflicts(options: DriftOptions): void {
-  checkOptions(options, { timeoutMs: "limit", project: "string", exclude: "function", baseline: "string" });
+  checkOptions(options, DRIFT_OPTIONS, "checkDrift");
   const { updateBaseline, baseline } = options;
   if (typeof updateBaseline === "string") requireLevel(updateBaseline);
   if (updateBaseline && baseline === undefined)

@@ -134,13 +134,10 @@ describe("a question", () => {
     expect((await outcome).text).toContain("Blue");
   });
 
-  test("that a misspelt host function would have shown is warned of", async () => {
-    const log = logger();
-    await realBridge([], { host: { asks() {}, aprove() {}, formatReply() {}, approved: [] }, logger: log });
-    expect(log.lines.filter((line) => line.includes("host has no"))).toEqual([
-      expect.stringContaining("Did you mean ask?"),
-      expect.stringContaining("Did you mean approve?"),
-    ]);
+  test("that a misspelt host function would have shown is refused", async () => {
+    await expect(realBridge([], { host: { asks() {} } })).rejects.toThrow("Did you mean ask?");
+    await expect(realBridge([], { host: { aprove() {} } })).rejects.toThrow("Did you mean approve?");
+    await realBridge([], { host: { task() {}, formatReply() {}, approved: [] } });
   });
 
   test("with several prompts has no buttons, and takes a line for each", async () => {

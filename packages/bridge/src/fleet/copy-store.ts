@@ -31,7 +31,7 @@ export async function copyStore(
   target: Store,
   options: { codexHome?: string } = {},
 ): Promise<{ copied: number; skipped: number; threadsNotFound?: number }> {
-  checkOptions(options, { codexHome: "string" }, { closed: true });
+  checkOptions(options, { codexHome: "string" });
   if (isShared(source) || !isShared(target)) {
     throw new CodexError("invalid_option", "copyStore copies the store of one process into a postgresStore.");
   }

@@ -1,4 +1,4 @@
-import { checkOptions, inOrder } from "@codex-harness/internal";
+import { checkKinds, inOrder } from "@codex-harness/internal";
 import type { Entry, TranscriptPage, TranscriptQuery } from "../api/transcript.js";
 import type { NewEntry } from "../state/events.js";
 import type { Records, Versioned } from "./store/records.js";
@@ -62,7 +62,7 @@ export class Transcript {
   }
 
   async page(query: TranscriptQuery = {}): Promise<TranscriptPage> {
-    checkOptions(query, { limit: "limit", search: "string" });
+    checkKinds(query, { limit: "limit", search: "string" });
     const { limit = 50 } = query;
     const search = query.search?.toLowerCase();
     const found: Entry[] = [];

@@ -1,4 +1,4 @@
-import { checkOptions, existingFolder, type Log, messageOf, pickOptions, warnOfUnknown } from "@codex-harness/internal";
+import { checkKinds, checkOptions, existingFolder, type Log, messageOf, pickOptions } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { ConnectOptions, Tool } from "@codex-harness/runtime";
 import type { ConfigOverrides } from "@codex-harness/transport";
@@ -88,9 +88,8 @@ export class Profiles {
         });
       }
     });
-    checkOptions({ profile }, { profile: "object" });
-    checkOptions(profile, PROFILE);
-    warnOfUnknown("A profile", profile, PROFILE, calls.log);
+    checkKinds({ profile }, { profile: "object" });
+    checkOptions(profile, PROFILE, "A profile");
     await checkSettings(pickOptions<Settings>(profile, SETTINGS));
     if (profile.codex?.apiKey) this.#log.hide(profile.codex.apiKey);
     return profile;

@@ -1,4 +1,4 @@
-import { checkOptions } from "@codex-harness/internal";
+import { checkKinds } from "@codex-harness/internal";
 import { CodexError, loadValidator } from "@codex-harness/protocol";
 import { checkSandboxOption, detailOf } from "@codex-harness/runtime/internal";
 import { SETTINGS } from "../api/options.js";
@@ -31,7 +31,7 @@ export async function checkSettings(given: Settings): Promise<void> {
   );
   const stray = Object.keys(settings).find((name) => !Object.hasOwn(SETTINGS, name));
   if (stray) throw new CodexError("invalid_option", `${stray} is not a setting. Use one of ${NAMES.join(", ")}.`);
-  checkOptions(settings, SETTINGS);
+  checkKinds(settings, SETTINGS);
   for (const [name, choices] of Object.entries(CHOICES)) {
     const value = settings[name as keyof typeof CHOICES];
     if (value !== undefined && !choices.includes(value)) {

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { checkOptions, pickOptions, type Shape } from "@codex-harness/internal";
+import { checkKinds, pickOptions, type Shape } from "@codex-harness/internal";
 import { CodexError, loadValidator } from "@codex-harness/protocol";
 import type { Input, Sender } from "@codex-harness/runtime";
 import { toUserInput } from "@codex-harness/runtime/internal";
@@ -56,7 +56,7 @@ function toSender({ id, name }: Sender): Sender {
   if (typeof id !== "string" || id === "" || id.length > MAX_ID_CHARACTERS) {
     throw new CodexError("invalid_option", `sender.id must be a string of 1 to ${MAX_ID_CHARACTERS} characters.`);
   }
-  checkOptions({ "sender.name": name ?? undefined }, { "sender.name": "string" });
+  checkKinds({ "sender.name": name ?? undefined }, { "sender.name": "string" });
   return name ? { id, name: name.slice(0, MAX_NAME_CHARACTERS) } : { id };
 }
 

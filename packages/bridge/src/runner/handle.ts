@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
-import { checkOptions, type Log, onAbort, warnOfUnknown } from "@codex-harness/internal";
+import { checkKinds, checkOptions, type Log, onAbort } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Input } from "@codex-harness/runtime";
 import type { Conversation, SendOptions, Undone } from "../api/conversation.js";
@@ -47,8 +47,7 @@ export function handleOf(
   }
 
   async function postMessage(input: Input, options: SendOptions, durable: boolean): Promise<Accepted & { id: string }> {
-    checkOptions(options, SEND_OPTIONS);
-    warnOfUnknown("A message", options, SEND_OPTIONS, log);
+    checkOptions(options, SEND_OPTIONS, "A message");
     const { id: messageId = randomUUID(), signal } = options;
     const make = async (): Promise<Job> => {
       const message = await toMessage(input, { ...options, id: messageId }, { durable, local });
@@ -59,7 +58,7 @@ export function handleOf(
   }
 
   async function runTask(body: TaskBody, signal?: AbortSignal): Promise<ChatOutcome> {
-    checkOptions({ signal }, { signal: "signal" });
+    checkKinds({ signal }, { signal: "signal" });
     if (signal?.aborted) return undelivered();
     const task = { ...body, id: randomUUID(), durable: false } as Task;
     return (await postJob(task.id, () => task, signal)).result();
@@ -84,7 +83,7 @@ export function handleOf(
       return { id: messageId, duplicate };
     },
     async outcome(messageId) {
-      checkOptions({ id: messageId ?? null }, { id: "string" });
+      checkKinds({ id: messageId ?? null }, { id: "string" });
       const found = await conversations.find(id, messageId);
       if (found) return found.result;
       throw new CodexError(

@@ -73,13 +73,13 @@ test.each([
 });
 
 test.each([
-  [{ hooks: { beforeToolcall() {} } }, "beforeToolcall is not an option. Use beforeToolCall."],
+  [{ hooks: { beforeToolcall() {} } }, "beforeToolcall is not an option. Did you mean beforeToolCall?"],
   [{ hooks: { beforeTool() {} } }, "beforeTool is not an option"],
   [{ hooks: { toolResultMiddleware() {} } }, "Give a list"],
-  [{ tool: [] }, "Use tools."],
-  [{ codex: { codexHome: "/", codexpath: "x" } }, "Use codexPath."],
+  [{ tool: [] }, "Did you mean tools?"],
+  [{ codex: { codexHome: "/", codexpath: "x" } }, "Did you mean codexPath?"],
   [{ store: "folder" }, "store is a string. Give an object."],
-  [{ turnTimeout: 5 }, "Use turnTimeoutMs."],
+  [{ turnTimeout: 5 }, "Did you mean turnTimeoutMs?"],
   [{ workspace: "/no/such" }, "not a folder"],
 ])("the slip %j is refused at once", async (options, message) => {
   await expect(createBridge(options)).rejects.toThrow(message);

@@ -1,4 +1,4 @@
-import { checkOptions, Log, type Shape, warnOfUnknown } from "@codex-harness/internal";
+import { checkOptions, pickOptions, type Shape } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Server, ServerOptions, SocketOptions } from "@codex-harness/transport";
 import { attachServer, SERVER_OPTIONS, SOCKET_OPTIONS, startServer } from "@codex-harness/transport/internal";
@@ -29,8 +29,7 @@ const OF_A_PROCESS = ["codexPath", "codexHome", "config", "env"] as const;
 
 /** Starts `codex app-server`, or attaches to the one at `url`. Close the result when you are done. */
 export async function connect(options: ConnectOptions = {}): Promise<Codex> {
-  checkOptions(options, CONNECT_OPTIONS);
-  warnOfUnknown("connect", options, CONNECT_OPTIONS, new Log(options.logger, String));
+  checkOptions(options, CONNECT_OPTIONS, "connect");
   const watchesDrift = options.onDrift !== undefined;
   // Threads and validators load while the server starts, which is time that we would only wait.
   setImmediate(() => {
@@ -62,13 +61,15 @@ function attach(options: ConnectOptions & { url: string }): Promise<Server> {
   const stray = OF_A_PROCESS.find((name) => Object.keys(options[name] ?? {}).length > 0);
   if (stray)
     throw new CodexError("invalid_option", `${stray} is for a server that we start, so it cannot go with url.`);
-  return attachServer(options);
+  return attachServer(pickOptions<ServerOptions & SocketOptions>(options, { ...SERVER_OPTIONS, ...SOCKET_OPTIONS }));
 }
 
 async function startLoggedIn(options: ConnectOptions): Promise<Server> {
   const { signal } = options;
   const apiKey = options.apiKey?.trim();
-  const server = await startServer(apiKey ? keepingKey(options, apiKey) : options);
+  const server = await startServer(
+    pickOptions<ServerOptions>(apiKey ? keepingKey(options, apiKey) : options, SERVER_OPTIONS),
+  );
   const { connection } = server;
   const fromEnvironment = { ...process.env, ...options.env }.CODEX_API_KEY?.trim();
   try {

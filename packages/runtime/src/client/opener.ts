@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { abortError, checkOptions, existingFolder, unlessAborted, warnOfUnknown } from "@codex-harness/internal";
+import { abortError, checkOptions, existingFolder, unlessAborted } from "@codex-harness/internal";
 import {
   CodexError,
   type Sandbox,
@@ -154,9 +154,8 @@ export class Opener {
   async #prepare(where: string, options: Options, shape: typeof THREAD_OPTIONS): Promise<Prepared> {
     const { connection, local } = this.#link;
     const { signal, tools = [] } = options;
-    checkOptions(options, shape);
-    warnOfUnknown(where, options, shape, connection.log);
-    checkSandboxOption(options.sandbox, connection.log);
+    checkOptions(options, shape, where);
+    checkSandboxOption(options.sandbox);
     const cwd = options.cwd !== undefined && local ? existingFolder("cwd", options.cwd) : options.cwd;
     // Without a folder, a resume learns the thread's own from the reply, and its first turn makes up for it.
     const sandbox = resolveSandbox({ thread: options.sandbox }, { cwd: cwd ?? "/", local });

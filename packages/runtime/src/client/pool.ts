@@ -51,7 +51,11 @@ export class Pool implements AsyncDisposable {
 
   /** @internal */
   constructor(options: PoolOptions) {
-    checkOptions(options, { connect: "function", prestart: "boolean", idleMs: "limit", maxThreads: "limit" });
+    checkOptions(
+      options,
+      { connect: "function", prestart: "boolean", idleMs: "limit", maxThreads: "limit" },
+      "createPool",
+    );
     const { connect, prestart = false, idleMs = 600_000, maxThreads = 200 } = options;
     this.#options = { connect, prestart, idleMs, maxThreads };
   }
@@ -70,7 +74,9 @@ export class Pool implements AsyncDisposable {
    * A thread that is used under one key is therefore never loaded in two processes. Without a key, a
    * lease waits for no other.
    */
-  async lease(key?: string, { signal }: { signal?: AbortSignal } = {}): Promise<Lease> {
+  async lease(key?: string, options: { signal?: AbortSignal } = {}): Promise<Lease> {
+    checkOptions(options, { signal: "signal" }, "lease");
+    const { signal } = options;
     const line = key ?? Symbol();
     const released = deferred();
     const earlier = this.#lines.get(line);

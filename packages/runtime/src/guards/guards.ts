@@ -41,7 +41,7 @@ export class Guards {
   #duties: Duties | undefined;
 
   constructor(link: Link, options: Options, approvalPolicy: AskForApproval) {
-    checkOptions(options.hooks ?? {}, THREAD_HOOKS);
+    checkOptions(options.hooks ?? {}, THREAD_HOOKS, "hooks");
     // On a plain thread, "never" means that nobody is asked.
     const approve = ACTOR in options || options.relayEvents ? options.approve : undefined;
     this.events = relayedEvents({ ...options, approve }, approvalPolicy);

@@ -1,3 +1,4 @@
+import { checkOptions } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Reviewer } from "../reviewer/reviewer.js";
 import { startReviewer } from "../reviewer/start.js";
@@ -15,6 +16,7 @@ export interface Launcher extends TransportDecision {
 
 /** Decides the transport once. What the launcher advertises and what it does both come from that decision. */
 export async function createLauncher(options: LauncherOptions = {}): Promise<Launcher> {
+  checkOptions(options, { transport: "string", codexPath: "string", env: "object", pty: "function" }, "createLauncher");
   const decision = await decideTransport(options);
   const withBinary = (request: LaunchRequest): LaunchRequest => ({
     ...request,

@@ -221,8 +221,3 @@ test.each([
   const { output } = await setUp(prepare, { config: { shell_environment_policy } });
   expect(await output('echo "[$FROM_PROFILE]"')).toContain("[]");
 });
-
-test("an unknown option gets a warning that names the likely one", async () => {
-  const { warnings } = await setUp(() => ({ sandboxMode: "workspace-write" }));
-  expect(warnings()).toEqual([expect.stringMatching(/no option sandboxMode.*Did you mean sandbox\?/)]);
-});

@@ -1,13 +1,4 @@
-import {
-  abortError,
-  checkOptions,
-  deferred,
-  Log,
-  onAbort,
-  pickOptions,
-  redactor,
-  warnOfUnknown,
-} from "@codex-harness/internal";
+import { abortError, checkOptions, deferred, Log, onAbort, pickOptions, redactor } from "@codex-harness/internal";
 import { CodexError, methodNames, type NotificationMethod } from "@codex-harness/protocol";
 import type { ConfigOverrides, ServerOptions } from "@codex-harness/transport";
 import { SERVER_OPTIONS } from "@codex-harness/transport/internal";
@@ -33,9 +24,13 @@ import { Reviewer, type ReviewerThread } from "./reviewer.js";
 import { readSettings, requireContained, settingAt } from "./settings.js";
 
 export async function launchReviewer(options: ReviewerOptions): Promise<Reviewer> {
-  checkOptions(options, REVIEWER_OPTIONS);
+  checkOptions(options, REVIEWER_OPTIONS, "startReviewer");
   if (options.hooks)
-    checkOptions({ required: null, owns: null, ...(options.hooks as object) }, { required: "array", owns: "function" });
+    checkOptions(
+      { required: null, owns: null, ...(options.hooks as object) },
+      { required: "array", owns: "function" },
+      "hooks",
+    );
   const launch = new Launch(options);
   const stopListening = onAbort(options.signal, () => void launch.close(abortError("The launch", options.signal)));
   const stopWatching = options.reaper?.watch(launch);
@@ -65,8 +60,7 @@ class Launch {
     this.#options = options;
     this.#cwd = realFolder(options.cwd);
     this.#log = new Log(options.logger, redactor(process.env, options.env));
-    warnOfUnknown("startReviewer", options, REVIEWER_OPTIONS, this.#log);
-    checkSandboxOption(options.sandbox, this.#log);
+    checkSandboxOption(options.sandbox);
     this.#config = mergeConfig(CAUTIOUS, options.config, CONTAINED, distrust(this.#cwd));
   }
 

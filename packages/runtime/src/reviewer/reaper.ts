@@ -22,7 +22,7 @@ export interface Reaper {
 
 export function createReaper(options: ReaperOptions): Reaper {
   const { idleMs = 0, stallMs = 0 } = options;
-  checkOptions({ idleMs, stallMs }, { idleMs: "limit", stallMs: "limit" });
+  checkOptions({ ...options, idleMs, stallMs }, { idleMs: "limit", stallMs: "limit" }, "createReaper");
   return {
     watch(session) {
       const check = (): void => {

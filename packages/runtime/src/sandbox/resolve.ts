@@ -1,7 +1,7 @@
 import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve, sep } from "node:path";
-import { checkOptions, holds, type Log, warnOfUnknown } from "@codex-harness/internal";
+import { checkOptions, holds } from "@codex-harness/internal";
 import { CodexError, type ReadLimits, type Sandbox, sandboxMode } from "@codex-harness/protocol";
 
 export type SandboxDetail = Omit<Extract<Sandbox, { mode: "workspace-write" }>, "mode"> & {
@@ -24,10 +24,9 @@ export function detailOf(sandbox: Sandbox = "read-only"): SandboxDetail {
 export const limitsReads = ({ denyRead = [], readableRoots }: ReadLimits): boolean =>
   denyRead.length > 0 || readableRoots !== undefined;
 
-export function checkSandboxOption(sandbox: Sandbox | undefined, log?: Log): void {
+export function checkSandboxOption(sandbox: Sandbox | undefined): void {
   const detail = detailOf(sandbox);
-  checkOptions(detail, SHAPE);
-  if (log) warnOfUnknown("sandbox", detail, SHAPE, log);
+  checkOptions(detail, SHAPE, "sandbox");
   for (const name of ["writableRoots", "denyRead", "readableRoots"] as const) {
     if (detail[name]?.some((path) => typeof path !== "string" || path === "")) {
       throw new CodexError("invalid_option", `sandbox.${name} must be a list of paths.`);

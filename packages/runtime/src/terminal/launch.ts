@@ -1,10 +1,11 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { abortError, Log, onAbort, redactor } from "@codex-harness/internal";
+import { abortError, checkOptions, Log, onAbort, redactor } from "@codex-harness/internal";
 import { CodexError, sandboxMode, sandboxPolicy } from "@codex-harness/protocol";
 import { type ConfigOverrides, resolveCodex } from "@codex-harness/transport";
 import { Descendants, overrideArguments, serverEnvironment } from "@codex-harness/transport/internal";
 import { distrust, realFolder } from "../reviewer/containment.js";
+import { REVIEWER_OPTIONS } from "../reviewer/options.js";
 import { checkSandboxOption, detailOf, limitsReads } from "../sandbox/resolve.js";
 import type { LaunchRequest, Session } from "../session.js";
 import { mergeConfig } from "../thread/config.js";
@@ -15,6 +16,7 @@ import { TerminalSession } from "./session.js";
 
 /** Runs Codex's terminal UI, and resolves once it takes prompts. docs/launcher.md says what it cannot promise. */
 export async function launchPty(request: LaunchRequest): Promise<Session> {
+  checkOptions(request, { ...REVIEWER_OPTIONS, kind: "string", approvalPolicy: "string" }, "a launch");
   const { signal, prompt, closeGraceMs = 3000, requestTimeoutMs = 60_000 } = request;
   const cwd = realFolder(request.cwd);
   const env = serverEnvironment(request);
@@ -60,7 +62,7 @@ const NEEDS_APP_SERVER = [
 
 function checkRequest(request: LaunchRequest, log: Log): void {
   const advice = "Only a review on app-server can.";
-  checkSandboxOption(request.sandbox, log);
+  checkSandboxOption(request.sandbox);
   if (limitsReads(detailOf(request.sandbox))) {
     throw new CodexError("containment_failed", `The PTY launcher cannot honour denyRead or readableRoots. ${advice}`);
   }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { connect, run } from "@codex-harness/runtime";
 import { shell } from "@codex-harness/testing";
 import { describe, expect, test } from "vitest";
-import { closing, folder, home, logger, MODELS, node, realThread, writeFiles } from "../../../../test/support.js";
+import { closing, fake, fakeThread, folder, MODELS, realThread, writeFiles } from "../../../../test/support.js";
 
 const PLAN = "Here it is.\n<proposed_plan>\n1. Look\n</proposed_plan>";
 const modeOf = ({ messages }) =>
@@ -31,38 +31,28 @@ describe.each(MODELS)("plan mode, on %s", (_, kind) => {
   });
 });
 
-test("an unknown option is warned of once, with the likely one", async () => {
-  const [log, { codexHome, cwd }] = [logger(), await home(() => "OK")];
-  const options = {
-    codexHome,
-    cwd,
-    logger: log,
-    sandboxMode: "workspace-write",
-    workingDirectory: "/",
-    modelReasoningEffort: "low",
-    colour: 1,
-  };
-  await run("Go", options);
-  await run("Go", options);
-  expect(log.lines.filter((line) => line.includes("no option"))).toEqual([
-    "warn: run has no option sandboxMode, and ignores it. Did you mean sandbox?",
-    "warn: run has no option workingDirectory, and ignores it. Did you mean cwd?",
-    "warn: run has no option modelReasoningEffort, and ignores it. Did you mean effort?",
-    "warn: run has no option colour, and ignores it.",
-  ]);
+test.each([
+  [{ sandboxMode: "workspace-write" }, "sandboxMode is not an option of run. Did you mean sandbox?"],
+  [{ workingDirectory: "/" }, "Did you mean cwd?"],
+  [{ timeout: 5 }, "Did you mean timeoutMs?"],
+  [{ writableRoots: [] }, "Did you mean sandbox.writableRoots?"],
+  [{ colour: 1 }, "colour is not an option of run. The options are "],
+  [{ sandbox: { mode: "read-only", denyPaths: [] } }, "denyPaths is not an option of sandbox. Did you mean denyRead?"],
+  [{ clientInfo: { name: "a", version: "1", titel: "A" } }, "Did you mean title?"],
+  [{ tools: [{ name: "pay", description: "Pays", input: {}, run() {}, needsApproval: true }] }, "has needsApproval"],
+  [{ tools: [{ name: "pay", description: "Pays", inputSchema: {}, run() {} }] }, "Did you mean input?"],
+])("%j is refused", async (options, message) => {
+  const { codexPath } = await fake();
+  await expect(run("Go", { codexPath, codexHome: folder(), ...options })).rejects.toMatchObject({
+    code: "invalid_option",
+    message: expect.stringContaining(message),
+  });
 });
 
-test("without a logger, it is a process warning", async () => {
-  const { codexHome, cwd } = await home(() => "OK");
-  const source = `import { connect } from "@codex-harness/runtime";
-    const codex = await connect();
-    const thread = await codex.startThread({ cwd: ${JSON.stringify(cwd)} });
-    for (const _ of "ab") await thread.send("Go", { abortSignal: 1 }).outcome;
-    await codex.close();`;
-  const { stderr } = await node(source, { env: { CODEX_HOME: codexHome } }).done;
-  expect(stderr.match(/Warning: .*/g)).toEqual([
-    "Warning: send has no option abortSignal, and ignores it. Did you mean signal?",
-  ]);
+test("a turn with an unknown option fails", async () => {
+  const { thread } = await fakeThread();
+  const { error } = await thread.send("Go", { abortSignal: 1 }).outcome;
+  expect(error.message).toBe("abortSignal is not an option of send. Did you mean signal?");
 });
 
 test("a relative root starts from cwd", async () => {

@@ -1,4 +1,4 @@
-import { checkOptions, type Shape } from "@codex-harness/internal";
+import type { Shape } from "@codex-harness/internal";
 import {
   type ApprovalsReviewer,
   type AskForApproval,
@@ -137,7 +137,6 @@ const ASKS = { "features.default_mode_request_user_input": true, suppress_unstab
 
 /** The fields that `thread/start`, `thread/resume` and `thread/fork` have in common. */
 export function openingParams(options: ThreadOptions) {
-  checkOptions(options, THREAD_OPTIONS);
   const { approvalPolicy = options.approve ? "on-request" : "never", approvalsReviewer = "user" } = options;
   return {
     model: options.model,

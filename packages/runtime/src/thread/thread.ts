@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { checkOptions, existingFolder, warnOfUnknown } from "@codex-harness/internal";
+import { checkOptions, existingFolder } from "@codex-harness/internal";
 import {
   type AskForApproval,
   CodexError,
@@ -295,9 +295,8 @@ export class Thread implements AsyncDisposable {
   ): Promise<TurnPlan<Output>> {
     const { connection, local } = this.#lane.link;
     this.#requireOpen();
-    checkOptions(options, TURN_OPTIONS);
-    warnOfUnknown("send", options, TURN_OPTIONS, connection.log);
-    checkSandboxOption(options.sandbox, connection.log);
+    checkOptions(options, TURN_OPTIONS, "send");
+    checkSandboxOption(options.sandbox);
     const input = message ? toUserInput(message.input, local) : [];
     const sandbox = this.#sandboxFor(options.sandbox);
     // Loaded on demand, since most turns have no schema.

@@ -1,4 +1,4 @@
-import { checkOptions, Log } from "@codex-harness/internal";
+import { checkOptions, type Shape } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Schema } from "../schema/check.js";
 
@@ -44,24 +44,29 @@ export interface Tool<Input = unknown> {
   timeoutMs?: number;
 }
 
+const TOOL: Shape<Tool> = {
+  name: "other",
+  description: "other",
+  input: "other",
+  run: "other",
+  direct: "boolean",
+  timeoutMs: "limit",
+};
+
 /** Defines a host tool. A Standard Schema, such as Zod's, gives `run` its types. */
 export function tool<Input = Record<string, unknown>>(definition: Tool<Input>): Tool<Input> {
   const { name, description, run } = definition;
   const refuse = (why: string): never => {
     throw new CodexError("invalid_option", `The tool ${JSON.stringify(name)} ${why}.`);
   };
+  // Other libraries have such a field, and whoever sets it counts on being asked.
+  const gate = Object.keys(definition).find((key) => /^(needs|requires?)Approval$/.test(key));
+  if (gate) refuse(`has ${gate}, which is not an option. Ask in its run function, or through beforeToolCall`);
+  checkOptions(definition, TOOL, `the tool ${JSON.stringify(name)}`);
   if (typeof name !== "string" || !/^[\w-]{1,128}$/.test(name))
     refuse("needs a name of 1 to 128 letters, digits, _ and -");
   if (/^mcp(__|$)/.test(name)) refuse("has a name that Codex keeps for MCP tools");
   if (typeof description !== "string" || !description.trim()) refuse("needs a description");
   if (typeof run !== "function") refuse("needs a run function");
-  checkOptions(definition, { timeoutMs: "limit", direct: "boolean" });
-  // Other libraries have such a field, and whoever sets it counts on being asked.
-  const [gate] =
-    Object.entries(definition).find(([key, value]) => /^(needs|requires?)Approval$/.test(key) && value) ?? [];
-  if (gate) {
-    const advice = "It runs unasked. Ask in its run function or, in a bridge, through hooks.beforeToolCall.";
-    new Log(undefined, String).warnOnce(`The tool ${JSON.stringify(name)} has ${gate}, which is ignored. ${advice}`);
-  }
   return definition;
 }

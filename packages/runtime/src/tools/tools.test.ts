@@ -1,6 +1,6 @@
 import { run, tool } from "@codex-harness/runtime";
 import { callTool } from "@codex-harness/testing";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { gate, home, MODELS, realThread } from "../../../../test/support.js";
 
@@ -51,13 +51,4 @@ describe.each(MODELS)("tools on a plain thread, on %s", (_, kind) => {
     await turn.interrupt();
     expect({ aborted: signal.aborted, conversationId }).toEqual({ aborted: true, conversationId: thread.id });
   });
-});
-
-test("a tool that seems to ask for approval is told that it does not", () => {
-  const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
-  onTestFinished(() => warn.mockRestore());
-  weather({ needsApproval: false });
-  expect(warn).not.toHaveBeenCalled();
-  weather({ needsApproval: true });
-  expect(warn.mock.calls).toEqual([[expect.stringMatching(/"weather".*needsApproval/), "CodexHarnessWarning"]]);
 });

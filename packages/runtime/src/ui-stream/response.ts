@@ -1,11 +1,19 @@
+import { checkOptions, type Shape } from "@codex-harness/internal";
 import type { CodexError } from "@codex-harness/protocol";
 import type { Turn } from "../turn/turn.js";
 import { type Chunk, Chunks } from "./chunks.js";
 
 export interface UIMessageStreamOptions extends ResponseInit {
-  /** What the page is told of a failure. Default: the error's message. */
+  /** What the page is told of a failure. Default: a plain sentence and the code, since the message may name the host's paths. */
   onError?: (error: CodexError) => string;
 }
+
+const OPTIONS: Shape<UIMessageStreamOptions> = {
+  onError: "function",
+  headers: "other",
+  status: "count",
+  statusText: "string",
+};
 
 const HEADERS = {
   "content-type": "text/event-stream",
@@ -17,7 +25,8 @@ const HEADERS = {
 
 /** The turn as the response that the AI SDK's `useChat` reads. A reader that goes away stops the turn. */
 export function toUIMessageStreamResponse(turn: Turn, options: UIMessageStreamOptions = {}): Response {
-  const { onError = ({ message }) => message, ...init } = options;
+  checkOptions(options, OPTIONS, "toUIMessageStreamResponse");
+  const { onError = ({ code }) => `The answer could not be completed (${code}).`, ...init } = options;
   const headers = new Headers(init.headers);
   for (const [name, value] of Object.entries(HEADERS)) if (!headers.has(name)) headers.set(name, value);
   const [events, encoder] = [serverSentEvents(turn, onError), new TextEncoder()];

@@ -1,4 +1,4 @@
-import { checkOptions, type Shape } from "@codex-harness/internal";
+import { checkKinds, type Shape } from "@codex-harness/internal";
 import type { ConnectOptions } from "@codex-harness/runtime";
 import type { CodexOptions } from "../api/options.js";
 import { serverConfig } from "./config.js";
@@ -15,7 +15,7 @@ const CODEX_OPTIONS: Shape<CodexOptions> = {
 
 /** How to start the server for these options, in the host's environment as it is now. */
 export async function serverOptions(options: CodexOptions): Promise<ConnectOptions> {
-  checkOptions(withoutNulls(options), CODEX_OPTIONS);
+  checkKinds(withoutNulls(options), CODEX_OPTIONS);
   const env = { ...(options.env ?? process.env) };
   // The API and its usage reports know a program by this name, which a change of import must not alter.
   env.CODEX_INTERNAL_ORIGINATOR_OVERRIDE ||= "codex_sdk_ts";

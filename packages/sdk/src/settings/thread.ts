@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { checkOptions, existingFolder, type Shape } from "@codex-harness/internal";
+import { checkKinds, existingFolder, type Shape } from "@codex-harness/internal";
 import { CodexError, type Config, type Sandbox, type ThreadStartParams } from "@codex-harness/protocol";
 import type { Codex, ThreadOptions as RuntimeOptions, TurnSettings } from "@codex-harness/runtime";
 import type { ThreadOptions } from "../api/options.js";
@@ -27,7 +27,7 @@ const THREAD_OPTIONS: Shape<ThreadOptions> = {
 /** A copy of the options as they are now, with an absolute working folder. */
 export function checkThreadOptions(given: ThreadOptions): CheckedThreadOptions {
   const options = withoutNulls(given);
-  checkOptions(options, THREAD_OPTIONS);
+  checkKinds(options, THREAD_OPTIONS);
   const workingDirectory = existingFolder("workingDirectory", options.workingDirectory || ".");
   if (!options.skipGitRepoCheck && !repositoryOf(workingDirectory)) {
     const message = `${workingDirectory} is in no git repository, so a change could not be undone. Set skipGitRepoCheck to work there.`;

@@ -1,4 +1,4 @@
-import { checkOptions, type Shape } from "@codex-harness/internal";
+import { checkKinds, type Shape } from "@codex-harness/internal";
 import { CodexError, type UserInput } from "@codex-harness/protocol";
 import type { TurnOptions as RuntimeOptions } from "@codex-harness/runtime";
 import type { CyberAccessProgram, Input, TurnOptions } from "../api/options.js";
@@ -21,7 +21,7 @@ export function toMessage(input: Input): UserInput[] {
 }
 
 export function sendingOptions(options: TurnOptions, codexVersion: string | undefined): RuntimeOptions {
-  checkOptions(options, TURN_OPTIONS);
+  checkKinds(options, TURN_OPTIONS);
   const { outputSchema, cyberAccessProgram } = options;
   // As a raw field the schema is neither rewritten nor enforced.
   const params = { outputSchema };

@@ -4,6 +4,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { checkOptions } from "@codex-harness/internal";
 import { CodexError, PINNED_VERSION } from "@codex-harness/protocol";
 import { join as shellCommand } from "shlex";
 import { Recording } from "../recording.js";
@@ -31,7 +32,9 @@ export interface FakeServer extends AsyncDisposable {
 }
 
 /** A scripted app-server, for faults that the real one will not produce on demand. */
-export async function fakeServer({ fault, ...own }: FakeOptions = {}): Promise<FakeServer> {
+export async function fakeServer(options: FakeOptions = {}): Promise<FakeServer> {
+  checkOptions(options, { fault: "string", version: "string", turn: "function", handlers: "object" }, "fakeServer");
+  const { fault, ...own } = options;
   const preset: Behaviour | undefined = fault ? FAULTS[fault] : {};
   if (!preset) throw new CodexError("invalid_option", `No fault is named ${fault}. Use one of ${Object.keys(FAULTS)}.`);
   const handlers = handlersFor({ ...preset, ...own, handlers: { ...preset.handlers, ...own.handlers } });

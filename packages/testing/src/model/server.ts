@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
+import { checkOptions, type Shape } from "@codex-harness/internal";
 import { Recording } from "../recording.js";
 import { inCodeMode, withOfferedShell } from "./code-mode.js";
 import { describeRequest, type ModelRequest } from "./request.js";
@@ -25,6 +26,8 @@ export interface ScriptedModel extends AsyncDisposable {
   close(): Promise<void>;
 }
 
+export const MODEL_OPTIONS: Shape<ModelOptions> = { record: "boolean", codeMode: "boolean" };
+
 export interface ModelOptions {
   /** Whether to keep requests. Turn it off for long runs, since each holds the whole history. Default: true. */
   record?: boolean;
@@ -45,6 +48,7 @@ const IMAGE = {
 
 /** Serves the Responses API on loopback. A request past the end of the script fails its turn. */
 export async function startModel(script: Script = [], options: ModelOptions = {}): Promise<ScriptedModel> {
+  checkOptions(options, MODEL_OPTIONS, "startModel");
   const { record = true, codeMode = false } = options;
   const queue = Array.isArray(script) ? [...script] : [];
   const fallback = Array.isArray(script) ? failure("The script has no response left.") : script;

@@ -1,4 +1,13 @@
-import { abortError, after, backoffMs, checkOptions, type Log, messageOf, onAbort } from "@codex-harness/internal";
+import {
+  abortError,
+  after,
+  backoffMs,
+  checkOptions,
+  type Log,
+  messageOf,
+  onAbort,
+  type Shape,
+} from "@codex-harness/internal";
 import { CodexError, errorFromReply, methodsListedIn, type RequestId } from "@codex-harness/protocol";
 import { type Checks, invalidParams } from "./checks.js";
 import type { Outbox, Slot } from "./outbox.js";
@@ -25,6 +34,7 @@ interface Call extends Slot {
   settle(outcome: { result: unknown } | CodexError): void;
 }
 
+const REQUEST_OPTIONS: Shape<RequestOptions> = { signal: "other", timeoutMs: "limit", needs: "array", trace: "other" };
 const MAX_RETRIES = 5;
 
 /** The requests that we have made and that have not ended. */
@@ -52,7 +62,7 @@ export class Calls {
   make(method: string, params: unknown, options: RequestOptions, check?: () => Promise<void>): Promise<unknown> {
     return new Promise((resolve, reject) => {
       const { signal, timeoutMs = this.#timeoutMs } = options;
-      checkOptions(options, { timeoutMs: "limit" });
+      checkOptions(options, REQUEST_OPTIONS, "a request");
       if (this.#ended) throw this.#ended;
       if (signal?.aborted) throw abortError(method, signal);
       const id = this.#nextId++;

@@ -1,4 +1,4 @@
-import { checkOptions, deferred, Log, type Logger, redactor, type Shape } from "@codex-harness/internal";
+import { checkKinds, deferred, Log, type Logger, redactor, type Shape } from "@codex-harness/internal";
 import {
   type ClientMethod,
   CodexError,
@@ -78,7 +78,7 @@ export class Connection implements TypedCalls, AsyncDisposable {
   #listeners: ((notification: Notification) => unknown)[] = [];
 
   constructor(channel: Channel, options: ConnectionOptions = {}, log?: Log) {
-    checkOptions(options, CONNECTION_OPTIONS);
+    checkKinds(options, CONNECTION_OPTIONS);
     checkProtocol(options.protocol);
     const { requestTimeoutMs = 60_000, answerTimeoutMs = 300_000, maxInFlight = MAX_IN_FLIGHT } = options;
     this.log = log ?? new Log(options.logger, redactor(process.env));

@@ -1,3 +1,4 @@
+import { checkOptions } from "@codex-harness/internal";
 import { CodexError, MINIMUM_VERSION, type NotificationMethod, PINNED_PROTOCOL } from "@codex-harness/protocol";
 import { type ConfigWarning, collectConfigWarnings } from "./config-warnings.js";
 import type { Connection } from "./connection.js";
@@ -27,6 +28,7 @@ const ESSENTIAL: readonly string[] = ["turn/started", "turn/completed", "item/co
 /** Introduces the client and refuses a Codex that is too old. */
 export async function handshake(connection: Connection, options: HandshakeOptions = {}): Promise<ServerInfo> {
   const { clientInfo = CLIENT, optOut = [], signal } = options;
+  checkOptions(clientInfo, { name: "string", version: "string", title: "other" }, "clientInfo");
   const essential = optOut.find((method) => ESSENTIAL.includes(method));
   if (essential) throw new CodexError("invalid_option", `optOut holds ${essential}, which turns depend on. Remove it.`);
   const configWarnings = collectConfigWarnings(connection);
