@@ -9,7 +9,9 @@ if (!hasPostgres) {
     process.stderr.write(`\nTHE POSTGRES TESTS WERE LEFT OUT: PostgreSQL or PgBouncer is missing. ${advice}\n`),
   );
 }
-const always = [...configDefaults.exclude, ...(hasPostgres ? [] : ["packages/postgres/**"])];
+// This takes too long for `.ci/run`, and has a mode of its own.
+const SDK_MATRIX = "packages/sdk/src/matrix.test.ts";
+const always = [...configDefaults.exclude, SDK_MATRIX, ...(hasPostgres ? [] : ["packages/postgres/**"])];
 
 // Tests wait on events. The time limits only end a hang, so they allow for a busy machine.
 const everyday = {
@@ -26,7 +28,7 @@ const LONG = [
   "packages/runtime/src/reviewer/{confine,managed}.test.ts",
   "packages/runtime/src/sandbox/reads.test.ts",
   "packages/runtime/src/turn/faults.test.ts",
-  "packages/sdk/src/{differential,warm}.test.ts",
+  "packages/sdk/src/{differential,grants,warm}.test.ts",
   "packages/postgres/src/{crossed,faults,shared-server}.test.ts",
   "packages/cli/src/commands/{doctor,drift,review}.test.ts",
   "packages/cli/src/review/{change,formats}.test.ts",
@@ -60,6 +62,7 @@ const codeMode = {
   ],
   env: { TEST_CODE_MODE: "1" },
 };
+const sdkMatrix = { ...everyday, include: [SDK_MATRIX], exclude: configDefaults.exclude };
 const release = { include: ["test/release/*.test.ts"], testTimeout: 600_000, fileParallelism: false };
 
 // Outside any shell, a command's bash reads ~/.bashrc, and what that prints would be in its output.
@@ -67,7 +70,7 @@ process.env.SHLVL = "1";
 
 export default defineConfig(({ mode }) => ({
   test: {
-    ...({ long, all: everyday, release, binary, "code-mode": codeMode }[mode] ?? quick),
+    ...({ long, all: everyday, release, binary, "code-mode": codeMode, "sdk-matrix": sdkMatrix }[mode] ?? quick),
     hookTimeout: 180_000,
     expect: { requireAssertions: true, poll: { timeout: 30_000 } },
     maxWorkers: 3,

@@ -1,5 +1,6 @@
 // Runs one program through the official SDK and through ours, each in a home of its own.
 import { execFileSync, spawnSync } from "node:child_process";
+import { subscribe } from "node:diagnostics_channel";
 import { dirname } from "node:path";
 import * as ours from "@codex-harness/sdk";
 import { resolveCodex } from "@codex-harness/transport";
@@ -8,6 +9,13 @@ import { expect, onTestFinished } from "vitest";
 import { collect, home } from "../../../test/support.js";
 
 const UUID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
+
+// The official SDK does not listen for errors on its child's input. A child that exits before it has read its prompt
+// would raise an uncaught EPIPE, though the SDK reports that exit as well.
+subscribe("child_process", ({ process: child }) => {
+  // The stream exists once `spawn` has returned. This tick is queued ahead of any that reports a failed write.
+  process.nextTick(() => child.stdin?.on("error", () => {}));
+});
 
 /** The app-servers that this process has started. */
 export const serverPids = () =>

@@ -4,6 +4,7 @@ import { callTool, httpError, outputItem, patch, say, shell, stall, think, usage
 import { expect, test } from "vitest";
 import {
   codexVersion,
+  configOf,
   mcpServer,
   PIXEL,
   rolloutsOf,
@@ -173,6 +174,38 @@ test("config and configOverrides, in their order and with awkward text", async (
     start({ modelReasoningEffort: "high" }, { config, configOverrides }).run("Hello"),
   );
   expect(requests[0]).toMatchObject({ model: "gpt-5.4", reasoning: { effort: "high" } });
+});
+
+test("relative files in config start from the working directory", async () => {
+  const config = { model_instructions_file: "own.md", experimental_compact_prompt_file: "./own.md" };
+  const { requests } = await compare(ALWAYS, ({ start, cwd }) => {
+    writeFiles(cwd, { "own.md": "Of this folder" });
+    return start({}, { config }).run("Hello");
+  });
+  expect(JSON.stringify(requests)).toContain("Of this folder");
+});
+
+test("a config that becomes stricter holds from the next turn, unless Codex keeps the thread's permissions", async () => {
+  const program = async ({ start, cwd, codexHome }) => {
+    const thread = start();
+    await thread.run("One");
+    writeFiles(codexHome, { "config.toml": configOf({ codexHome }).replace("danger-full-access", "read-only") });
+    await thread.run("Two");
+    return existsSync(join(cwd, "made"));
+  };
+  const config = { sandbox_mode: "danger-full-access" };
+  expect((await compare(["Done", command("touch made"), "Done"], program, { config })).result).toBe(
+    execHas("storedPermissions", await codexVersion()),
+  );
+});
+
+test("errors have the words that programs match on, also when Codex exits before it has read a long prompt", async () => {
+  await compare(ALWAYS, async ({ start, resume, cwd }) => {
+    const outside = start({ workingDirectory: parse(cwd).root }).run("Hello");
+    await expect(outside).rejects.toThrow("Not inside a trusted directory and --skip-git-repo-check was not specified");
+    await expect(resume("01900000-0000-7000-8000-000000000000").run("Hello")).rejects.toThrow("no rollout found");
+    await expect(start({ sandboxMode: "open" }).run("long ".repeat(200_000))).rejects.toThrow("open");
+  });
 });
 
 test("env replaces the environment", async () => {

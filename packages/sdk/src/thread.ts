@@ -1,5 +1,5 @@
 import { Readable } from "node:stream";
-import { onAbort, unlessAborted } from "@codex-harness/internal";
+import { inOrder, onAbort, unlessAborted } from "@codex-harness/internal";
 import type { ThreadEvent, Usage } from "./api/events.js";
 import type { ThreadItem } from "./api/items.js";
 import type { CodexOptions, Input, ThreadOptions, TurnOptions } from "./api/options.js";
@@ -18,6 +18,7 @@ export type RunStreamedResult = { events: AsyncGenerator<ThreadEvent> };
 /** A conversation, from `Codex.startThread` or `Codex.resumeThread`. */
 export class Thread {
   readonly #options: { codex: CodexOptions; thread: ThreadOptions };
+  readonly #inOrder = inOrder();
   #id: string | null;
 
   /** @internal */
@@ -53,17 +54,19 @@ export class Thread {
     const stop = new AbortController();
     const stopListening = onAbort(signal, () => stop.abort());
     const events = new Readable({ objectMode: true, read() {} });
-    const emit = (event: ThreadEvent): void => void (stop.signal.aborted || events.push(event));
+    const emit = (event: ThreadEvent): void => {
+      if (stop.signal.aborted) return;
+      if (event.type === "thread.started") this.#id = event.thread_id;
+      events.push(event);
+    };
     const options = { ...this.#options, turn };
-    const running = runTurn({ threadId: this.#id, input, options, signal: stop.signal, emit });
+    // A turn that is sent during the first one must wait for the id.
+    const running = this.#inOrder(() => runTurn({ threadId: this.#id, input, options, signal: stop.signal, emit }));
     // An abort throws at once. The thread's next turn still waits until Codex has stopped this one.
     const ended = unlessAborted("The turn", signal, running);
     const settled = ended.catch(() => {}).then(() => events.push(null));
     try {
-      for await (const event of events as AsyncIterable<ThreadEvent>) {
-        if (event.type === "thread.started") this.#id = event.thread_id;
-        yield event;
-      }
+      for await (const event of events as AsyncIterable<ThreadEvent>) yield event;
       await ended;
     } catch (error) {
       throw signal?.aborted ? abortErrorOf(signal) : error;

@@ -1,10 +1,10 @@
-import type { Codex } from "@codex-harness/runtime";
+import type { Codex, ConnectOptions } from "@codex-harness/runtime";
 import type { ThreadEvent } from "./api/events.js";
 import type { CodexOptions, Input, ThreadOptions, TurnOptions } from "./api/options.js";
 import { Translator } from "./events/translator.js";
 import type { Notification } from "./events/warnings.js";
 import { serverOptions } from "./settings/server.js";
-import { checkThreadOptions } from "./settings/thread.js";
+import { checkThreadOptions, openingOptions } from "./settings/thread.js";
 import { sendingOptions, toMessage } from "./settings/turn.js";
 import { withServer } from "./warm/servers.js";
 import { type OpenThread, Session } from "./warm/sessions.js";
@@ -24,11 +24,19 @@ export async function runTurn({ threadId, input, options, signal, emit }: TurnRe
   const threadOptions = checkThreadOptions(options.thread);
   const session = Session.of(threadId);
 
-  async function runOn(codex: Codex): Promise<void> {
+  async function runOn(codex: Codex, { env }: ConnectOptions): Promise<void> {
     const sending = sendingOptions(options.turn, codex.version);
+    // Read for each turn, since the config may have changed.
+    const cwd = threadOptions.workingDirectory;
+    const settings = await codex.request("config/read", { cwd, includeLayers: true }, { needs: ["config"] });
+    const wanted = {
+      basis: JSON.stringify([threadOptions, settings.layers?.map(({ version }) => version)]),
+      opening: () => openingOptions(codex, threadOptions, { settings, threadId, tmpdir: env?.TMPDIR }),
+      threadSource: threadOptions.threadSource,
+    };
     const translator = new Translator(emit, codex.version);
     const { open, stopListening } = await listenFromOpening(codex, translator, () =>
-      session.open(codex, threadOptions, signal),
+      session.open(codex, wanted, signal),
     );
     const [outcome] = await Promise.all([
       open.thread.send(message, { ...sending, signal }).outcome.finally(stopListening),
@@ -41,7 +49,10 @@ export async function runTurn({ threadId, input, options, signal, emit }: TurnRe
     if (outcome.error) throw outcome.error;
   }
 
-  await session.use(async () => withServer(await serverOptions(options.codex), { key: session.key, signal }, runOn));
+  await session.use(async () => {
+    const server = await serverOptions(options.codex, threadOptions.workingDirectory);
+    await withServer(server, { key: session.key, signal }, (codex) => runOn(codex, server));
+  });
 }
 
 /** Warnings can come before the id of their thread is known, so they are held until it is open. */

@@ -3,6 +3,8 @@ export const SINCE = {
   cyberAccessProgram: "0.169.0",
   /** It keeps the approval policy, where it used to put "never" in its place. */
   approvalPolicy: "0.177.3",
+  /** A resumed thread keeps the permissions that it has stored, unless the host names others. */
+  storedPermissions: "0.177.3",
   /** A message has its `phase`, and a search its `call_id`. */
   itemDetails: "0.177.3",
 } as const;

@@ -1,7 +1,20 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { shell, stall } from "@codex-harness/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { configOf, isAlive, mcpServer, node, runningWith, uniqueSleep, writeFiles } from "../../../test/support.js";
+import {
+  cli,
+  codexVersion,
+  configOf,
+  folder,
+  isAlive,
+  mcpServer,
+  node,
+  rolloutsOf,
+  runningWith,
+  uniqueSleep,
+  writeFiles,
+} from "../../../test/support.js";
 import { errorOf, serverPids, setUp } from "./both.fixture.js";
 
 const echo = ({ prompt }) => prompt;
@@ -27,6 +40,40 @@ test("turns, threads and Codex objects share one server", async () => {
   expect(results.map(({ finalResponse }) => finalResponse)).toEqual(["Two", "Three", "Four"]);
   expect(pids).toHaveLength(1);
   expect(serverPids()).toEqual(pids);
+});
+
+test("two first turns at once are one thread", async () => {
+  const { start, model, codexHome } = await setUp(echo);
+  const thread = start();
+  await Promise.all([thread.run("One"), thread.run("Two")]);
+  expect(heardIn(model.requests[1])).toEqual(["One"]);
+  expect(Object.keys(rolloutsOf(codexHome))).toEqual([expect.stringContaining(thread.id)]);
+});
+
+test("a turn that another process adds is in the next one, unless Codex refuses that process", async () => {
+  const { start, model, codexHome, options } = await setUp(echo);
+  const thread = start();
+  await thread.run("One");
+  const other = await cli(["run", "--codex-home", codexHome, "--resume", thread.id, "--json", "Two"], {
+    env: options.env,
+  });
+  await thread.run("Three");
+  expect({ refusal: JSON.parse(other.stdout).error?.code, heard: heardIn(model.requests.at(-1)) }).toEqual(
+    (await codexVersion()) === "0.146.0" ? { heard: ["One", "Two"] } : { refusal: "thread_held", heard: ["One"] },
+  );
+});
+
+test("an MCP server starts once for a thread's turns", async () => {
+  const log = join(folder(), "starts");
+  const { command, args } = mcpServer();
+  const files = {
+    command: "sh",
+    args: ["-c", 'echo started >>"$0"; exec "$@"', log, command, ...args],
+    required: true,
+  };
+  const thread = (await setUp(echo, { config: { mcp_servers: { files } } })).start();
+  for (const prompt of ["One", "Two", "Three"]) await thread.run(prompt);
+  expect(readFileSync(log, "utf8")).toBe("started\n");
 });
 
 test("a script ends by itself, after its server and MCP servers, even with a stream that it never finished", async () => {

@@ -10,6 +10,7 @@ import { scriptSince } from "../turn/history.js";
 import type { InContext, Track, TrackedTurn } from "../turn/track.js";
 import { type Usage, UsageMeter } from "../turn/usage.js";
 import type { Opening } from "./opening.js";
+import { OtherWriters } from "./other-writers.js";
 import { RunningHooks } from "./running-hooks.js";
 import { ThreadSpans } from "./spans.js";
 
@@ -61,6 +62,7 @@ export class Lane implements Track {
   inContext: InContext = AsyncLocalStorage.snapshot();
   /** Absent without a tracer. */
   readonly spans: ThreadSpans | undefined;
+  readonly otherWriters: OtherWriters;
   readonly #surroundings: RouterView;
   readonly #toldWarnings = new Set<string>();
   readonly #hooks = new RunningHooks();
@@ -77,6 +79,7 @@ export class Lane implements Track {
     this.threadId = threadId;
     this.#surroundings = surroundings;
     this.duties = new Duties(threadId);
+    this.otherWriters = new OtherWriters(link);
     this.spans = link.tracing && new ThreadSpans(link.tracing, threadId);
     if (this.spans) this.listeners.add(this.spans.hear);
   }
@@ -184,6 +187,7 @@ export class Lane implements Track {
 
   markBusy(turnId?: string): void {
     this.#hasHadTurn = true;
+    if (turnId) this.otherWriters.noteOwn(turnId);
     this.busy = { ...(this.busy ?? deferred()), turnId };
   }
 

@@ -118,6 +118,7 @@ export class Thread implements AsyncDisposable {
     this.#lane.allGuards.add(guards);
     guards.serve(this.#lane.duties);
     this.#lane.rolloutPath = opened.thread.path ?? undefined;
+    this.#lane.otherWriters.watch(this.#lane.rolloutPath);
     this.#lane.sandbox = options.sandbox;
     if (this.#lane.spans) this.#lane.spans.model = { name: this.model, provider: this.modelProvider };
     if (isNew) this.#lane.planning = false;
@@ -260,6 +261,7 @@ export class Thread implements AsyncDisposable {
     if (lane.link.local) existingFolder("The thread's folder", this.cwd);
     if (lane.lastSandbox && !isDeepStrictEqual(lane.lastSandbox, sandbox)) await lane.endScripts();
     lane.lastSandbox = sandbox;
+    if (await lane.otherWriters.haveWritten()) lane.loadedWith = undefined;
     const opening = withProfile(this.#opening, await profileFor(lane.link, sandbox, this.cwd));
     if (isDeepStrictEqual(lane.loadedWith, opening)) return;
     const changesReads = lane.profile !== opening.permissions;

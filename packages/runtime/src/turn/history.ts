@@ -10,6 +10,7 @@ interface Line {
 
 /** A message that an interrupt caught is among the last things written, but may hold images. */
 const TAIL_BYTES = 32 * 1024 * 1024;
+const TURN_MARK = /"payload":\{"type":"(?:task_started|task_complete|turn_aborted)","turn_id":"([^"]+)"/g;
 
 /**
  * The text parts of each user message that a turn put into the model's history. Codex writes a message there before
@@ -36,6 +37,16 @@ export async function scriptSince(
 ): Promise<{ found: boolean; size: number }> {
   const { text, size } = await tailOf(link, rolloutPath, from);
   return { found: text.includes("Script running with cell ID") || size - from > TAIL_BYTES, size };
+}
+
+/** The turns that began or ended in the rollout past `from`. */
+export async function turnsSince(
+  link: Link,
+  rolloutPath: string,
+  from: number,
+): Promise<{ turnIds: string[]; size: number }> {
+  const { text, size } = await tailOf(link, rolloutPath, from);
+  return { turnIds: [...text.matchAll(TURN_MARK)].flatMap(([, id]) => id ?? []), size };
 }
 
 async function tailOf(link: Link, path: string, from = 0): Promise<{ text: string; size: number }> {

@@ -1,4 +1,4 @@
-import { checkKinds, type Shape } from "@codex-harness/internal";
+import { checkKinds, type Shape, withPathsFrom } from "@codex-harness/internal";
 import type { ConnectOptions } from "@codex-harness/runtime";
 import type { CodexOptions } from "../api/options.js";
 import { serverConfig } from "./config.js";
@@ -13,8 +13,8 @@ const CODEX_OPTIONS: Shape<CodexOptions> = {
   env: "object",
 };
 
-/** How to start the server for these options, in the host's environment as it is now. */
-export async function serverOptions(options: CodexOptions): Promise<ConnectOptions> {
+/** How to start the server for these options, in the host's environment as it is now. Relative settings start from `cwd`. */
+export async function serverOptions(options: CodexOptions, cwd: string): Promise<ConnectOptions> {
   checkKinds(withoutNulls(options), CODEX_OPTIONS);
   const env = { ...(options.env ?? process.env) };
   // The API and its usage reports know a program by this name, which a change of import must not alter.
@@ -25,7 +25,7 @@ export async function serverOptions(options: CodexOptions): Promise<ConnectOptio
     codexPath: options.codexPathOverride || process.env.CODEX_PATH,
     apiKey: env.CODEX_API_KEY,
     env: { ...removed, ...env },
-    config: await serverConfig(withoutNulls(options)),
+    config: withPathsFrom(cwd, await serverConfig(withoutNulls(options))),
     // No event of the SDK's is made from these.
     optOut: [
       "item/agentMessage/delta",

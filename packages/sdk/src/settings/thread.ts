@@ -1,14 +1,17 @@
 import { resolve } from "node:path";
 import { checkKinds, existingFolder, type Shape } from "@codex-harness/internal";
-import { CodexError, type Config, type Sandbox, type ThreadStartParams } from "@codex-harness/protocol";
+import { CodexError, type ConfigReadResponse, type Sandbox, type ThreadStartParams } from "@codex-harness/protocol";
 import type { Codex, ThreadOptions as RuntimeOptions, TurnSettings } from "@codex-harness/runtime";
 import type { ThreadOptions } from "../api/options.js";
 import { execHas } from "../versions.js";
 import { withoutNulls } from "./nulls.js";
+import { type Permissions, permissionsFor } from "./permissions.js";
 import { repositoryOf } from "./repository.js";
 import { sandboxFor } from "./sandbox.js";
 
 export type CheckedThreadOptions = ThreadOptions & { workingDirectory: string };
+
+export type Opening = RuntimeOptions<Pick<ThreadStartParams, "runtimeWorkspaceRoots">>;
 
 const THREAD_OPTIONS: Shape<ThreadOptions> = {
   model: "string",
@@ -30,7 +33,8 @@ export function checkThreadOptions(given: ThreadOptions): CheckedThreadOptions {
   checkKinds(options, THREAD_OPTIONS);
   const workingDirectory = existingFolder("workingDirectory", options.workingDirectory || ".");
   if (!options.skipGitRepoCheck && !repositoryOf(workingDirectory)) {
-    const message = `${workingDirectory} is in no git repository, so a change could not be undone. Set skipGitRepoCheck to work there.`;
+    // Programs match on the first sentence, which is that of `codex exec`.
+    const message = `Not inside a trusted directory and --skip-git-repo-check was not specified. ${workingDirectory} is in no git repository: set skipGitRepoCheck to work there.`;
     throw new CodexError("invalid_option", message);
   }
   return { ...options, workingDirectory, additionalDirectories: options.additionalDirectories?.slice() };
@@ -40,19 +44,20 @@ export function checkThreadOptions(given: ThreadOptions): CheckedThreadOptions {
 export async function openingOptions(
   codex: Codex,
   options: CheckedThreadOptions,
-): Promise<RuntimeOptions<Pick<ThreadStartParams, "runtimeWorkspaceRoots">>> {
+  { settings, threadId, tmpdir }: { settings: ConfigReadResponse; threadId: string | null; tmpdir: string | undefined },
+): Promise<Opening> {
   const { workingDirectory: cwd, webSearchEnabled } = options;
-  const { config } = await codex.request("config/read", { cwd }, { needs: ["config"] });
   requireRules(codex);
-  const sandbox = sandboxFor(options, config, cwd);
+  const permissions = await permissionsFor(codex, options, { cwd, settings, threadId });
+  const sandbox = sandboxFor(permissions, tmpdir);
   const searchSwitch = webSearchEnabled === undefined ? undefined : webSearchEnabled ? "live" : "disabled";
   return {
     cwd,
     // Without one, a resumed thread would keep its last model, where `codex exec` goes back to the config's.
-    model: options.model || config.model || undefined,
+    model: options.model || settings.config.model || undefined,
     sandbox,
     params: { runtimeWorkspaceRoots: [cwd, ...extraRoots(options, sandbox).map((path) => resolve(cwd, path))] },
-    ...approvalsFor(options, config, codex.version),
+    ...approvalsFor(permissions, codex.version),
     config: {
       model_reasoning_effort: options.modelReasoningEffort || undefined,
       web_search: options.webSearchMode || searchSwitch,
@@ -76,9 +81,8 @@ function requireRules({ configWarnings }: Codex): void {
 }
 
 /** Unless a model reviews them, requests for approval are declined. */
-function approvalsFor({ approvalPolicy }: ThreadOptions, config: Config, version: string | undefined): TurnSettings {
-  const approvalsReviewer = config.approvals_reviewer ?? "user";
-  if (approvalsReviewer === "user" && !execHas("approvalPolicy", version)) return {};
-  const policy = approvalPolicy || config.approval_policy || "on-request";
-  return { approvalsReviewer, approvalPolicy: policy === "on-failure" ? "on-request" : policy };
+function approvalsFor({ approvalPolicy, approvalsReviewer }: Permissions, version: string | undefined): TurnSettings {
+  return approvalsReviewer === "user" && !execHas("approvalPolicy", version)
+    ? {}
+    : { approvalsReviewer, approvalPolicy };
 }

@@ -1,15 +1,21 @@
 // Two servers must not hold one thread, so every `Thread` of this process with the same id shares one session.
-import { isDeepStrictEqual } from "node:util";
 import { inOrder } from "@codex-harness/internal";
 import type { Codex, Thread } from "@codex-harness/runtime";
-import { type CheckedThreadOptions, openingOptions } from "../settings/thread.js";
+import type { Opening } from "../settings/thread.js";
 
 export interface OpenThread {
   codex: Codex;
   thread: Thread;
-  options: CheckedThreadOptions;
+  basis: string;
   /** Codex gives these once, as it loads the thread. Under the SDK that is at every turn. */
   warnings: string[];
+}
+
+interface Wanted {
+  /** All that `opening` is made from. While it stays the same, the thread stays open. */
+  basis: string;
+  opening(): Promise<Opening>;
+  threadSource: string | undefined;
 }
 
 /** Each open thread keeps its MCP servers running. */
@@ -51,18 +57,23 @@ export class Session {
   }
 
   /** The thread, open on this server with these options. */
-  async open(codex: Codex, options: CheckedThreadOptions, signal: AbortSignal): Promise<OpenThread> {
-    if (this.#open?.codex === codex && isDeepStrictEqual(this.#open.options, options)) return this.#open;
+  async open(
+    codex: Codex,
+    { basis, opening: toOpen, threadSource = "user" }: Wanted,
+    signal: AbortSignal,
+  ): Promise<OpenThread> {
+    if (this.#open?.codex === codex && this.#open.basis === basis) return this.#open;
     await this.close();
-    const opening = { ...(await openingOptions(codex, options)), signal };
+    const opening = await toOpen();
     const thread = this.#threadId
-      ? await codex.resumeThread(this.#threadId, opening)
+      ? await codex.resumeThread(this.#threadId, { ...opening, signal })
       : await codex.startThread({
           ...opening,
-          params: { ...opening.params, threadSource: options.threadSource ?? "user" },
+          signal,
+          params: { ...opening.params, threadSource },
         });
     this.#register(thread.id);
-    this.#open = { codex, thread, options, warnings: [] };
+    this.#open = { codex, thread, basis, warnings: [] };
     return this.#open;
   }
 
