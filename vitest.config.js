@@ -46,7 +46,7 @@ const binary = {
     "packages/transport/src/{framing,rpc}/**",
     "packages/bridge/src/{ledger,state}/**",
     "tools/codegen/**",
-    "tools/drift/src/{diff,source}/**",
+    "tools/drift/src/{diff,project,source}/**",
     "tools/drift/src/used-methods.test.ts",
   ],
 };

@@ -1,7 +1,7 @@
 // Installs other versions of Codex from npm, into the user's cache.
 import { checkDrift } from "@codex-harness/drift";
 import { expect, test, vi } from "vitest";
-import { cli } from "../support.js";
+import { cli, folder } from "../support.js";
 
 vi.setConfig({ testTimeout: 900_000 });
 
@@ -71,6 +71,23 @@ test("0.146.0 to 0.177.3", async () => {
   expect(lines).toContain("breaking client-sent enum-value-removed ReviewDelivery");
   expect(lines).toContain("breaking server-sent method-removed currentTime/read");
   expect(severities("DynamicToolCallResponse")).toEqual(["additive", "cosmetic"]);
+});
+
+test("on 0.177.3, a project fails only at the lines that it breaks", async () => {
+  const drift = (files) => cli(["drift", "--codex-version", "0.177.3", "--project", folder(files)]);
+  const client = 'call("thread/start", nil)\ncall("turn/start", nil)\n';
+  expect(await drift({ "main.go": client })).toMatchObject({ code: 0, stdout: expect.stringMatching(/^PASS/) });
+  const { code, stdout } = await drift({
+    "main.go": `${client}call("thread/list", map[string]any{"isPinned": true})`,
+    "start.py": 'Popen(["codex", "-a", "untrusted", "app-server"])',
+    "undo.py": 'call("thread/rollback")',
+    "test_undo.py": 'call("thread/rollback")\n'.repeat(4),
+  });
+  expect(code).toBe(1);
+  expect(stdout).toMatch(/^FAIL: 3 breaking/);
+  expect(stdout).toMatch(/ThreadListParams.isPinned: .*, at main.go:3 /);
+  expect(stdout).toMatch(/codex -a: value "untrusted" refused.*, at start.py:1 /);
+  expect(stdout).toMatch(/thread\/rollback: request removed, at undo.py:1 /);
 });
 
 test.each(["0.160.0", "0.177.3"])("%s passes the live checks", async (version) => {

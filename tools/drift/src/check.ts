@@ -1,12 +1,15 @@
 import { abortError, checkOptions, existingFolder, type Shape } from "@codex-harness/internal";
 import { CodexError, PINNED_VERSION } from "@codex-harness/protocol";
-import { readBaseline, writeBaseline } from "./baseline/file.js";
-import { diffProtocols, type Use } from "./diff/changes.js";
+import { baselineOf, readBaseline, writeBaseline } from "./baseline/file.js";
+import { type Change, diffProtocols, type Use } from "./diff/changes.js";
 import type { Severity } from "./diff/rules.js";
 import { judge } from "./gate.js";
+import { refusalsOf } from "./launch/refusals.js";
 import { runLive } from "./live/run.js";
+import { findMeetings } from "./project/meetings.js";
+import { meetingsOfPackages } from "./project/packages.js";
 import { type Scan, scanProject } from "./project/scan.js";
-import { type DriftReport, requireLevel } from "./report/report.js";
+import { type DriftReport, defaultLevel, requireLevel } from "./report/report.js";
 import { installCodex } from "./source/install.js";
 import { loadBinary, loadPath, loadPin, type Protocol } from "./source/load.js";
 import { pathNotes } from "./source/path-note.js";
@@ -26,13 +29,13 @@ export interface DriftOptions extends Limits {
   methods?: readonly string[];
   /** Also drives the binary, against a scripted model in a throwaway home. */
   live?: boolean;
-  /** A folder. Only changes that reach the methods that it uses count, and `methods` adds to those. */
+  /** A folder. Only the changes that it can meet count, and `methods` adds to the methods that it names. */
   project?: string;
   /** Given each path from `project`, it says whether to leave that file out. */
   exclude?: (file: string) => boolean;
   /** A file of changes that do not count, since they are accepted. */
   baseline?: string;
-  /** Writes `baseline`, so that it accepts each change that counts, from this severity up. `true` is "widened". */
+  /** Writes `baseline`, so that it accepts each change that fails at this level. `true` is the default of `failsOn`. */
   updateBaseline?: boolean | Severity;
 }
 
@@ -59,7 +62,7 @@ export async function checkDrift(options: DriftOptions = {}): Promise<DriftRepor
   const { signal, timeoutMs, methods, live, project, exclude, baseline, updateBaseline } = options;
   const limits = { signal, timeoutMs };
   const saved =
-    baseline === undefined ? { accepted: [] } : await readBaseline(baseline, { mayBeMissing: Boolean(updateBaseline) });
+    baseline === undefined ? baselineOf() : await readBaseline(baseline, { mayBeMissing: Boolean(updateBaseline) });
   if (project !== undefined) existingFolder("The project", project);
   const from = await (options.from === undefined ? loadPin() : loadPath(options.from, limits));
   const to = await loadTarget(options, limits);
@@ -76,7 +79,10 @@ export async function checkDrift(options: DriftOptions = {}): Promise<DriftRepor
   const uses = scan && [...(methods ?? []).map((method): Use => ({ method })), ...scan.uses];
   const inUse = new Set(uses?.map(({ method }) => method) ?? methods ?? USED_METHODS);
 
-  const { changes, guessed } = diffProtocols(from, to, inUse);
+  const { changes: differences, guessed } = diffProtocols(from, to, inUse);
+  const launches = scan?.launches ?? [];
+  const refusals = to.side.kind === "binary" ? await refusalsOf(launches, to.side.source, limits) : [];
+  const changes = [...refusals, ...differences];
   const counts = { breaking: 0, widened: 0, additive: 0, cosmetic: 0 };
   for (const { severity } of changes) counts[severity]++;
   const notes = TARGETS.some((name) => options[name] !== undefined) ? [] : await pathNotes(to.side, limits);
@@ -85,8 +91,12 @@ export async function checkDrift(options: DriftOptions = {}): Promise<DriftRepor
     const how = "The response types that no method claims were compared in its place, so a change may be missed.";
     notes.push(`No response type is known for ${unsure.join(", ")}. ${how}`);
   }
-  if (uses?.length === 0)
-    notes.push("The project names no method, so no change counts. Name those it uses with --methods.");
+  if (uses?.length === 0) notes.push("The project names no method. Name those it uses with --methods.");
+  if (launches.length > 0 && to.side.kind !== "binary")
+    notes.push("How the project starts Codex was not checked, since that needs a binary.");
+  const outdated = changes.filter(({ kind, path }) => kind === "method-removed" && scan?.generatedMethods.has(path));
+  if (outdated.length > 0)
+    notes.push(`Generated files still offer the removed ${outdated.map(({ path }) => path).join(", ")}.`);
   const checks = live ? { live: await runLive(to.side.source, limits) } : {};
   if (signal?.aborted) throw abortError("The drift check", signal);
   const report = {
@@ -101,17 +111,39 @@ export async function checkDrift(options: DriftOptions = {}): Promise<DriftRepor
 
   const untested = whyUntested(to.side.version, scan);
   const isTested = untested === undefined;
-  const acceptFrom = updateBaseline === true ? "widened" : updateBaseline || undefined;
-  const { changes: judged, applied, stale } = judge(changes, { uses, isTested, accepted: saved.accepted, acceptFrom });
-  if (judged.some(({ standing, uses }) => standing === "counts" && uses?.some(({ through }) => through)))
-    report.notes.push(`${untested}, so changes that reach the packages count.`);
-  if (baseline !== undefined && acceptFrom) await writeBaseline(baseline, { ...saved, accepted: applied });
+  const acceptFrom = updateBaseline === true ? defaultLevel(options) : updateBaseline || undefined;
+  const met =
+    scan &&
+    uses &&
+    (await meetingsOf(differences, { ...scan, uses, definitions: new Set(Object.keys(from.definitions)) }, isTested));
+  for (const change of refusals) met?.set(change, change.uses ?? []);
+  const gate = { project: met && { uses, meetings: met }, isTested, baseline: saved, acceptFrom };
+  const { changes: judged, applied, stale } = judge(changes, gate);
+  if (
+    judged.some(
+      ({ standing, uses }) => (standing === "counts" || standing === "touched") && uses?.some(({ through }) => through),
+    )
+  )
+    report.notes.push(`${untested}, so the changes that they meet count.`);
+  if (baseline !== undefined && acceptFrom) await writeBaseline(baseline, { ...saved.content, accepted: applied });
   return {
     ...report,
     ...(scan && uses && { project: describeProject(scan.root, uses) }),
     ...(baseline !== undefined && { baseline: { path: baseline, updated: Boolean(acceptFrom), stale } }),
     changes: judged,
   };
+}
+
+/** Where the project meets each breaking change: in its own files, and through packages that are not known to handle it. */
+async function meetingsOf(
+  changes: Change[],
+  project: Scan & { definitions: ReadonlySet<string> },
+  isTested: boolean,
+): Promise<Map<Change, Use[]>> {
+  const meetings = await findMeetings(changes, project);
+  for (const [change, uses] of isTested ? [] : await meetingsOfPackages(changes, project))
+    meetings.get(change)?.push(...uses);
+  return meetings;
 }
 
 /** Nothing, if the project's codex-harness packages are known to pass their tests on this Codex. */

@@ -6,6 +6,7 @@ import { methodNames } from "@codex-harness/protocol";
 import { expect, test } from "vitest";
 import { folder, ROOT, writeFiles } from "../../../test/support.js";
 import { bundle, object, ref, saved, standIn, string, values } from "./bundle.fixture.js";
+import { EVERY_KIND } from "./kinds.fixture.js";
 import { TESTED } from "./used-methods.js";
 
 const ours = { "thread/start": "StartParams", "thread/archive": "ArchiveParams", "my/own": "OwnParams" };
@@ -62,7 +63,7 @@ test.each([true, false])("what git ignores and node_modules are left out, in a c
   if (isCheckout) for (const cwd of [project, join(project, "inner")]) execFileSync("git", ["init", "-q"], { cwd });
   const { changes } = await check({ project });
   expect(changes.map(({ standing, uses }) => [standing, ...uses])).toEqual([
-    ...Array(2).fill(["counts", { method: "my/own", file: "inner/a b.js", line: 1 }]),
+    ...Array(2).fill(["touched", { method: "my/own", file: "inner/a b.js", line: 1 }]),
     ["unused"],
   ]);
 });
@@ -113,12 +114,17 @@ test("packages of another release are not known to handle anything, and the repo
   };
   const { version } = JSON.parse(readFileSync(join(ROOT, "tools/drift/package.json")));
   const [same, other] = [await on(version), await on("99.0.0")];
-  expect([failsOn(same), failsOn(other), other.notes]).toEqual([false, true, [expect.stringContaining("99.0.0")]]);
+  expect({ same: failsOn(same, "widened"), other: failsOn(other, "widened"), notes: other.notes }).toEqual({
+    same: false,
+    other: true,
+    notes: [expect.stringContaining("99.0.0")],
+  });
 });
 
 test("the short report has the verdict, the places, an enum on one line, and counts for the rest", async () => {
   const report = await check({ project: folder({ "\x1b[2J`a.rb": "\n\n'my/own'" }) });
-  const text = formatReport(report);
+  expect(formatReport(report)).toMatch(/^PASS.*not seen to be met.*\n {2}Status: values "b", "c" added\n/s);
+  const text = formatReport(report, "text", { failOn: "widened" });
   expect(text).toMatch(/^FAIL: 2 widened changes/);
   expect(text).toContain('  Status: values "b", "c" added, at \\u001b[2J`a.rb:3 (my/own)\n');
   expect(text).toContain("does not use: 1 breaking change");
@@ -126,8 +132,12 @@ test("the short report has the verdict, the places, an enum on one line, and cou
     false,
     true,
   ]);
-  expect(formatReport(report, "markdown")).toContain("`` \\u001b[2J`a.rb:3 ``");
-  expect([failsOn(report), failsOn(report, "breaking"), failsOn(report, "never")]).toEqual([true, false, false]);
+  expect(formatReport(report, "markdown", { failOn: "widened" })).toContain("`` \\u001b[2J`a.rb:3 ``");
+  expect({ byDefault: failsOn(report), widened: failsOn(report, "widened"), never: failsOn(report, "never") }).toEqual({
+    byDefault: false,
+    widened: true,
+    never: false,
+  });
 });
 
 test.each([
@@ -141,12 +151,15 @@ test.each([
     const project = folder({ [name]: text });
     const on = (version) => check({ project, to: standIn(`cp ${saved(NEXT)} "$OUT"`, version) });
     const [untested, tested] = [await on("0.999.0"), await on(TESTED[0].version)];
-    expect([failsOn(untested), failsOn(tested)]).toEqual([true, false]);
+    expect({ untested: failsOn(untested, "widened"), tested: failsOn(tested, "widened") }).toEqual({
+      untested: true,
+      tested: false,
+    });
     expect(untested.notes).toEqual([expect.stringContaining("not tested on Codex 0.999.0")]);
-    expect(formatReport(untested)).toContain(`${name}:1 (through @codex-harness/`);
+    expect(formatReport(untested, "text", { failOn: "widened" })).toContain(`${name}:1 (through @codex-harness/`);
     expect(formatReport(tested)).toContain(`whose tests pass on Codex ${TESTED[0].version}: 2 widened`);
     writeFiles(project, { "raw.ts": 'request("thread/start")' });
-    expect(failsOn(await on(TESTED[0].version))).toBe(true);
+    expect(failsOn(await on(TESTED[0].version), "widened")).toBe(true);
   },
 );
 
@@ -154,15 +167,17 @@ test("a baseline accepts what it lists, fails on what is new or newly reached, a
   const project = folder({ "a.ts": '"my/own"; "old/gone"' });
   const baseline = join(project, "ci/drift.json");
   const gate = (more) => check({ project, baseline, ...more });
-  expect(failsOn(await gate({ updateBaseline: true }))).toBe(false);
-  // The fixture of format 1.
-  expect(readFileSync(baseline, "utf8")).toBe(readFileSync(join(ROOT, "test/stores/drift-baseline-1.json"), "utf8"));
-  expect(failsOn(await gate())).toBe(false);
-  expect(failsOn(await gate({ to: saved(side(["a", "b", "c", "d"])) }))).toBe(true);
+  const fails = async (more) => failsOn(await gate(more), "widened");
+  await gate({ updateBaseline: true });
+  expect(JSON.parse(readFileSync(baseline, "utf8")).accepted).toMatchObject([{ path: "old/gone" }]);
+  expect(await fails({ updateBaseline: "widened" })).toBe(false);
+  expect(readFileSync(baseline, "utf8")).toBe(readFileSync(join(ROOT, "test/stores/drift-baseline-2.json"), "utf8"));
+  expect(await fails()).toBe(false);
+  expect(await fails({ to: saved(side(["a", "b", "c", "d"])) })).toBe(true);
 
   writeFiles(project, { "a.ts": '"my/own"', "b.ts": '"thread/start"' });
-  const text = formatReport(await gate());
-  expect(text).toMatch(/^FAIL.*added, at b.ts:1 \(thread\/start\)\n.*no longer apply\n {2}old\/gone: request removed/s);
+  const text = formatReport(await gate(), "text", { failOn: "widened" });
+  expect(text).toMatch(/^FAIL.*added, at b.ts:1 \(thread\/start\)\n.*no longer apply\n {2}old\/gone: method-removed/s);
 
   const annotated = readFileSync(baseline, "utf8")
     .replace('"path"', '"reason": "Seen", "path"')
@@ -176,6 +191,28 @@ test("a baseline accepts what it lists, fails on what is new or newly reached, a
   ]);
 });
 
+test("a baseline of format 1 accepts what it did, and an update rewrites it with its reasons", async () => {
+  const text = readFileSync(join(ROOT, "test/stores/drift-baseline-1.json"), "utf8");
+  const project = folder({
+    "a.ts": '"my/own"; "old/gone"',
+    "drift.json": text.replace('"path"', '"reason": "Seen", "path"'),
+  });
+  const baseline = join(project, "drift.json");
+  expect(failsOn(await check({ project, baseline }), "cosmetic")).toBe(false);
+  await check({ project, baseline, updateBaseline: true });
+  const expected = JSON.parse(readFileSync(join(ROOT, "test/stores/drift-baseline-2.json"), "utf8"));
+  expected.accepted[0].reason = "Seen";
+  expect(JSON.parse(readFileSync(baseline, "utf8"))).toEqual(expected);
+});
+
+// Format 1 matches by message, and format 2 by subject, so this also holds the spelling of both.
+test.each([1, 2])("a baseline of format %i accepts every kind of change", async (format) => {
+  const baseline = join(ROOT, `test/stores/drift-baseline-${format}-kinds.json`);
+  const report = await checkDrift({ from: saved(EVERY_KIND.from), to: saved(EVERY_KIND.to), baseline });
+  expect(report.baseline.stale).toEqual([]);
+  expect(new Set(report.changes.map(({ standing }) => standing))).toEqual(new Set(["accepted"]));
+});
+
 test("a baseline works without a project", async () => {
   const baseline = join(folder(), "drift.json");
   await check({ baseline, updateBaseline: "breaking" });
@@ -187,8 +224,12 @@ test("a baseline works without a project", async () => {
 test.each([
   ['{"name":"mine"}', "some other file"],
   ["<<<<<<< HEAD", "not valid JSON"],
-  ['{"codexHarnessDriftBaseline":2}', "newer release"],
+  ['{"codexHarnessDriftBaseline":3}', "newer release"],
   ['{"codexHarnessDriftBaseline":1,"accepted":[null]}', "entry 1"],
+  [
+    '{"codexHarnessDriftBaseline":2,"accepted":[{"path":"a","direction":"client-sent","methods":[]}]}',
+    "lacks path, kind",
+  ],
 ])("the baseline %s is refused, and not written over", async (text, why) => {
   const baseline = join(folder({ file: text }), "file");
   await expect(check({ baseline, updateBaseline: true })).rejects.toThrow(why);

@@ -1,46 +1,49 @@
-import { type AcceptedChange, keyOf } from "./baseline/file.js";
-import type { Change, Use } from "./diff/changes.js";
-import { isAtLeast, type Severity } from "./diff/rules.js";
+import { type AcceptedChange, type Baseline, entryFor } from "./baseline/file.js";
+import { type Change, reaches, type Use } from "./diff/changes.js";
+import type { Severity } from "./diff/rules.js";
+import { failsAt } from "./report/report.js";
 
 export interface GateOptions {
-  /** What the project uses. Without a project, every change counts. */
-  uses: Use[] | undefined;
+  /** What the project uses, and where it meets each breaking change. Without a project, every change counts. */
+  project: { uses: Use[]; meetings: Map<Change, Use[]> } | undefined;
   /** Whether our packages' tests pass on the new version. */
   isTested: boolean;
-  accepted: AcceptedChange[];
-  /** Accepts every change that counts and is this bad, in place of what was accepted. */
+  baseline: Baseline;
+  /** Accepts every change that fails at this level, in place of what was accepted. */
   acceptFrom: Severity | undefined;
 }
 
 /** Says of each change whether it counts, and which entries of the baseline apply. */
 export function judge(
   changes: Change[],
-  gate: GateOptions,
+  { project, isTested, baseline, acceptFrom }: GateOptions,
 ): { changes: Change[]; applied: AcceptedChange[]; stale: AcceptedChange[] } {
-  const entries = new Map(gate.accepted.map((entry) => [keyOf(entry), entry]));
-  const applied = new Map<string, AcceptedChange>();
+  const applied: AcceptedChange[] = [];
+  const stale = new Set(baseline.content.accepted);
 
   const judged = changes.map((change): Change => {
-    const { path, message, direction } = change;
-    // A change with no method is in the envelope of every reply.
-    const reached = gate.uses?.filter(({ method }) => change.methods.length === 0 || change.methods.includes(method));
-    const uses = reached?.filter(({ through }) => !through || !gate.isTested);
-    if (uses?.length === 0) return { ...change, standing: reached?.length ? "handled" : "unused", uses: reached };
+    const reached = project?.uses.filter((use) => reaches(change, use));
+    const uses = reached?.filter(({ through }) => !through || !isTested);
+    const met = project?.meetings.get(change) ?? [];
+    if (uses?.length === 0 && met.length === 0)
+      return { ...change, standing: reached?.length ? "handled" : "unused", uses: reached };
 
-    const key = keyOf(change);
+    const open = (met: Use[], uses: Use[] | undefined): Change =>
+      met.length > 0
+        ? { ...change, standing: "counts", uses: met }
+        : { ...change, standing: uses ? "touched" : "counts", uses };
     const methods = change.methods.filter((name) => uses?.some(({ method }) => method === name) ?? true).sort();
-    const old = entries.get(key);
-    const isTaken = gate.acceptFrom && (old || isAtLeast(change.severity, gate.acceptFrom));
-    const entry = isTaken ? { ...old, path, message, direction, methods } : old;
-    if (!entry) return { ...change, standing: "counts", uses };
-    applied.set(key, entry);
-    const isNew = (method: string): boolean => methods.includes(method) && !entry.methods.includes(method);
-    if (!methods.some(isNew)) return { ...change, standing: "accepted", uses };
-    return { ...change, standing: "counts", uses: uses?.filter(({ method }) => isNew(method)) };
+    const unaccepted = open(met, uses);
+    const old = baseline.find(change);
+    if (old) stale.delete(old);
+    const isTaken = acceptFrom && (old || failsAt(unaccepted, acceptFrom));
+    const entry = isTaken ? entryFor(change, methods, old) : old;
+    if (!entry) return unaccepted;
+    applied.push(entry);
+    const added = methods.filter((method) => !entry.methods.includes(method));
+    if (added.length === 0) return { ...unaccepted, standing: "accepted" };
+    const isNew = ({ method }: Use): boolean => added.includes(method);
+    return open(met.filter(isNew), uses?.filter(isNew));
   });
-  return {
-    changes: judged,
-    applied: [...applied.values()],
-    stale: gate.accepted.filter((entry) => !applied.has(keyOf(entry))),
-  };
+  return { changes: judged, applied, stale: [...stale] };
 }

@@ -56,7 +56,9 @@ test("what cannot be compared exits 2 with no stack trace", async () => {
 
 test("a project's gate fails, only reports, and passes once the change is accepted", async () => {
   const project = folder({ "bot.py": 'pass\nif method == "turn/completed":\n' });
-  const flags = ["drift", "--to", widened(), "--project", project];
+  const lenient = ["drift", "--to", widened(), "--project", project];
+  expect(await cli(lenient)).toMatchObject({ code: 0, stdout: expect.stringMatching(/^PASS.*"paused" added/s) });
+  const flags = [...lenient, "--fail-on", "widened"];
   const baseline = ["--baseline", join(project, "drift.json")];
   const { code, stdout } = await cli(flags);
   expect([code, stdout]).toEqual([1, expect.stringMatching(/^FAIL.*"paused" added, at bot.py:2/s)]);
@@ -68,7 +70,15 @@ test("a project's gate fails, only reports, and passes once the change is accept
 });
 
 test("--exclude leaves files of the project out, and a second --project is refused", async () => {
-  const gate = ["drift", "--to", widened(), "--project", folder({ "docs/old/a.js": '"turn/completed"' })];
+  const gate = [
+    "drift",
+    "--fail-on",
+    "widened",
+    "--to",
+    widened(),
+    "--project",
+    folder({ "docs/old/a.js": '"turn/completed"' }),
+  ];
   expect((await cli(gate)).code).toBe(1);
   expect((await cli([...gate, "--exclude", "old"])).code).toBe(0);
   expect(await cli([...gate, "--project", "."])).toMatchObject({ code: 2, stderr: expect.stringContaining("one") });

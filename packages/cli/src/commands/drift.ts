@@ -10,7 +10,7 @@ interface Flags extends CommonFlags {
   to?: string;
   methods?: string[];
   format: "text" | "markdown";
-  failOn: Severity | "never";
+  failOn?: Severity | "never";
   project?: string;
   exclude?: string[];
   baseline?: string;
@@ -29,7 +29,11 @@ export const driftCommand: Subcommand = (signal) =>
     .addOption(
       new Option("--to <path>", "the new side: a binary or a saved bundle").conflicts(["codex", "codexVersion"]),
     )
-    .option("--project <dir>", "count only the changes that reach this project's methods", oneProject)
+    .option(
+      "--project <dir>",
+      "count only the changes that this project can meet, and check how it starts Codex",
+      oneProject,
+    )
     .option("--exclude <glob>", "leave these files of the project out; may be repeated", repeatable)
     .option("--baseline <file>", "a file of accepted changes, which do not count")
     .option("--update-baseline", "write that file, accepting the changes that count")
@@ -42,9 +46,10 @@ export const driftCommand: Subcommand = (signal) =>
         .conflicts("json"),
     )
     .addOption(
-      new Option("--fail-on <level>", "exit 1 for a change of this severity or worse")
-        .choices(["breaking", "widened", "additive", "cosmetic", "never"])
-        .default("widened"),
+      new Option(
+        "--fail-on <level>",
+        "exit 1 for a change of this severity or worse (default: widened, or breaking with --project)",
+      ).choices(["breaking", "widened", "additive", "cosmetic", "never"]),
     )
     .option("--live", "also drive the binary, against a scripted model in a throwaway home")
     .addOption(Object.assign(timeoutOption(), { description: "give up on a run of Codex or npm after this long" }))
@@ -68,7 +73,7 @@ async function drift(flags: Flags, signal: AbortSignal): Promise<void> {
   if (codexVersion) progress(`Installing Codex ${codexVersion}, unless it is in the cache.`);
   if (live) progress("The live checks take some seconds.");
   const { project, baseline, failOn, all } = flags;
-  const updateBaseline = flags.updateBaseline && (failOn === "never" || failOn);
+  const updateBaseline = flags.updateBaseline && (failOn === undefined || failOn === "never" || failOn);
   const gate = { project, exclude: flags.exclude && matcherFor(flags.exclude), baseline, updateBaseline };
   const report = await checkDrift({ codexPath, codexVersion, from, to, methods, live, timeoutMs, signal, ...gate });
   if (updateBaseline) progress(`Wrote ${baseline}.`, { always: true });

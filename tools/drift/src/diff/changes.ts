@@ -13,6 +13,8 @@ export interface Change {
   direction: Direction;
   /** A definition and the way into it, such as `Thread.isPinned`. For a whole method, its name. */
   path: string;
+  /** What tells it from others of its kind at that path: the value, the variant, or the new type, limit or default. */
+  subject?: string;
   /** Where it is in a frame of the first of `methods`, such as `$.result.thread.isPinned`. */
   jsonPath: string;
   message: string;
@@ -21,16 +23,18 @@ export interface Change {
   /** Those of `methods` that are in use. */
   marked: string[];
   /**
-   * With a project or a baseline, only a change that `counts` can fail the check. `unused` ones do not reach the project.
+   * With a project or a baseline, a change that `counts` fails the check. A `touched` one is in a method in use, but
+   * the project is not seen to meet it. `unused` ones do not reach the project.
    * `handled` ones reach it only through our packages, whose tests pass on that version.
    */
-  standing?: "counts" | "accepted" | "handled" | "unused";
+  standing?: "counts" | "touched" | "accepted" | "handled" | "unused";
   /** With a project, where it meets the change. */
   uses?: Use[];
 }
 
 /** A place in a project that uses a method. */
 export interface Use {
+  /** "launch" for a line that starts Codex. */
   method: string;
   /** From the project's folder. Both are absent for a method that was given by name. */
   file?: string;
@@ -38,6 +42,10 @@ export interface Use {
   /** The codex-harness package that uses it on the project's behalf. */
   through?: string;
 }
+
+/** A change with no method is in the envelope of every reply. */
+export const reaches = ({ methods }: Change, { method }: Use): boolean =>
+  methods.length === 0 || methods.includes(method);
 
 type Report = (finding: Finding, direction: Direction, method: string | undefined, jsonPath?: string) => void;
 
@@ -69,12 +77,23 @@ export function diffProtocols(
   reportDefinitions(from, to, report);
   const guessed = reportFrames(from, to, report);
 
-  const changes = [...found.values()].map(({ finding: { kind, path, message }, direction, ways }): Change => {
+  const changes = [...found.values()].map(({ finding: { kind, path, subject, message }, direction, ways }): Change => {
     const names = [...ways.keys()].filter((name) => name !== undefined).sort();
     const marked = names.filter((name) => inUse.has(name));
     const methods = [...new Set([...marked, ...names])];
     const jsonPath = ways.get(methods[0]) ?? "$";
-    return { severity: severityOf(kind, direction), kind, direction, path, jsonPath, message, methods, marked };
+    const severity = severityOf(kind, direction);
+    return {
+      severity,
+      kind,
+      direction,
+      path,
+      ...(subject !== undefined && { subject }),
+      jsonPath,
+      message,
+      methods,
+      marked,
+    };
   });
   return { changes: changes.sort((a, b) => rankOf(a) - rankOf(b) || a.path.localeCompare(b.path, "en")), guessed };
 }

@@ -20,6 +20,7 @@ export function compareAnnotations({ schema: old, path }: Place, next: Schema): 
     findings.push({
       kind: "default-changed",
       path,
+      subject: show(next.default),
       message: `default was ${show(old.default)}, is ${show(next.default)}`,
     });
   }
@@ -33,6 +34,7 @@ export function compareLimits({ schema: old, path }: Place, next: Schema): Findi
     .map((keyword) => ({
       kind: limitKind(keyword, old[keyword], next[keyword]),
       path,
+      subject: `${keyword}=${show(next[keyword])}`,
       message: `${keyword} was ${show(old[keyword])}, is ${show(next[keyword])}`,
     }));
 }

@@ -30,6 +30,9 @@ const RULES = {
   "object-closed": ["breaking", "additive"],
   "object-opened": ["additive", "additive"],
   "default-changed": ["additive", "additive"],
+  "subcommand-refused": ["breaking", "breaking"],
+  "flag-refused": ["breaking", "breaking"],
+  "flag-value-refused": ["breaking", "breaking"],
   "definition-renamed": ["cosmetic", "cosmetic"],
   // Whatever referred to it is reported in its own right.
   "definition-removed": ["cosmetic", "cosmetic"],
@@ -49,6 +52,7 @@ export function severityOf(kind: ChangeKind, direction: Direction): Severity {
 export interface Finding {
   kind: ChangeKind;
   path: string;
+  subject?: string;
   message: string;
   /** The rest of the way to it within a frame, such as ".isPinned". */
   step?: string;

@@ -36,12 +36,18 @@ export function unmatched(shape: Shape, alternatives: Alternatives): Finding {
   const overlap = old.some((one) => one.type !== "null" && next.some((other) => typesMeet(one, other)));
   const sameType = others.filter((other) => other.type === shape.type);
   if (shape.value !== undefined && (sameType.length > 0 || (isChoice && overlap))) {
-    return { kind: `enum-value-${verb}`, path: shape.path, message: `value ${shape.value} ${verb}` };
+    return {
+      kind: `enum-value-${verb}`,
+      path: shape.path,
+      subject: subjectOf(shape),
+      message: `value ${shape.value} ${verb}`,
+    };
   }
   if (sameType.some((other) => other.value !== undefined)) {
     return {
       kind: added ? "enum-opened" : "type-narrowed",
       path: shape.union ?? path,
+      subject: shape.type,
       message: `any ${shape.type} ${added ? "now" : "no longer"} allowed, beyond the listed values`,
     };
   }
@@ -49,11 +55,26 @@ export function unmatched(shape: Shape, alternatives: Alternatives): Finding {
   if (isVariant && overlap && (isChoice || (shape.union && sameType.length > 0))) {
     // To the reader of a plain object, a second form is a change of type, not one more variant.
     const kind = isChoice || !added ? (`union-variant-${verb}` as const) : "type-loosened";
-    return { kind, path: shape.union ?? path, message: `variant ${describeShape(shape)} ${verb}` };
+    return {
+      kind,
+      path: shape.union ?? path,
+      subject: subjectOf(shape),
+      message: `variant ${describeShape(shape)} ${verb}`,
+    };
   }
   const meet = old.some((one) => next.some((other) => typesMeet(one, other)));
   const kept = overlap || (meet && [old, next].some((shapes) => shapes.every(({ type }) => type === "null")));
-  return { kind: !kept ? "type-changed" : added ? "type-loosened" : "type-narrowed", path, message: types };
+  const kind = !kept ? "type-changed" : added ? "type-loosened" : "type-narrowed";
+  return { kind, path, subject: [...new Set(next.map(({ type }) => type))].sort().join("|"), message: types };
+}
+
+/** A value, or a variant by its tags or else its fields. Baselines hold this, so its spelling must stay. */
+function subjectOf({ type, value, tags, required, fields }: Shape): string {
+  const plain = (json: string): string => (json.startsWith('"') ? JSON.parse(json) : json);
+  if (value !== undefined) return plain(value);
+  const tagged = [...tags].map(([name, tag]) => `${name}=${plain(tag)}`);
+  const names = [tagged, [...required], [...fields.keys()]].find((list) => list.length > 0);
+  return names ? `{${names.sort().join(",")}}` : type;
 }
 
 function typesMeet(one: Shape, other: Shape): boolean {

@@ -3,13 +3,13 @@ import { CodexError } from "@codex-harness/protocol";
 import type { Change } from "../diff/changes.js";
 import { isAtLeast, SEVERITIES, type Severity } from "../diff/rules.js";
 import type { Side } from "../source/load.js";
-import type { DriftReport } from "./report.js";
+import { type DriftReport, defaultLevel } from "./report.js";
 import { type Part, placesOf, projectLine, type Quote, shortParts, stalePart, titleOf, verdictOf } from "./verdict.js";
 
 export interface FormatOptions {
   /** Lists every change, also for a project. */
   all?: boolean;
-  /** The level that the verdict on a project or a baseline goes by. Default: "widened". */
+  /** The level that the verdict on a project or a baseline goes by. Default: as for `failsOn`. */
   failOn?: Severity | "never";
 }
 
@@ -31,7 +31,11 @@ interface Style {
 const METHODS_SHOWN = 3;
 const NOTES_SHOWN = 5;
 const LEGEND = "* reaches a method in use. The JSON report lists every method.";
-const STANDINGS = { accepted: "accepted in the baseline", handled: "handled by the codex-harness packages" };
+const STANDINGS = {
+  touched: "not seen to be met",
+  accepted: "accepted in the baseline",
+  handled: "handled by the codex-harness packages",
+};
 
 const TEXT: Style = {
   quote: String,
@@ -100,7 +104,7 @@ export function formatReport(
   if (format !== "text" && format !== "markdown") {
     throw new CodexError("invalid_option", `The format is ${String(format)}. Use text or markdown.`);
   }
-  const { all, failOn = "widened" } = options;
+  const { all, failOn = defaultLevel(report) } = options;
   const style = format === "text" ? TEXT : MARKDOWN;
   const verdict = report.project || report.baseline ? [verdictOf(report, failOn)] : [];
   const blocksOf = (parts: Part[]): string[][] => parts.filter(({ items }) => items.length > 0).map(style.part);
@@ -162,7 +166,7 @@ function methodsOf({ methods }: Change, most = METHODS_SHOWN, quote: Quote = Str
   return (shown.join(", ") || "every reply") + (methods.length > most ? ` and ${methods.length - most} more` : "");
 }
 
-const isWholeMethod = ({ path, methods }: Change): boolean => path === methods[0];
+const isWholeMethod = ({ path, methods, kind }: Change): boolean => path === methods[0] || kind.endsWith("-refused");
 const oneLine = (text: string): string => printable(text).replace(/[\n\t\u2028\u2029]/g, " ");
 
 /** In a code span nothing is markup, a link or a mention. Its fence is longer than any run of backticks within. */

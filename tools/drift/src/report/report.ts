@@ -21,8 +21,10 @@ export interface DriftReport {
   baseline?: { path: string; updated: boolean; stale: AcceptedChange[] };
 }
 
-/** Whether a change of this severity or worse counts, or a live check has failed. */
-export function failsOn(report: DriftReport, level: Severity | "never" = "widened"): boolean {
+export const defaultLevel = ({ project }: { project?: unknown }): Severity => (project ? "breaking" : "widened");
+
+/** Whether a change fails at this level, or a live check has failed. Default: "breaking" for a project, else "widened". */
+export function failsOn(report: DriftReport, level: Severity | "never" = defaultLevel(report)): boolean {
   if (level === "never") return false;
   requireLevel(level);
   const hasChanges =
@@ -33,7 +35,11 @@ export function failsOn(report: DriftReport, level: Severity | "never" = "widene
 }
 
 export const failing = ({ changes }: DriftReport, level: Severity): Change[] =>
-  changes.filter(({ standing, severity }) => standing === "counts" && isAtLeast(severity, level));
+  changes.filter((change) => failsAt(change, level));
+
+/** A change that only touches a method in use is not known to break anything, so it fails only at a stricter level. */
+export const failsAt = ({ standing, severity }: Change, level: Severity): boolean =>
+  isAtLeast(severity, level) && (standing === "counts" || (standing === "touched" && level !== "breaking"));
 
 export function requireLevel(level: Severity): void {
   if (SEVERITIES.includes(level)) return;

@@ -1,6 +1,6 @@
 import type { Change, Use } from "../diff/changes.js";
 import { isAtLeast, SEVERITIES, type Severity } from "../diff/rules.js";
-import { type DriftReport, failing } from "./report.js";
+import { type DriftReport, defaultLevel, failing } from "./report.js";
 
 /** Makes text from a schema or a project safe to show. */
 export type Quote = (text: string) => string;
@@ -12,40 +12,47 @@ export interface Part {
 
 const PLACES_SHOWN = 3;
 const ITEMS_SHOWN = 25;
+const TOUCHED = "In methods in use, but not seen to be met (--fail-on widened fails on these)";
 const VALUE = /^value (.*) (added|removed)$/s;
 
 const count = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? "" : "s"}`;
 
 /** What a check against a project or a baseline comes to, in a sentence or two. */
 export function verdictOf(report: DriftReport, failOn: Severity | "never"): string {
-  const level = failOn === "never" ? "widened" : failOn;
+  const level = failOn === "never" ? defaultLevel(report) : failOn;
   const found = failing(report, level);
   const failedLive = report.live?.some(({ passed }) => !passed);
   const word = failOn === "never" ? "Report only" : found.length > 0 || failedLive ? "FAIL" : "PASS";
   const where = report.project ? "in what this project uses" : "beyond the baseline";
-  const what = found.length > 0 ? tally(found) : `no ${report.baseline ? "new " : ""}change that is ${level} or worse`;
+  const none = level === "breaking" ? "breaking change" : `change that is ${level} or worse`;
+  const what = found.length > 0 ? tally(found) : `no ${report.baseline ? "new " : ""}${none}`;
   return `${word}: ${what} ${where}.${failedLive ? " A live check failed." : ""}`;
 }
 
 /** What breaks and where, and counts for the rest. */
 export function shortParts(report: DriftReport, failOn: Severity | "never", quote: Quote): Part[] {
-  const level = failOn === "never" || failOn === "breaking" ? "widened" : failOn;
-  const shown = failing(report, level);
-  let room = ITEMS_SHOWN;
-  const parts = SEVERITIES.map((severity): Part => {
-    const lines = linesFor(
+  const shown = failing(report, failOn === "never" ? defaultLevel(report) : failOn);
+  const having = (standing: Change["standing"]): Change[] =>
+    report.changes.filter((one) => one.standing === standing && !shown.includes(one));
+  const touched = having("touched").filter(({ severity }) => isAtLeast(severity, "widened"));
+  const lists = SEVERITIES.map((severity) => ({
+    title: titleOf(severity),
+    lines: linesFor(
       shown.filter((change) => change.severity === severity),
       quote,
-    );
+    ),
+  }));
+  lists.push({ title: TOUCHED, lines: linesFor(touched, quote, 0) });
+  let room = ITEMS_SHOWN;
+  const parts = lists.map(({ title, lines }): Part => {
     const items = lines.slice(0, room);
     room -= items.length;
     if (lines.length > items.length) items.push(`and ${lines.length - items.length} more`);
-    return { title: titleOf(severity), items };
+    return { title, items };
   });
 
-  const having = (standing: Change["standing"]): Change[] => report.changes.filter((one) => one.standing === standing);
   const rest: [Change[], string][] = [
-    [having("counts").filter(({ severity }) => !isAtLeast(severity, level)), "In use, and harmless"],
+    [having("touched").filter((change) => !touched.includes(change)), "In use, and harmless"],
     [having("handled"), `Handled by the codex-harness packages, whose tests pass on Codex ${quote(report.to.version)}`],
     [having("accepted"), "Accepted in the baseline"],
     [having("unused"), "In methods that this project does not use"],
@@ -56,7 +63,9 @@ export function shortParts(report: DriftReport, failOn: Severity | "never", quot
 
 export function stalePart({ baseline }: DriftReport, quote: Quote, most = Infinity): Part {
   const stale = baseline?.stale ?? [];
-  const items = stale.slice(0, most).map(({ path, message }) => `${quote(path)}: ${quote(message)}`);
+  const items = stale
+    .slice(0, most)
+    .map(({ path, kind, subject, message }) => `${quote(path)}: ${quote(message ?? [kind, subject].join(" ").trim())}`);
   if (stale.length > most) items.push(`and ${stale.length - most} more`);
   const title = baseline?.updated ? "Taken out of the baseline" : "Baseline entries that no longer apply";
   return { title, items };
@@ -84,7 +93,7 @@ export function placesOf(uses: Use[], quote: Quote, most = Infinity): string {
 export const titleOf = (severity: Severity): string => severity.charAt(0).toUpperCase() + severity.slice(1);
 
 /** The values of one enum share a line. */
-function linesFor(changes: Change[], quote: Quote): string[] {
+function linesFor(changes: Change[], quote: Quote, places = PLACES_SHOWN): string[] {
   const groups = new Map<unknown, Change[]>();
   for (const change of changes) {
     const key = VALUE.test(change.message) ? `${change.kind} ${change.direction} ${change.path}` : change;
@@ -95,7 +104,7 @@ function linesFor(changes: Change[], quote: Quote): string[] {
     const values = group.map((one) => VALUE.exec(one.message)?.[1]).join(", ");
     const what = group.length > 1 ? `values ${values} ${VALUE.exec(message)?.[2]}` : message;
     const uses = group.flatMap((one) => one.uses ?? []);
-    return `${quote(path)}: ${quote(what)}, at ${placesOf(uses, quote, PLACES_SHOWN)}`;
+    return `${quote(path)}: ${quote(what)}${places > 0 ? `, at ${placesOf(uses, quote, places)}` : ""}`;
   });
 }
 

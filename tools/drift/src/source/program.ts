@@ -13,6 +13,9 @@ export interface Limits {
 interface ProgramOptions extends Limits {
   cwd?: string;
   env?: Record<string, string>;
+  /** An exit code that is an answer too, which is then what the program wrote to stderr. */
+  answerCode?: number;
+  outputKept?: number;
   failure: { code: ErrorCode; advice: string };
 }
 
@@ -23,7 +26,7 @@ const WINDOWS = process.platform === "win32";
 
 /** Runs a program to its end and returns the tail of its output. However it ends, its children end with it. */
 export async function runProgram(path: string, args: string[], options: ProgramOptions): Promise<string> {
-  const { signal, timeoutMs = DEFAULT_TIMEOUT_MS, cwd, env, failure } = options;
+  const { signal, timeoutMs = DEFAULT_TIMEOUT_MS, cwd, env, failure, answerCode, outputKept = OUTPUT_KEPT } = options;
   const what = [path, ...args.slice(0, 2)].join(" ");
   if (signal?.aborted) throw abortError(what, signal);
   const fail = (problem: string, stderr = ""): CodexError => {
@@ -47,7 +50,7 @@ export async function runProgram(path: string, args: string[], options: ProgramO
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"] as const) {
     child[name]?.setEncoding("utf8").on("data", (text: string) => {
-      output[name] = (output[name] + text).slice(-OUTPUT_KEPT);
+      output[name] = (output[name] + text).slice(-outputKept);
     });
   }
 
@@ -68,6 +71,7 @@ export async function runProgram(path: string, args: string[], options: ProgramO
   child.stderr?.destroy();
 
   if (signal?.aborted) throw abortError(what, signal);
+  if (child.exitCode === answerCode) return output.stderr;
   if (problem) throw fail(problem, output.stderr);
   return output.stdout;
 }
