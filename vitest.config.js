@@ -21,7 +21,7 @@ const everyday = {
 };
 // These take longest, so `npm test` leaves them to `.ci/run`.
 const LONG = [
-  "test/{packages,telegram}.test.ts",
+  "test/{generate,packages,telegram}.test.ts",
   "packages/bridge/src/promises/*.test.ts",
   "packages/bridge/src/tools/hooks.test.ts",
   "packages/runtime/src/launcher/launcher.test.ts",

@@ -5,7 +5,7 @@ import { THREAD_OPTIONS, type ThreadOptions, type TurnOptions } from "./thread/o
 import type { CompletedOutcome } from "./turn/outcome.js";
 
 export type RunOptions<Output = unknown> = ConnectOptions &
-  Omit<ThreadOptions, "params"> &
+  Omit<ThreadOptions, "params" | "uncheckedParams"> &
   Pick<TurnOptions<Output>, "outputSchema" | "mode">;
 
 const RUN_OPTIONS = { ...CONNECT_OPTIONS, ...THREAD_OPTIONS, outputSchema: "other", mode: "string" } as const;

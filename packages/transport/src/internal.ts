@@ -6,6 +6,5 @@ export { SERVER_OPTIONS, serverEnvironment, startServer } from "./process/server
 export { probeVersion } from "./process/version.js";
 export type { AnyRequest, AnyRequestHandler } from "./rpc/answers.js";
 export { isSupported } from "./rpc/supported.js";
-export { onlyFor } from "./rpc/typed.js";
 export { parseAddress } from "./socket/address.js";
 export { attachServer, SOCKET_OPTIONS } from "./socket/attach.js";

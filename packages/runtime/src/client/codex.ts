@@ -1,13 +1,13 @@
 import { settlesWithin } from "@codex-harness/internal";
-import type { CodexError, ThreadForkParams, ThreadStartParams } from "@codex-harness/protocol";
-import type { ConfigWarning, Connection, Server } from "@codex-harness/transport";
+import type { CodexError, ParamsOf, PinnedProtocol, Protocol } from "@codex-harness/protocol";
+import type { ConfigWarning, Connection, Server, TypedCalls } from "@codex-harness/transport";
 import { Link, type LinkOptions } from "../link/link.js";
 import type { ResumeOptions, ThreadOptions } from "../thread/options.js";
 import type { Thread } from "../thread/thread.js";
 import { Opener } from "./opener.js";
 
 /** A connection to one Codex app-server, from `connect`. */
-export class Codex implements AsyncDisposable {
+export class Codex<P extends Protocol = PinnedProtocol> implements AsyncDisposable {
   /** Absent when the handshake names none. */
   readonly version: string | undefined;
   readonly codexHome: string;
@@ -20,11 +20,13 @@ export class Codex implements AsyncDisposable {
   /** Aborts with that cause as soon as the connection takes no more requests. */
   readonly signal: AbortSignal;
 
-  readonly request: Connection["request"];
+  readonly request: TypedCalls<P>["request"];
   readonly requestUnchecked: Connection["requestUnchecked"];
-  readonly onNotification: Connection["onNotification"];
+  readonly onNotification: TypedCalls<P>["onNotification"];
   readonly onAnyNotification: Connection["onAnyNotification"];
-  readonly onRequest: Connection["onRequest"];
+  readonly onRequest: TypedCalls<P>["onRequest"];
+  /** Whether the server takes requests of this method. The method is not run. */
+  readonly supports: Connection["supports"];
 
   readonly #link: Link;
   readonly #opener: Opener;
@@ -39,26 +41,31 @@ export class Codex implements AsyncDisposable {
     this.pid = server.pid;
     this.closed = connection.closed;
     this.signal = connection.signal;
-    this.request = connection.request.bind(connection);
+    const typed = connection.typedBy(connection.protocol as P);
+    this.request = typed.request;
     this.requestUnchecked = connection.requestUnchecked.bind(connection);
-    this.onNotification = connection.onNotification.bind(connection);
+    this.onNotification = typed.onNotification;
     this.onAnyNotification = connection.onAnyNotification.bind(connection);
-    this.onRequest = connection.onRequest.bind(connection);
+    this.onRequest = typed.onRequest;
+    this.supports = connection.supports.bind(connection);
     this.#link = link;
     this.#opener = new Opener(link, server.codexHome);
   }
 
-  startThread(options: ThreadOptions<ThreadStartParams> = {}): Promise<Thread> {
+  startThread(options?: ThreadOptions<ParamsOf<"thread/start", P>>): Promise<Thread<P>>;
+  startThread(options: ThreadOptions = {}): Promise<unknown> {
     return this.#opener.start(options);
   }
 
   /** Fails with `thread_not_found` or `thread_held`, and never starts a new thread in its place. */
-  resumeThread(threadId: string, options: ResumeOptions = {}): Promise<Thread> {
+  resumeThread(threadId: string, options?: ResumeOptions<ParamsOf<"thread/resume", P>>): Promise<Thread<P>>;
+  resumeThread(threadId: string, options: ThreadOptions = {}): Promise<unknown> {
     return this.#opener.resume(threadId, options);
   }
 
   /** Opens a new thread that starts with a copy of another's history. */
-  forkThread(threadId: string, options: ThreadOptions<ThreadForkParams> = {}): Promise<Thread> {
+  forkThread(threadId: string, options?: ThreadOptions<ParamsOf<"thread/fork", P>>): Promise<Thread<P>>;
+  forkThread(threadId: string, options: ThreadOptions = {}): Promise<unknown> {
     return this.#opener.fork(threadId, options);
   }
 

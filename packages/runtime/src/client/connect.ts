@@ -1,5 +1,5 @@
 import { checkOptions, pickOptions, type Shape } from "@codex-harness/internal";
-import { CodexError } from "@codex-harness/protocol";
+import { CodexError, type NotificationMethod, type Protocol } from "@codex-harness/protocol";
 import type { Server, ServerOptions, SocketOptions } from "@codex-harness/transport";
 import { attachServer, SERVER_OPTIONS, SOCKET_OPTIONS, startServer } from "@codex-harness/transport/internal";
 import { type Tracer, Tracing } from "../tracing/tracing.js";
@@ -28,7 +28,13 @@ export const CONNECT_OPTIONS: Shape<ConnectOptions> = {
 const OF_A_PROCESS = ["codexPath", "codexHome", "config", "env"] as const;
 
 /** Starts `codex app-server`, or attaches to the one at `url`. Close the result when you are done. */
-export async function connect(options: ConnectOptions = {}): Promise<Codex> {
+export function connect<P extends Protocol>(
+  options: Omit<ConnectOptions, "optOut"> & { protocol: P; optOut?: NotificationMethod<P>[] },
+): Promise<Codex<P>>;
+/** Without `protocol`, the result is typed by the pinned Codex. */
+export function connect(options?: ConnectOptions): Promise<Codex>;
+export async function connect(given: object = {}): Promise<Codex> {
+  const options: ConnectOptions = given;
   checkOptions(options, CONNECT_OPTIONS, "connect");
   const watchesDrift = options.onDrift !== undefined;
   // Threads and validators load while the server starts, which is time that we would only wait.

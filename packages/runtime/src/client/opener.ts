@@ -14,8 +14,9 @@ import { type ProfileParams, profileFor, requireProfile } from "../sandbox/profi
 import { checkSandboxOption, detailOf, resolveSandbox, type SandboxDetail } from "../sandbox/resolve.js";
 import { attach } from "../thread/attach.js";
 import { mergeConfig, nestConfig } from "../thread/config.js";
+import { checkHostParams, newerFields } from "../thread/host-params.js";
 import type { Lane } from "../thread/lane.js";
-import { type Opening, resumable, withProfile } from "../thread/opening.js";
+import { type Opening, type OpeningMethod, requestOpening, resumable, withProfile } from "../thread/opening.js";
 import {
   openingParams,
   RESUME_OPTIONS,
@@ -38,6 +39,12 @@ interface Prepared {
   toolbox?: Toolbox;
   guards: Guards;
 }
+
+const METHODS = {
+  startThread: "thread/start",
+  resumeThread: "thread/resume",
+  forkThread: "thread/fork",
+} satisfies Record<string, OpeningMethod>;
 
 const NEEDS_ID = { needs: ["thread.id"] };
 
@@ -62,14 +69,14 @@ export class Opener {
       ? [...prepared.toolbox.specs, ...(options.params?.dynamicTools ?? [])]
       : options.params?.dynamicTools;
     return this.#openNew(prepared, options, true, (params) =>
-      this.#link.connection.request("thread/start", { ...params, dynamicTools }, NEEDS_ID),
+      requestOpening(this.#link.connection, "thread/start", { ...params, dynamicTools }),
     );
   }
 
   async fork(threadId: string, options: ThreadOptions<ThreadForkParams>): Promise<Thread> {
     const prepared = await this.#prepare("forkThread", options, THREAD_OPTIONS);
     return this.#openNew(prepared, options, false, (params) =>
-      this.#link.connection.request("thread/fork", { excludeTurns: true, ...params, threadId }, NEEDS_ID),
+      requestOpening(this.#link.connection, "thread/fork", { excludeTurns: true, ...params, threadId }),
     );
   }
 
@@ -123,8 +130,8 @@ export class Opener {
     profile: ProfileParams | undefined,
     options: Options,
   ): Promise<Pick<Origin, "opened" | "opening">> {
-    const { cwd, config, instructions, params: given, tools, hooks, ask } = options;
-    const asksNothing = [cwd, config, instructions, given, tools, hooks, ask].every((one) => !one);
+    const { cwd, config, instructions, params: given, uncheckedParams, tools, hooks, ask } = options;
+    const asksNothing = [cwd, config, instructions, given, uncheckedParams, tools, hooks, ask].every((one) => !one);
     const opening = asksNothing && lane.loadedWith && !lane.profile ? lane.loadedWith : params;
     const wanted = withProfile(opening, profile);
     if (lane.turns.length === 0 && !isDeepStrictEqual(wanted, lane.loadedWith))
@@ -151,15 +158,17 @@ export class Opener {
       .then(() => this.#router.close(lane));
   }
 
-  async #prepare(where: string, options: Options, shape: typeof THREAD_OPTIONS): Promise<Prepared> {
+  async #prepare(where: keyof typeof METHODS, options: Options, shape: typeof THREAD_OPTIONS): Promise<Prepared> {
     const { connection, local } = this.#link;
     const { signal, tools = [] } = options;
     checkOptions(options, shape, where);
     checkSandboxOption(options.sandbox);
+    await checkHostParams(connection.protocol, METHODS[where], options.params);
+    const newer = await newerFields(METHODS[where], options);
     const cwd = options.cwd !== undefined && local ? existingFolder("cwd", options.cwd) : options.cwd;
     // Without a folder, a resume learns the thread's own from the reply, and its first turn makes up for it.
     const sandbox = resolveSandbox({ thread: options.sandbox }, { cwd: cwd ?? "/", local });
-    const params = { ...openingParams(options), cwd };
+    const params = { ...openingParams(options), cwd, ...(newer && { newer }) };
     const guards = new Guards(this.#link, options, params.approvalPolicy);
     const toolbox = tools.length > 0 ? new Toolbox(tools, options.toolNamespace) : undefined;
     params.config = mergeConfig(toolbox?.config, params.config);

@@ -1,8 +1,25 @@
-import type { ThreadResumeParams } from "@codex-harness/protocol";
+import type { ParamsOf, ResultOf, ThreadResumeParams } from "@codex-harness/protocol";
+import type { Connection, RequestArguments } from "@codex-harness/transport";
 import type { ProfileParams } from "../sandbox/profile.js";
 
 /** What a thread is loaded with. Codex reads it only while it loads the thread. */
-export type Opening = Omit<ThreadResumeParams, "threadId">;
+export interface Opening extends Omit<ThreadResumeParams, "threadId"> {
+  /** Fields that the pin lacks. They go with every load, since Codex ignores those that only a start takes. */
+  newer?: object;
+}
+
+export type OpeningMethod = "thread/start" | "thread/resume" | "thread/fork";
+
+export function requestOpening<Method extends OpeningMethod>(
+  connection: Connection,
+  method: Method,
+  { newer, ...params }: ParamsOf<Method> & Pick<Opening, "newer">,
+): Promise<ResultOf<Method>> {
+  const options = { needs: ["thread.id"] };
+  return newer
+    ? (connection.requestUnchecked(method, { ...newer, ...params }, options) as Promise<ResultOf<Method>>)
+    : connection.request(method, ...([params, options] as unknown as RequestArguments<Method>));
+}
 
 const RESUMABLE = [
   "approvalPolicy",
@@ -13,6 +30,7 @@ const RESUMABLE = [
   "developerInstructions",
   "model",
   "modelProvider",
+  "newer",
   "permissions",
   "personality",
   "runtimeWorkspaceRoots",

@@ -53,9 +53,11 @@ export interface ThreadOptions<Params = object> extends TurnSettings, GuardOptio
   signal?: AbortSignal;
   /** Further fields of the request that opens the thread. */
   params?: Omit<Partial<Params>, "threadId" | "cwd" | "config" | "sandbox" | "approvalPolicy" | "approvalsReviewer">;
+  /** Fields of that request that the protocol lacks. The request is then sent unchecked. */
+  uncheckedParams?: Record<string, unknown>;
 }
 
-export interface ResumeOptions extends ThreadOptions<ThreadResumeParams> {
+export interface ResumeOptions<Params = ThreadResumeParams> extends ThreadOptions<Params> {
   /** What becomes of a turn that a lost connection left running. Default: "interrupt". */
   runningTurn?: "interrupt" | "attach";
   /** With "attach": the turn that is wanted. It is read back if it has ended. */
@@ -64,7 +66,7 @@ export interface ResumeOptions extends ThreadOptions<ThreadResumeParams> {
   rerunTools?: boolean;
 }
 
-export interface TurnOptions<Output = unknown> extends TurnSettings {
+export interface TurnOptions<Output = unknown, Params = TurnStartParams> extends TurnSettings {
   /** With "plan", the model proposes a plan and is told to change nothing. Default: "default". */
   mode?: Mode;
   /** Interrupts the turn. */
@@ -72,11 +74,8 @@ export interface TurnOptions<Output = unknown> extends TurnSettings {
   /** The answer is then JSON, parsed and checked into `outcome.output`. */
   outputSchema?: Schema<Output>;
   /** Further fields of `turn/start`. */
-  params?: Omit<
-    Partial<TurnStartParams>,
-    "threadId" | "input" | "sandboxPolicy" | "approvalPolicy" | "approvalsReviewer"
-  >;
-  /** Fields of `turn/start` that only a newer Codex than the pin knows. The request is then sent unchecked. */
+  params?: Omit<Partial<Params>, "threadId" | "input" | "sandboxPolicy" | "approvalPolicy" | "approvalsReviewer">;
+  /** Fields of `turn/start` that the protocol lacks. The request is then sent unchecked. */
   uncheckedParams?: Record<string, unknown>;
 }
 
@@ -99,6 +98,7 @@ export const THREAD_OPTIONS: Shape<ThreadOptions> = {
   config: "object",
   signal: "signal",
   params: "object",
+  uncheckedParams: "object",
   approve: "function",
   ask: "function",
   hooks: "object",

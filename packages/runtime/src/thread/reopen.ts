@@ -4,7 +4,7 @@ import { CodexError, type ThreadResumeParams, type ThreadResumeResponse } from "
 import { paged } from "../link/pages.js";
 import { requireProfile } from "../sandbox/profile.js";
 import type { Lane } from "./lane.js";
-import type { Opening } from "./opening.js";
+import { type Opening, requestOpening } from "./opening.js";
 import { lacksProvider, withHomeProvider } from "./provider.js";
 import { takeOver } from "./takeover.js";
 import { unload } from "./unload.js";
@@ -80,7 +80,7 @@ export async function resume(
   let params: ThreadResumeParams = { excludeTurns: true, ...opening, threadId: lane.threadId };
   for (let attempt = 0; ; attempt++) {
     try {
-      return await connection.request("thread/resume", params, { needs: ["thread.id"] });
+      return await requestOpening(connection, "thread/resume", params);
     } catch (error) {
       if (!(error instanceof CodexError)) throw error;
       if (error.code === "thread_held" && performance.now() < giveUpAt) await sleep(backoffMs(Math.min(attempt, 2)));

@@ -3,6 +3,9 @@ import { checkOptions, existingFolder } from "@codex-harness/internal";
 import {
   type AskForApproval,
   CodexError,
+  type ParamsOf,
+  type PinnedProtocol,
+  type Protocol,
   type Sandbox,
   type ServerMethod,
   sandboxPolicy,
@@ -10,7 +13,6 @@ import {
   type Turn as WireTurn,
 } from "@codex-harness/protocol";
 import type { Notification, RequestHandler } from "@codex-harness/transport";
-import { onlyFor } from "@codex-harness/transport/internal";
 import { ACTOR, type Actor, Duty, NO_TURN } from "../guards/duty.js";
 import type { Guards } from "../guards/guards.js";
 import { type Input, toUserInput } from "../input/input.js";
@@ -25,6 +27,7 @@ import { TurnMachine } from "../turn/machine.js";
 import type { TurnControl, TurnHandle, TurnPlan } from "../turn/plan.js";
 import type { Turn } from "../turn/turn.js";
 import { readyToContinue } from "./continuation.js";
+import { checkHostParams } from "./host-params.js";
 import type { Lane } from "./lane.js";
 import { type Opening, withProfile } from "./opening.js";
 import {
@@ -74,7 +77,7 @@ export interface ThreadInternals {
 export const internalsOf = (thread: Thread): ThreadInternals => thread.internals;
 
 /** An open Codex thread. Its turns run one at a time, in the order they were sent. */
-export class Thread implements AsyncDisposable {
+export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposable {
   readonly id: string;
   /** The model, provider and effort that Codex resolved when the thread was opened. */
   readonly model: string;
@@ -131,7 +134,8 @@ export class Thread implements AsyncDisposable {
   }
 
   /** Starts a turn, or queues it behind the one that runs. It never throws: a failure is the outcome. */
-  send<Output = unknown>(input: Input, options: TurnOptions<Output> = {}): Turn<Output> {
+  send<Output = unknown>(input: Input, options?: TurnOptions<Output, ParamsOf<"turn/start", P>>): Turn<Output>;
+  send<Output>(input: Input, options: TurnOptions<Output> = {}): Turn<Output> {
     return this.#startTurn({ input }, options);
   }
 
@@ -139,7 +143,8 @@ export class Thread implements AsyncDisposable {
    * Goes on with a turn that failed or was cut, without a new message. If that turn had said its final answer, the
    * outcome is that answer. It takes the options of this handle's last turn, but for those that are given.
    */
-  continue<Output = unknown>(options: TurnOptions<Output> = {}): Turn<Output> {
+  continue<Output = unknown>(options?: TurnOptions<Output, ParamsOf<"turn/start", P>>): Turn<Output>;
+  continue<Output>(options: TurnOptions<Output> = {}): Turn<Output> {
     return this.#startTurn(undefined, { ...this.#lastOptions, signal: undefined, ...options } as TurnOptions<Output>);
   }
 
@@ -157,8 +162,8 @@ export class Thread implements AsyncDisposable {
   }
 
   /** Handles a server request of this thread or its sub-agents, ahead of `approve` and the connection's handlers. */
-  onRequest<Method extends ServerMethod>(method: Method, handler: RequestHandler<Method>): () => void {
-    const any = onlyFor(method, handler);
+  onRequest<Method extends ServerMethod<P>>(method: Method, handler: RequestHandler<Method, P>): () => void {
+    const any = this.#lane.link.connection.handlerFor(method, handler);
     this.#lane.handlers.add(any);
     return () => void this.#lane.handlers.delete(any);
   }
@@ -299,6 +304,7 @@ export class Thread implements AsyncDisposable {
     this.#requireOpen();
     checkOptions(options, TURN_OPTIONS, "send");
     checkSandboxOption(options.sandbox);
+    if (!options.uncheckedParams) await checkHostParams(connection.protocol, "turn/start", options.params);
     const input = message ? toUserInput(message.input, local) : [];
     const sandbox = this.#sandboxFor(options.sandbox);
     // Loaded on demand, since most turns have no schema.

@@ -11,11 +11,11 @@ import {
   type ServerMethod,
 } from "@codex-harness/protocol";
 import type { Channel, Frame, OversizedFrame } from "../framing/channel.js";
-import { Answers, type AnyRequestHandler, refusal } from "./answers.js";
+import { Answers, type AnyRequestHandler, type RequestContext, refusal } from "./answers.js";
 import { Calls, type RequestOptions } from "./calls.js";
 import { Checks, type Drift } from "./checks.js";
 import { MAX_IN_FLIGHT, Outbox } from "./outbox.js";
-import { checkProtocol, onlyFor, type RequestArguments, type RequestHandler, type TypedCalls } from "./typed.js";
+import { checkProtocol, type RequestArguments, type RequestHandler, type TypedCalls } from "./typed.js";
 import { decode, decodeAfterNoise, encode, envelopeOf, type Message, type TraceContext } from "./wire.js";
 
 export interface Traffic {
@@ -139,20 +139,27 @@ export class Connection implements TypedCalls, AsyncDisposable {
 
   /** `request`, `onNotification` and `onRequest`, typed and validated by this protocol alone. */
   typedBy<P extends Protocol>(protocol: P): TypedCalls<P> {
-    const checks = this.#checks;
     const calls: TypedCalls<Protocol> = {
       request: (method, ...[params, options = {}]) =>
-        this.#call(method, params, options, () => checks.requireParams(method, params, protocol)),
+        this.#call(method, params, options, () => this.#checks.requireParams(method, params, protocol)),
       onNotification: (method, listener) =>
         this.onAnyNotification((seen) => seen.method === method && listener(seen.params)),
-      onRequest: (method, handler) =>
-        this.onAnyRequest(async (request, context) => {
-          const result = request.method === method ? await handler(request.params, context) : undefined;
-          if (result !== undefined) await checks.requireAnswer(method, result, protocol);
-          return result;
-        }),
+      onRequest: (method, handler) => this.onAnyRequest(this.handlerFor(method, handler, protocol)),
     };
     return calls as TypedCalls<P>;
+  }
+
+  /** For the other codex-harness packages: a handler of one method, whose answers must fit the protocol. */
+  handlerFor(
+    method: string,
+    handler: (params: never, context: RequestContext) => unknown,
+    protocol: Protocol = this.protocol,
+  ): AnyRequestHandler {
+    return async (request, context) => {
+      const result = request.method === method ? await handler(request.params as never, context) : undefined;
+      if (result !== undefined) await this.#checks.requireAnswer(method, result, protocol);
+      return result;
+    };
   }
 
   notify(method: "initialized"): void {
@@ -177,7 +184,7 @@ export class Connection implements TypedCalls, AsyncDisposable {
 
   /** Handlers are asked in the order they were added. A throw, a bad answer or no answer in time is a refusal. */
   onRequest<Method extends ServerMethod>(method: Method, handler: RequestHandler<Method>): () => void {
-    return this.onAnyRequest(onlyFor(method, handler));
+    return this.onAnyRequest(this.handlerFor(method, handler, PINNED_PROTOCOL));
   }
 
   onAnyRequest(handler: AnyRequestHandler): () => void {

@@ -8,7 +8,7 @@ import {
   type ResultOf,
   type ServerMethod,
 } from "@codex-harness/protocol";
-import type { AnyRequestHandler, RequestContext } from "./answers.js";
+import type { RequestContext } from "./answers.js";
 import type { RequestOptions } from "./calls.js";
 
 /** The params may be left out where the method takes none. */
@@ -34,14 +34,6 @@ export interface TypedCalls<P extends Protocol = PinnedProtocol> {
     listener: (params: ParamsOf<Method, P>) => unknown,
   ): () => void;
   onRequest<Method extends ServerMethod<P>>(method: Method, handler: RequestHandler<Method, P>): () => void;
-}
-
-export function onlyFor<Method extends ServerMethod>(
-  method: Method,
-  handler: RequestHandler<Method>,
-): AnyRequestHandler {
-  return (request, context) =>
-    request.method === method ? handler(request.params as ParamsOf<Method>, context) : undefined;
 }
 
 export function checkProtocol(protocol: Protocol | undefined): void {
