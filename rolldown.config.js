@@ -8,12 +8,6 @@ import { inlinedLicences } from "./scripts/inlined-licences.js";
 const { exports, devDependencies = {} } = JSON.parse(readFileSync("package.json", "utf8"));
 const names = Object.values(exports).map((entry) => entry.default.slice("./dist/".length, -".js".length));
 
-// For `runtime`: one file with all that starting a server needs, and one that loads while the server starts.
-const groups = [
-  { name: "start", priority: 1, test: /runtime\/src\/(client\/connect|thread\/options|tools\/tool)\.ts$/ },
-  { name: "threads", test: /runtime\/src\/client\/codex\.ts$/ },
-];
-
 // A CommonJS library has no `require` once a user bundles it into an ES module. So each is a devDependency,
 // and is built in here, with imports for Node's own modules.
 const NODE = new RegExp(`^(node:.*|${builtinModules.join("|")})$`);
@@ -40,6 +34,5 @@ export default {
     minifyInternalExports: false,
     polyfillRequire: false,
     comments: { jsdoc: false },
-    codeSplitting: { groups },
   },
 };

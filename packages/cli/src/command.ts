@@ -1,4 +1,8 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { CodexError, type Sandbox } from "@codex-harness/protocol";
 import type { ConnectOptions } from "@codex-harness/runtime";
+import { detailOf } from "@codex-harness/runtime/internal";
 import { Command, InvalidArgumentError, Option } from "commander";
 
 export const EXIT = { success: 0, badResult: 1, couldNotRun: 2, interrupted: 130 } as const;
@@ -34,6 +38,33 @@ export const sandboxOption = (): Option =>
   new Option("-s, --sandbox <mode>", "what commands may change")
     .choices(["read-only", "workspace-write", "danger-full-access"])
     .default("read-only");
+
+export interface ConfinementFlags {
+  /** True unless `--no-isolate` is given. */
+  isolate: boolean;
+  readable?: string[];
+  passEnv?: string[];
+}
+
+export const readableOption = (): Option =>
+  new Option("--readable <path>", "another path that commands may read; may be repeated").argParser<string[]>(
+    repeatable,
+  );
+export const passEnvOption = (): Option =>
+  new Option("--pass-env <name>", "a variable that commands may see; may be repeated").argParser<string[]>(repeatable);
+export const noIsolateOption = (): Option =>
+  new Option("--no-isolate", "let commands read every file of yours").conflicts("readable");
+
+/** The options of a thread or a reviewer. Paths start from where the command was typed. */
+export function confinementOf(
+  sandbox: Sandbox,
+  { isolate, readable, passEnv }: ConfinementFlags,
+): { sandbox: Sandbox; isolate: false | undefined; passEnv: string[] | undefined } {
+  const missing = readable?.find((path) => !existsSync(path));
+  if (missing !== undefined) throw new CodexError("invalid_option", `--readable is ${missing}, which does not exist.`);
+  const readableRoots = readable?.map((path) => resolve(path));
+  return { sandbox: { ...detailOf(sandbox), readableRoots } as Sandbox, isolate: isolate ? undefined : false, passEnv };
+}
 
 /** Parses to milliseconds. */
 export const timeoutOption = (): Option =>

@@ -1,11 +1,11 @@
 import type { SandboxMode, SandboxPolicy } from "../generated/types.js";
 import { CodexError } from "./error.js";
 
-/** What commands, patches and images may read. Without either, they can read the whole disk. */
+/** What commands, patches and images may read. These hold through a resume and a fork, until others are given. */
 export interface ReadLimits {
   /** Paths that are hidden. */
   denyRead?: string[];
-  /** Leaves only the working folder, the system, the writable roots and these. */
+  /** Further paths that can be read. With `isolate: false`, it leaves only these, the workspace and the system. */
   readableRoots?: string[];
 }
 
@@ -18,7 +18,7 @@ export type Sandbox =
       network?: boolean;
       /** Paths that are writable besides the working folder. */
       writableRoots?: string[];
-      /** Whether the temporary folders are writable, and so readable. Default: true, unless `readableRoots` is given. */
+      /** Whether the shared temporary folders are writable, and so readable. Default: only if all else is readable. */
       writableTemp?: boolean;
     } & ReadLimits);
 

@@ -3,6 +3,7 @@ export type { Drift, Logger } from "@codex-harness/transport";
 export type { Codex } from "./client/codex.js";
 export { type ConnectOptions, connect } from "./client/connect.js";
 export { createPool, type Lease, type Pool, type PoolOptions } from "./client/pool.js";
+export type { ConfinementOptions } from "./confinement/options.js";
 export type { ApprovalRequest, Approve } from "./decisions/approvals.js";
 export type { Answers, Ask, Prompt, QuestionRequest } from "./decisions/questions.js";
 export type {
@@ -23,11 +24,11 @@ export { createLauncher, type Launcher, type LauncherOptions } from "./launcher/
 export type { RelayEvent } from "./relay/client.js";
 export type { Activity, LaunchStage } from "./reviewer/activity.js";
 export type { HookPolicy } from "./reviewer/hook-trust.js";
+export { startReviewer } from "./reviewer/launch.js";
 export type { ReviewerOptions, RoundOptions } from "./reviewer/options.js";
 export type { Reapable, ReaperOptions } from "./reviewer/reaper.js";
 export { createReaper, type Reaper } from "./reviewer/reaper.js";
 export type { Reviewer } from "./reviewer/reviewer.js";
-export { startReviewer } from "./reviewer/start.js";
 export { type RunOptions, run } from "./run.js";
 export type { Schema } from "./schema/check.js";
 export type { JsonSchema } from "./schema/json-schema.js";

@@ -1,7 +1,10 @@
 // Shared between the codex-harness packages, which are released together. Not for other programs.
 
 export { CONNECT_OPTIONS } from "./client/connect.js";
+export { diskOf, removeScratch } from "./client/files.js";
 export { requireLogin, requireValidConfig } from "./client/login.js";
+export type { Disk } from "./confinement/disk.js";
+export { TENANT, type Tenant, type WithTenant } from "./confinement/options.js";
 export { ACTOR, type Actor } from "./guards/duty.js";
 export { GUARD_OPTIONS, THREAD_HOOKS } from "./guards/hooks.js";
 export { relayedEvents } from "./guards/relayed.js";
@@ -10,6 +13,7 @@ export { toUserInput } from "./input/input.js";
 export { listHooks, willRun } from "./link/hooks.js";
 export { catalogEntry } from "./link/models.js";
 export { paged } from "./link/pages.js";
+export { REVIEW_SOURCE } from "./reviewer/options.js";
 export { checkSandbox } from "./reviewer/sandbox-check.js";
 export { linesFrom, rolloutsIn, withSources } from "./rollout/files.js";
 export type { History } from "./rollout/history.js";

@@ -1,8 +1,7 @@
 // Shared between the codex-harness packages, which are released together. Not for other programs.
-// It repeats what starts a server, so that `runtime` opens one file fewer before it can.
 export { Descendants } from "./process/descendants.js";
 export { overrideArguments } from "./process/overrides.js";
-export { SERVER_OPTIONS, serverEnvironment, startServer } from "./process/server.js";
+export { SERVER_OPTIONS, serverEnvironment } from "./process/server.js";
 export { probeVersion } from "./process/version.js";
 export type { AnyRequest, AnyRequestHandler } from "./rpc/answers.js";
 export { isSupported } from "./rpc/supported.js";

@@ -69,7 +69,7 @@ async function resume(opening: Opening, bound: Binding): Promise<Thread | undefi
 
 /** A frozen host stays subscribed, and Codex then keeps its hooks and limits in place of ours. */
 async function forkOf({ codex, options, binding }: Opening, source: NonNullable<Binding["thread"]>): Promise<Thread> {
-  const fork = await codex.forkThread(source.id, { cwd: options.cwd, signal: options.signal });
+  const fork = await codex.forkThread(source.id, { cwd: options.cwd, isolate: false, signal: options.signal });
   await fork.close();
   await binding.update((old) => withThread(old, { ...source, id: fork.id }));
   return codex.resumeThread(fork.id, options);
@@ -136,7 +136,7 @@ async function bind(
     const bound = {
       id: thread.id,
       tools: toolbox.fingerprint,
-      told: sentAtStart(options.instructions ?? ""),
+      told: sentAtStart(options.params?.developerInstructions ?? ""),
       hadTurn: false,
     };
     await binding.update((old) => ({ ...withThread(old, bound), ...changes }));

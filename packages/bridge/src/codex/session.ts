@@ -160,7 +160,9 @@ export class Session {
     if ((bound.branch ? this.#parts.supervised.options : resolved.server).url !== undefined) {
       const { codex, release } = await this.lease(resolved, bound);
       // A resume stops a turn that a lost connection left running.
-      const stopping = codex.resumeThread(bound.thread.id).then((thread) => internalsOf(thread).discard());
+      const stopping = codex
+        .resumeThread(bound.thread.id, { isolate: false })
+        .then((thread) => internalsOf(thread).discard());
       await stopping.catch((error) => isUnusable(error) || Promise.reject(error)).finally(release);
     }
     this.mayRunOn = false;

@@ -20,7 +20,9 @@ import { checkAttachedHooks, checkHooks, relayConfig, relayedEvents, withoutCana
 import type { RelayChannel } from "./relay/server.js";
 import { TurnOwners } from "./turn-owners.js";
 
-export type OpenOptions = ThreadOptions<Pick<ThreadResumeParams, "serviceTier" | "personality">>;
+export type OpenOptions = ThreadOptions<
+  Pick<ThreadResumeParams, "serviceTier" | "personality" | "developerInstructions">
+>;
 
 /** What a turn needs of its thread. */
 export interface ThreadPlan {
@@ -82,7 +84,8 @@ export class ThreadSetup {
       request_permissions_tool: Boolean(host.approve),
     };
     return {
-      ...{ cwd, model, sandbox, approvalPolicy, approvalsReviewer, instructions, signal },
+      ...{ cwd, model, sandbox, approvalPolicy, approvalsReviewer, signal },
+      isolate: false,
       timeoutMs: threads.turnTimeoutMs,
       stallMs: threads.stallMs,
       config: mergeConfig(
@@ -93,7 +96,7 @@ export class ThreadSetup {
         this.#codex.pid === undefined ? {} : withoutCanary(guards, base),
         channel && relayConfig(guards, this.events, channel, base),
       ),
-      params: { serviceTier, personality: "none" },
+      params: { serviceTier, personality: "none", developerInstructions: instructions },
       approve: (request, context) =>
         this.#as(request.threadId, async (turn) => {
           const allowed = await turn.approve(

@@ -24,7 +24,7 @@ export async function threadWithout(
       const has = (id: string | undefined): boolean => messages.some(({ clientId }) => id && clientId === id);
       // A turn that was lost or failed to start may not be in the thread at all.
       if (found || has(clientIds.previous)) {
-        const fork = await codex.forkThread(threadId, { cwd, params: { lastTurnId: turn.id } });
+        const fork = await codex.forkThread(threadId, { cwd, isolate: false, params: { lastTurnId: turn.id } });
         await fork.close();
         return fork.id;
       }

@@ -90,10 +90,8 @@ describe("isolate", () => {
     const chat = await made.restart({ ...options, codex: { env }, host: { approve: () => "allow-once" } });
     await made.bridge.conversation("other").send("FOUND-transcript", { id: "1" });
     const look = `cat own ${other}/notes; grep -rh FOUND store home; env; touch written; sleep 0.5`;
-    for (const escalate of [false, true]) {
-      made.model.enqueue(shell(look, { escalate }), echo);
-      expect((await chat.send("Look")).text.match(/FOUND-\w+/g), `${escalate}`).toEqual(["FOUND-own", "FOUND-passed"]);
-    }
+    made.model.enqueue(shell(look), echo);
+    expect((await chat.send("Look")).text.match(/FOUND-\w+/g)).toEqual(["FOUND-own", "FOUND-passed"]);
     expect(existsSync(join(cwd, "written"))).toBe(true);
     expect((await chat.send("Free", { sandbox: "danger-full-access" })).error.code).toBe("invalid_option");
   });

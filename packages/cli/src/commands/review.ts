@@ -5,13 +5,18 @@ import { startReviewer } from "@codex-harness/runtime";
 import { InvalidArgumentError, Option } from "commander";
 import {
   type CommonFlags,
+  type ConfinementFlags,
   command,
+  confinementOf,
   connectOptions,
   cwdOption,
   EXIT,
   effortOption,
   maxTokensOption,
   modelOption,
+  noIsolateOption,
+  passEnvOption,
+  readableOption,
   repeatable,
   type Subcommand,
   sandboxOption,
@@ -32,7 +37,7 @@ import type { Selection } from "../review/selection.js";
 import { workspaceFor } from "../review/workspace.js";
 import { print, printError, printJson, progress } from "../terminal/output.js";
 
-interface Flags extends CommonFlags, Selection {
+interface Flags extends CommonFlags, ConfinementFlags, Selection {
   cwd?: string;
   /** The number of the least urgent priority that fails the run, or -1. */
   failOn: number;
@@ -101,6 +106,9 @@ export const reviewCommand: Subcommand = (signal) =>
     )
     .option("--ephemeral", "save no thread")
     .addOption(sandboxOption())
+    .addOption(readableOption())
+    .addOption(passEnvOption())
+    .addOption(noIsolateOption())
     .addOption(maxTokensOption())
     .addOption(cwdOption())
     .addOption(modelOption())
@@ -129,7 +137,8 @@ async function review(flags: Flags, signal: AbortSignal): Promise<void> {
   await using workspace = await workspaceFor(change);
   await using reviewer = await startReviewer({
     ...connectOptions(flags, signal),
-    ...{ cwd: workspace.root, instructions, model, effort, sandbox, ephemeral },
+    ...{ cwd: workspace.root, instructions, model, effort, ephemeral },
+    ...confinementOf(sandbox, flags),
     // Codex runs `git status` with each turn, outside the sandbox.
     env: change.git.env,
   });

@@ -1,20 +1,25 @@
 import { writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { existingFolder, messageOf, readText } from "@codex-harness/internal";
-import type { SandboxMode } from "@codex-harness/protocol";
+import type { SandboxMode, ThreadSourceKind } from "@codex-harness/protocol";
 import { type Codex, CodexError, connect, type Sandbox, type Schema, type Thread } from "@codex-harness/runtime";
-import { nestConfig } from "@codex-harness/runtime/internal";
+import { nestConfig, paged, REVIEW_SOURCE } from "@codex-harness/runtime/internal";
 import { Argument, type Command, Option } from "commander";
 import {
   type CommonFlags,
+  type ConfinementFlags,
   command,
+  confinementOf,
   connectOptions,
   cwdOption,
   EXIT,
   effortOption,
   maxTokensOption,
   modelOption,
+  noIsolateOption,
   parseCount,
+  passEnvOption,
+  readableOption,
   repeatable,
   type Subcommand,
   sandboxOption,
@@ -25,7 +30,7 @@ import { type PromptArguments, readPrompt } from "../terminal/prompt.js";
 import { describeUsage, showTurn } from "../terminal/turn-view.js";
 import { type ConfigFlags, configOf, parseOverride } from "./run-config.js";
 
-interface Flags extends CommonFlags, ConfigFlags {
+interface Flags extends CommonFlags, ConfinementFlags, ConfigFlags {
   cd?: string;
   model?: string;
   effort?: string;
@@ -55,6 +60,9 @@ export const runCommand: Subcommand = (signal) =>
     .addOption(modelOption())
     .addOption(effortOption())
     .addOption(sandboxOption())
+    .addOption(readableOption())
+    .addOption(passEnvOption())
+    .addOption(noIsolateOption())
     .option("-c, --config <key=value>", "override a Codex setting; may be repeated", parseOverride)
     .option("-i, --image <file>", "attach an image; may be repeated", repeatable)
     .option("--add-dir <dir>", "another folder that workspace-write may change; may be repeated", repeatable)
@@ -129,28 +137,36 @@ function sandboxOf({ sandbox, config = {}, addDir, cwd = "." }: Flags): Sandbox 
     throw new CodexError("invalid_option", "--add-dir makes a folder writable, so it needs --sandbox workspace-write.");
   }
   if (mode !== "workspace-write") return mode;
-  const writableTemp = !limits.exclude_slash_tmp && !limits.exclude_tmpdir_env_var;
+  const writableTemp = limits.exclude_slash_tmp || limits.exclude_tmpdir_env_var ? false : undefined;
   const roots = [...(writableRoots ?? []), ...(limits.writable_roots ?? [])];
   return { mode, writableRoots: roots, network: limits.network_access, writableTemp };
 }
 
 async function openThread(codex: Codex, flags: Flags, signal: AbortSignal): Promise<Thread> {
   const { cwd, model, effort, resume, ephemeral } = flags;
-  const options = { cwd, model, effort, signal, sandbox: sandboxOf(flags) };
+  const options = { cwd, model, effort, signal, ...confinementOf(sandboxOf(flags), flags) };
   if (resume === undefined) return codex.startThread({ ...options, params: { ephemeral } });
   // A thread keeps its model and its provider, unless the resume names others.
   const chosen: { model?: string; model_provider?: string } = flags.config ?? {};
   const resuming = { ...options, model: model ?? chosen.model, params: { modelProvider: chosen.model_provider } };
   if (resume !== "last") return codex.resumeThread(resume, resuming);
   const folder = existingFolder("--cwd", cwd ?? ".");
-  const { data } = await codex.request("thread/list", {
-    cwd: folder,
-    limit: 1,
-    sortKey: "updated_at",
-    modelProviders: [],
-    sourceKinds: ["cli", "vscode", "exec", "appServer"],
-  });
-  if (data[0]) return codex.resumeThread(data[0].id, resuming);
+  const sourceKinds: ThreadSourceKind[] = ["cli", "vscode", "exec", "appServer"];
+  const threads = paged((cursor) =>
+    codex.request("thread/list", {
+      cwd: folder,
+      cursor,
+      limit: 10,
+      sortKey: "updated_at",
+      modelProviders: [],
+      sourceKinds,
+    }),
+  );
+  for await (const { id: threadId } of threads) {
+    // A review's thread has read code that nobody trusts. The list does not say which those are.
+    const { thread } = await codex.request("thread/read", { threadId });
+    if (thread.threadSource !== REVIEW_SOURCE) return codex.resumeThread(threadId, resuming);
+  }
   throw new CodexError("thread_not_found", `No thread has run in ${folder}.`);
 }
 

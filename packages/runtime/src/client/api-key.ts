@@ -4,10 +4,15 @@ import { join } from "node:path";
 import type { ServerOptions } from "@codex-harness/transport";
 import { mergeConfig } from "../thread/config.js";
 
-/** The options for a server that will be given this key, and that keeps it from every file and every command. */
-export function keepingKey<Options extends ServerOptions>(options: Options, apiKey: string): Options {
+/** The options for a server that keeps `CODEX_API_KEY`, and any key that it will be given, from every file and command. */
+export function keepingKey<Options extends ServerOptions>(options: Options, apiKey?: string): Options {
   const env = { ...process.env, ...options.env };
-  const holders = Object.keys(env).filter((name) => env[name]?.includes(apiKey));
+  // A stand-in such as "x" is in half of all variables.
+  const keys = [apiKey, env.CODEX_API_KEY?.trim()].filter((key): key is string => Boolean(key));
+  const holds = (value = ""): boolean =>
+    keys.some((key) => (key.length < 8 ? value.trim() === key : value.includes(key)));
+  const holders = Object.keys(env).filter((name) => holds(env[name]));
+  if (!apiKey && holders.length === 0) return options;
   // A provider or an MCP server may read the key from the server's environment.
   const settings =
     holders.length > 0 ? `${homeConfig(options.codexHome ?? env.CODEX_HOME)} ${JSON.stringify(options.config)}` : "";
@@ -21,7 +26,7 @@ export function keepingKey<Options extends ServerOptions>(options: Options, apiK
   return {
     ...options,
     env: { ...options.env, ...removed },
-    config: mergeConfig(options.config, hidden, { cli_auth_credentials_store: "ephemeral" }),
+    config: mergeConfig(options.config, hidden, { cli_auth_credentials_store: apiKey ? "ephemeral" : undefined }),
   };
 }
 

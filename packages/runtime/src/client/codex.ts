@@ -1,6 +1,7 @@
 import { settlesWithin } from "@codex-harness/internal";
 import type { CodexError, ParamsOf, PinnedProtocol, Protocol } from "@codex-harness/protocol";
 import type { ConfigWarning, Connection, Server, TypedCalls } from "@codex-harness/transport";
+import { scratchRemoved } from "../confinement/site.js";
 import { Link, type LinkOptions } from "../link/link.js";
 import type { ResumeOptions, ThreadOptions } from "../thread/options.js";
 import type { Thread } from "../thread/thread.js";
@@ -49,7 +50,7 @@ export class Codex<P extends Protocol = PinnedProtocol> implements AsyncDisposab
     this.onRequest = typed.onRequest;
     this.supports = connection.supports.bind(connection);
     this.#link = link;
-    this.#opener = new Opener(link, server.codexHome);
+    this.#opener = new Opener(link);
   }
 
   startThread(options?: ThreadOptions<ParamsOf<"thread/start", P>>): Promise<Thread<P>>;
@@ -73,7 +74,17 @@ export class Codex<P extends Protocol = PinnedProtocol> implements AsyncDisposab
   async close(): Promise<void> {
     // An unload that is cut in half would leave its thread archived.
     if (this.#link.isChanging) await settlesWithin(this.#link.interruptGraceMs, this.#link.settled());
+    if (!this.#link.local) {
+      this.#opener.removeIdleScratches();
+      await settlesWithin(this.#link.interruptGraceMs, scratchRemoved(this.#link));
+    }
     await this.#link.connection.close();
+    await scratchRemoved(this.#link);
+  }
+
+  /** @internal */
+  get link(): Link {
+    return this.#link;
   }
 
   [Symbol.asyncDispose](): Promise<void> {

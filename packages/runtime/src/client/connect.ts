@@ -1,12 +1,11 @@
 import { checkOptions, pickOptions, type Shape } from "@codex-harness/internal";
 import { CodexError, type NotificationMethod, type Protocol } from "@codex-harness/protocol";
-import type { Server, ServerOptions, SocketOptions } from "@codex-harness/transport";
-import { attachServer, SERVER_OPTIONS, SOCKET_OPTIONS, startServer } from "@codex-harness/transport/internal";
+import { type Server, type ServerOptions, type SocketOptions, startServer } from "@codex-harness/transport";
+import { attachServer, SERVER_OPTIONS, SOCKET_OPTIONS } from "@codex-harness/transport/internal";
 import { type Tracer, Tracing } from "../tracing/tracing.js";
 import { keepingKey } from "./api-key.js";
-import type { Codex } from "./codex.js";
+import { Codex } from "./codex.js";
 import { lacksLogin } from "./login.js";
-import { preloadValidators } from "./preload.js";
 
 export interface ConnectOptions extends ServerOptions, Partial<SocketOptions> {
   /** Logs the server in, in memory only. No command sees it. Default: `CODEX_API_KEY`, if the home has no login. */
@@ -36,28 +35,15 @@ export function connect(options?: ConnectOptions): Promise<Codex>;
 export async function connect(given: object = {}): Promise<Codex> {
   const options: ConnectOptions = given;
   checkOptions(options, CONNECT_OPTIONS, "connect");
-  const watchesDrift = options.onDrift !== undefined;
-  // Threads and validators load while the server starts, which is time that we would only wait.
-  setImmediate(() => {
-    import("./codex.js").catch(() => {});
-    void preloadValidators("opening", watchesDrift);
-  });
   const { url, answerTimeoutMs = 300_000, interruptGraceMs = 5000, tracer } = options;
   const tracing = tracer && (await Tracing.load(tracer));
   const server = url === undefined ? await startLoggedIn(options) : await attach({ ...options, url });
-  try {
-    const { Codex } = await import("./codex.js");
-    return new Codex(server, {
-      launch: url === undefined ? options : undefined,
-      answerTimeoutMs,
-      interruptGraceMs,
-      tracing,
-      watchesDrift,
-    });
-  } catch (error) {
-    await server.connection.close();
-    throw error;
-  }
+  return new Codex(server, {
+    launch: url === undefined ? options : undefined,
+    answerTimeoutMs,
+    interruptGraceMs,
+    tracing,
+  });
 }
 
 function attach(options: ConnectOptions & { url: string }): Promise<Server> {
@@ -73,9 +59,7 @@ function attach(options: ConnectOptions & { url: string }): Promise<Server> {
 async function startLoggedIn(options: ConnectOptions): Promise<Server> {
   const { signal } = options;
   const apiKey = options.apiKey?.trim();
-  const server = await startServer(
-    pickOptions<ServerOptions>(apiKey ? keepingKey(options, apiKey) : options, SERVER_OPTIONS),
-  );
+  const server = await startServer(pickOptions<ServerOptions>(keepingKey(options, apiKey), SERVER_OPTIONS));
   const { connection } = server;
   const fromEnvironment = { ...process.env, ...options.env }.CODEX_API_KEY?.trim();
   try {

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { CodexError } from "@codex-harness/protocol";
 import type { Connection } from "@codex-harness/transport";
+import { quote } from "shlex";
 
 type Server = Pick<Connection, "request"> & { codexHome: string };
 
@@ -20,7 +21,6 @@ export async function requireLogin(codex: Server, signal?: AbortSignal): Promise
   if (!(await lacksLogin(codex, signal))) return;
   // A Codex that cannot read its settings falls back to defaults, which need a login.
   await requireValidConfig(codex, undefined, signal);
-  const { quote } = await import("shlex");
   const command = `CODEX_HOME=${quote(codexHome)} npx @openai/codex login`;
   const message = `Codex is not logged in. Run: ${command}, or set CODEX_API_KEY.`;
   throw new CodexError("not_logged_in", message, { details: { codexHome } });

@@ -1,50 +1,26 @@
 import { isDeepStrictEqual } from "node:util";
-import { abortError, checkOptions, existingFolder, unlessAborted } from "@codex-harness/internal";
+import { checkOptions, unlessAborted } from "@codex-harness/internal";
 import {
   CodexError,
-  type Sandbox,
   type ThreadForkParams,
   type ThreadStartParams,
   type ThreadStartResponse,
 } from "@codex-harness/protocol";
-import { ACTOR } from "../guards/duty.js";
-import { Guards } from "../guards/guards.js";
+import { TENANT } from "../confinement/options.js";
+import { requireProfile } from "../confinement/profile.js";
 import type { Link } from "../link/link.js";
-import { type ProfileParams, profileFor, requireProfile } from "../sandbox/profile.js";
-import { checkSandboxOption, detailOf, resolveSandbox, type SandboxDetail } from "../sandbox/resolve.js";
+import { checkSandboxOption } from "../sandbox/resolve.js";
 import { attach } from "../thread/attach.js";
-import { mergeConfig, nestConfig } from "../thread/config.js";
-import { checkHostParams, newerFields } from "../thread/host-params.js";
+import { changesLimits, readTold, type Told, tell } from "../thread/briefing.js";
 import type { Lane } from "../thread/lane.js";
-import { type Opening, type OpeningMethod, requestOpening, resumable, withProfile } from "../thread/opening.js";
-import {
-  openingParams,
-  RESUME_OPTIONS,
-  type ResumeOptions,
-  THREAD_OPTIONS,
-  type ThreadOptions,
-} from "../thread/options.js";
+import { confined, type Opening, type OpeningMethod, requestOpening, resumable } from "../thread/opening.js";
+import { RESUME_OPTIONS, type ResumeOptions, THREAD_OPTIONS, type ThreadOptions } from "../thread/options.js";
 import { reopen } from "../thread/reopen.js";
 import { Router } from "../thread/router.js";
 import { type Origin, Thread } from "../thread/thread.js";
-import { Toolbox, toolGuidance } from "../tools/toolbox.js";
 import { requireLogin } from "./login.js";
-import { preloadValidators } from "./preload.js";
-
-type Options = ThreadOptions<{ modelProvider?: string | null; ephemeral?: boolean | null }>;
-
-interface Prepared {
-  params: Opening;
-  sandbox: SandboxDetail;
-  toolbox?: Toolbox;
-  guards: Guards;
-}
-
-const METHODS = {
-  startThread: "thread/start",
-  resumeThread: "thread/resume",
-  forkThread: "thread/fork",
-} satisfies Record<string, OpeningMethod>;
+import { type Options, type Prepared, prepare } from "./preparation.js";
+import { type Recalled, recall, withLimits } from "./recall.js";
 
 const NEEDS_ID = { needs: ["thread.id"] };
 
@@ -52,90 +28,105 @@ const NEEDS_ID = { needs: ["thread.id"] };
 export class Opener {
   readonly #link: Link;
   readonly #router: Router;
-  readonly #codexHome: string;
   #loggedIn = false;
-  #preloading: NodeJS.Immediate | undefined;
 
-  constructor(link: Link, codexHome: string) {
+  constructor(link: Link) {
     this.#link = link;
     this.#router = new Router(link);
-    this.#codexHome = codexHome;
   }
 
   async start(given: ThreadOptions<ThreadStartParams>): Promise<Thread> {
+    check(given, THREAD_OPTIONS, "startThread");
     const options = { ...given, cwd: given.cwd ?? (this.#link.local ? "." : undefined) };
-    const prepared = await this.#prepare("startThread", options, THREAD_OPTIONS);
+    const prepared = await this.#prepare("thread/start", options);
     const dynamicTools = prepared.toolbox
       ? [...prepared.toolbox.specs, ...(options.params?.dynamicTools ?? [])]
       : options.params?.dynamicTools;
-    return this.#openNew(prepared, options, true, (params) =>
+    return this.#openNew(prepared, options, undefined, (params) =>
       requestOpening(this.#link.connection, "thread/start", { ...params, dynamicTools }),
     );
   }
 
-  async fork(threadId: string, options: ThreadOptions<ThreadForkParams>): Promise<Thread> {
-    const prepared = await this.#prepare("forkThread", options, THREAD_OPTIONS);
-    return this.#openNew(prepared, options, false, (params) =>
+  async fork(threadId: string, given: ThreadOptions<ThreadForkParams>): Promise<Thread> {
+    check(given, THREAD_OPTIONS, "forkThread");
+    const { options, recalled } = await this.#recall(threadId, given);
+    return this.#openNew(await this.#prepare("thread/fork", options, recalled), options, recalled.told, (params) =>
       requestOpening(this.#link.connection, "thread/fork", { excludeTurns: true, ...params, threadId }),
     );
   }
 
   async resume(threadId: string, given: ResumeOptions): Promise<Thread> {
+    check(given, RESUME_OPTIONS, "resumeThread");
     const { runningTurn = "interrupt", turnId, signal } = given;
     if (runningTurn !== "interrupt" && runningTurn !== "attach") {
       throw new CodexError("invalid_option", `runningTurn is ${JSON.stringify(runningTurn)}. Use interrupt or attach.`);
     }
     if (turnId !== undefined && runningTurn !== "attach")
       throw new CodexError("invalid_option", 'turnId needs runningTurn: "attach".');
-    // A further handle on an open thread must not lift its limits on reads by saying nothing.
-    const { denyRead, readableRoots } = detailOf(this.#router.find(threadId)?.sandbox);
     if (runningTurn === "attach" && (given.hooks?.beforeToolCall || given.hooks?.beforeFinalize)) {
       const message = "A turn that has begun cannot be given hooks. Resume without attaching, and continue the turn.";
       throw new CodexError("hooks_untrusted", message);
     }
-    const options = {
-      ...given,
-      sandbox: given.sandbox ?? ({ mode: "read-only", denyRead, readableRoots } satisfies Sandbox),
-    };
-    const { params, sandbox, toolbox, guards } = await this.#prepare("resumeThread", options, RESUME_OPTIONS);
-    const profile = await profileFor(this.#link, sandbox, params.cwd ?? undefined);
+    const { options, recalled } = await this.#recall(threadId, given);
+    const prepared = await this.#prepare("thread/resume", options, recalled, this.#router.find(threadId)?.scratch);
+    const { params, plan, guards } = prepared;
 
     const wasOpen = this.#router.find(threadId) !== undefined;
     // Opened ahead of the reply, since usage and waiting requests follow right behind it.
     const lane = this.#router.open(threadId);
     lane.allGuards.add(guards);
+    lane.plan ??= plan;
+    lane.told ??= recalled.told;
     const attaches = runningTurn === "attach" && lane.turns.length === 0;
     const release = attaches ? lane.hold() : undefined;
     try {
       const resuming = attaches
-        ? attach(this.#router, lane, { opening: withProfile(params, profile), turnId }).then((found) => ({
+        ? attach(this.#router, lane, { opening: confined(params, plan), turnId }).then((found) => ({
             ...found,
             opening: params,
           }))
-        : this.#load(lane, params, profile, options);
+        : this.#load(lane, prepared, options);
       const origin = await unlessAborted("Resuming the thread", signal, resuming);
+      await this.#recordLimits(lane, prepared);
       if (given.rerunTools) lane.duties.repeatedCalls.clear();
-      return new Thread(this.#router, { ...origin, isNew: false, toolbox, guards }, options);
+      return new Thread(this.#router, { ...prepared, ...origin, isNew: false }, options);
     } catch (error) {
       if (!wasOpen) this.#abandon(lane, attaches);
+      if (!wasOpen) await prepared.confinement.abandon();
       throw error;
     } finally {
       release?.();
     }
   }
 
-  async #load(
-    lane: Lane,
-    params: Opening,
-    profile: ProfileParams | undefined,
-    options: Options,
-  ): Promise<Pick<Origin, "opened" | "opening">> {
+  /** Before a connection to a shared server ends. A turn that runs there keeps its folder. */
+  removeIdleScratches(): void {
+    for (const lane of this.#router.lanes)
+      if (!lane.busy && !lane.detached && lane.turns.length === 0) lane.removeScratch();
+  }
+
+  async #recall(threadId: string, given: Options): Promise<{ options: Options; recalled: Recalled }> {
+    const recalled = await recall(this.#link, threadId, this.#router.find(threadId), given.signal);
+    return { recalled, options: given[TENANT] ? given : { ...given, sandbox: withLimits(given, recalled.told) } };
+  }
+
+  /** New limits on reads must outlast this handle, even if it sends no turn. */
+  async #recordLimits(lane: Lane, { briefing }: Prepared): Promise<void> {
+    if (!lane.told || lane.busy || lane.turns.length > 0 || !changesLimits(briefing, lane.told)) return;
+    lane.told = await tell(this.#link, lane.threadId, briefing, lane.told);
+  }
+
+  async #load(lane: Lane, { params, plan }: Prepared, options: Options): Promise<Pick<Origin, "opened" | "opening">> {
     const { cwd, config, instructions, params: given, uncheckedParams, tools, hooks, ask } = options;
     const asksNothing = [cwd, config, instructions, given, uncheckedParams, tools, hooks, ask].every((one) => !one);
-    const opening = asksNothing && lane.loadedWith && !lane.profile ? lane.loadedWith : params;
-    const wanted = withProfile(opening, profile);
-    if (lane.turns.length === 0 && !isDeepStrictEqual(wanted, lane.loadedWith))
-      return { opening, opened: await reopen(lane, wanted) };
+    const { developerInstructions } = params;
+    const opening = asksNothing && lane.opening ? { ...lane.opening, developerInstructions } : params;
+    const wanted = confined(opening, plan);
+    if (lane.turns.length === 0 && !isDeepStrictEqual(wanted, lane.loadedWith)) {
+      const opened = await reopen(lane, wanted);
+      lane.plan = plan;
+      return { opening, opened };
+    }
     // A turn of ours is left to finish. The new handle loads the thread anew before its own first turn.
     const opened = await this.#link.connection.request(
       "thread/resume",
@@ -158,71 +149,59 @@ export class Opener {
       .then(() => this.#router.close(lane));
   }
 
-  async #prepare(where: keyof typeof METHODS, options: Options, shape: typeof THREAD_OPTIONS): Promise<Prepared> {
-    const { connection, local } = this.#link;
-    const { signal, tools = [] } = options;
-    checkOptions(options, shape, where);
-    checkSandboxOption(options.sandbox);
-    await checkHostParams(connection.protocol, METHODS[where], options.params);
-    const newer = await newerFields(METHODS[where], options);
-    const cwd = options.cwd !== undefined && local ? existingFolder("cwd", options.cwd) : options.cwd;
-    // Without a folder, a resume learns the thread's own from the reply, and its first turn makes up for it.
-    const sandbox = resolveSandbox({ thread: options.sandbox }, { cwd: cwd ?? "/", local });
-    const params = { ...openingParams(options), cwd, ...(newer && { newer }) };
-    const guards = new Guards(this.#link, options, params.approvalPolicy);
-    const toolbox = tools.length > 0 ? new Toolbox(tools, options.toolNamespace) : undefined;
-    params.config = mergeConfig(toolbox?.config, params.config);
-    // The bridge tells the model of the tools in its own words.
-    const guidance = toolbox && !(ACTOR in options) ? toolGuidance(toolbox) : undefined;
-    params.developerInstructions = [params.developerInstructions, guidance].filter(Boolean).join("\n\n") || undefined;
-    // Codex reports on the home's provider only.
-    if (!this.#loggedIn && !options.params?.modelProvider && !options.config?.model_provider) {
-      await requireLogin({ request: connection.request.bind(connection), codexHome: this.#codexHome }, signal);
+  #prepare(method: OpeningMethod, options: Options, recalled?: Recalled, scratch?: string): Promise<Prepared> {
+    const { connection, codexHome } = this.#link;
+    const checkLogin = async (): Promise<void> => {
+      // Codex reports on the home's provider only.
+      if (this.#loggedIn || options.params?.modelProvider || options.config?.model_provider) return;
+      await requireLogin({ request: connection.request.bind(connection), codexHome }, options.signal);
       this.#loggedIn = true;
-    }
-    const { hooks } = nestConfig(this.#link.launch?.config, params.config) as { hooks?: Record<string, unknown> };
-    await guards.open(hooks, this.#link.answerTimeoutMs);
-    params.config = mergeConfig(params.config, guards.config);
-    if (!signal?.aborted) return { params, sandbox, toolbox, guards };
-    guards.close();
-    throw abortError("Opening the thread", signal);
+    };
+    return prepare(this.#link, options, { method, recalled, scratch, checkLogin });
   }
 
-  /** A thread that comes after an abort, or without its limits on reads, is closed, so that it keeps nothing running. */
+  /**
+   * A thread that comes after an abort, or without its limits on reads, is closed, so that it keeps nothing running.
+   * `source` is what the model has been told in the thread that this one is forked from.
+   */
   async #openNew(
-    { params, sandbox, toolbox, guards }: Prepared,
+    prepared: Prepared,
     options: Options,
-    isNew: boolean,
+    source: Told | undefined,
     send: (params: Opening) => Promise<ThreadStartResponse>,
   ): Promise<Thread> {
-    // Opening a thread as writable makes Codex trust its folder, so it gets its real profile before its first turn.
-    // One that is never saved cannot, and has its folder marked as untrusted instead.
-    const ephemeral = Boolean(options.params?.ephemeral && sandbox.readableRoots);
-    const profile = await profileFor(
-      this.#link,
-      ephemeral ? sandbox : { ...sandbox, mode: "read-only" },
-      params.cwd ?? undefined,
-    );
-    if (ephemeral && params.cwd)
-      params.config = mergeConfig(params.config ?? undefined, {
-        projects: { [params.cwd]: { trust_level: "untrusted" } },
-      });
-
-    const opening = send(withProfile(params, profile)).then((opened) => {
-      const origin = { opened, opening: resumable(params), isNew, toolbox, guards };
+    const { params, plan, briefing, guards, confinement } = prepared;
+    const opening = send(confined(params, plan)).then((opened) => {
+      const origin = { ...prepared, opened, opening: resumable(params), isNew: !source };
       const lane = this.#router.open(opened.thread.id);
-      lane.loadedWith = withProfile(origin.opening, profile);
-      lane.profile = lane.loadedWith.permissions;
-      return { opened, thread: new Thread(this.#router, origin, options) };
+      Object.assign(lane, {
+        loadedWith: confined(origin.opening, plan),
+        plan,
+        workspaceRoots: [],
+        told: source ?? briefing,
+      });
+      return { opened, lane, thread: new Thread(this.#router, origin, options) };
     });
-    this.#preloading ??= setImmediate(() => void preloadValidators("turn", this.#link.watchesDrift));
     try {
-      const { opened, thread } = await unlessAborted("Opening the thread", options.signal, opening);
-      requireProfile(profile?.permissions, opened);
+      const { opened, lane, thread } = await unlessAborted("Opening the thread", options.signal, opening);
+      requireProfile(plan.profile?.permissions, opened);
+      // A fork may end at an earlier turn than its source.
+      if (source && lane.rolloutPath) lane.told = await readTold(this.#link, lane.rolloutPath);
+      await this.#recordLimits(lane, prepared);
       return thread;
     } catch (error) {
-      opening.then(({ thread }) => thread.close()).catch(() => guards.close());
+      opening
+        .then(({ thread }) => thread.close())
+        .catch(() => {
+          guards.close();
+          return confinement.abandon();
+        });
       throw error;
     }
   }
+}
+
+function check(options: Options, shape: typeof THREAD_OPTIONS, where: string): void {
+  checkOptions(options, shape, where);
+  checkSandboxOption(options.sandbox);
 }

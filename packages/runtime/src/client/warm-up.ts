@@ -1,3 +1,4 @@
+import { siteOf } from "../confinement/site.js";
 import type { Codex } from "./codex.js";
 
 /** A server sets much up for its first thread. This one is not saved, has no turn and starts no MCP server. */
@@ -9,5 +10,11 @@ export async function warmUp(codex: Codex): Promise<void> {
     mcp_servers: Object.fromEntries(off),
     features: { apps: false, plugins: false, hooks: false, shell_snapshot: false },
   };
-  await (await codex.startThread({ cwd: codex.codexHome, config: quiet, params: { ephemeral: true } })).close();
+  const opening = codex.startThread({
+    cwd: codex.codexHome,
+    isolate: false,
+    config: quiet,
+    params: { ephemeral: true },
+  });
+  await Promise.all([opening.then((thread) => thread.close()), siteOf(codex.link)]);
 }

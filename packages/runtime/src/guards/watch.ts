@@ -28,7 +28,7 @@ export class GuardWatch {
   /** The hook that this notification shows to have been skipped, if any. */
   skippedIn({ method, params }: Notification): { guardsCalls: boolean; error: CodexError } | undefined {
     if (method !== "hook/completed") return undefined;
-    const { id, sourcePath, eventName, status, statusMessage, entries } = (params as ParamsOf<typeof method>).run;
+    const { id, sourcePath, eventName, status, statusMessage, entries } = (params as ParamsOf<typeof method>).run ?? {};
     if (statusMessage !== HOOK_LABEL || status === "blocked") return undefined;
     const why = entries.map(({ text }) => text).join(" ");
     const callId = eventName === "preToolUse" ? id.split(`${sourcePath}:`)[1] : undefined;

@@ -1,7 +1,7 @@
 import { checkOptions } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
+import { startReviewer } from "../reviewer/launch.js";
 import type { Reviewer } from "../reviewer/reviewer.js";
-import { startReviewer } from "../reviewer/start.js";
 import type { LaunchRequest, PtyLauncher, Session } from "../session.js";
 import { type DecisionOptions, decideTransport, type TransportDecision } from "./decision.js";
 

@@ -3,7 +3,7 @@ import type { ConfigWarning, Connection, Server, ServerOptions } from "@codex-ha
 import type { Tracing } from "../tracing/tracing.js";
 import { StoppedTurns } from "./stopped-turns.js";
 
-export type LinkOptions = Pick<Link, "launch" | "answerTimeoutMs" | "interruptGraceMs" | "tracing" | "watchesDrift">;
+export type LinkOptions = Pick<Link, "launch" | "answerTimeoutMs" | "interruptGraceMs" | "tracing">;
 
 /** What the threads of one connection share. */
 export class Link {
@@ -19,12 +19,11 @@ export class Link {
   readonly configWarnings: readonly ConfigWarning[];
   readonly stoppedTurns: StoppedTurns;
   readonly tracing: Tracing | undefined;
-  /** Whether what Codex sends is validated too. */
-  readonly watchesDrift: boolean;
+  readonly codexHome: string;
   readonly #changes = new Map<string, Promise<unknown>>();
 
-  constructor(server: Server, { launch, answerTimeoutMs, interruptGraceMs, tracing, watchesDrift }: LinkOptions) {
-    this.watchesDrift = watchesDrift;
+  constructor(server: Server, { launch, answerTimeoutMs, interruptGraceMs, tracing }: LinkOptions) {
+    this.codexHome = server.codexHome;
     this.tracing = tracing;
     server.connection.activeTrace = tracing?.active;
     this.connection = server.connection;

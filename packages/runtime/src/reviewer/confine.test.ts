@@ -4,7 +4,7 @@ import { startReviewer } from "@codex-harness/runtime";
 import { shell } from "@codex-harness/testing";
 import { resolveCodex } from "@codex-harness/transport";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { closing, fake, folder, home, isAlive, logger, writeFiles } from "../../../../test/support.js";
+import { closing, fake, folder, home, writeFiles } from "../../../../test/support.js";
 
 const CREDENTIALS = [
   ".ssh/id",
@@ -35,9 +35,8 @@ async function setUp(prepare, homeOptions) {
     notes: "FOUND-notes\n",
   });
   writeFiles(made.codexHome, { ...filled(OF_CODEX, "FOUND-codex"), "auth.json": '{"OPENAI_API_KEY":"FOUND-key"}' });
-  const log = logger();
   const { codexHome, cwd, model } = made;
-  const options = { codexHome, cwd, env: { HOME: user }, logger: log, ...(await prepare?.({ ...made, user })) };
+  const options = { codexHome, cwd, env: { HOME: user }, ...(await prepare?.({ ...made, user })) };
   const reviewer = closing(await startReviewer(options));
   const output = async (command) => {
     model.enqueue(shell(command), ({ toolOutput }) => toolOutput);
@@ -49,40 +48,34 @@ async function setUp(prepare, homeOptions) {
     const text = await output(`grep -rashoE 'FOUND-[a-z]+' ${[user, codexHome, ...more].join(" ")} | sort -u`);
     return text.match(/(?<=FOUND-)[a-z]+/g) ?? [];
   };
-  const warnings = () => log.lines.filter((line) => /^warn: (The reviewer|startReviewer)/.test(line));
-  return { ...made, user, reviewer, output, finds, warnings };
+  return { ...made, user, reviewer, output, finds };
 }
 
 describe("by default", () => {
-  test.each([
-    ["read-only", ["notes"]],
-    ["workspace-write", ["notes"]],
-    [{ mode: "read-only", network: true }, ["credential", "notes"]],
-  ])("a reviewer under %j finds only %j, in every round", async (sandbox, expected) => {
-    const { finds, warnings } = await setUp(() => ({ sandbox }));
-    expect([await finds(), await finds(), warnings()]).toEqual([expected, expected, []]);
-  });
+  test.each([["read-only"], [{ mode: "workspace-write", network: true }]])(
+    "a reviewer under %j finds nothing, in every round",
+    async (sandbox) => {
+      const { finds } = await setUp(() => ({ sandbox }));
+      expect({ first: await finds(), second: await finds() }).toEqual({ first: [], second: [] });
+    },
+  );
 
   test("full access hides nothing", async () => {
     const { finds } = await setUp(() => ({ sandbox: "danger-full-access" }));
     expect(await finds()).toEqual(expect.arrayContaining(["credential", "key", "thread"]));
   });
 
-  test("the host's HOME, moved databases and later logins are hidden too", async () => {
-    const [host, databases] = [folder({ ".ssh/id": "FOUND-host" }), folder()];
+  test("in a folder that it can read, the host's HOME, moved databases and later logins are hidden", async () => {
+    const [host, databases] = [folder({ ".ssh/id": "FOUND-host" }), join(folder({ "db/a": "" }), "db")];
+    symlinkSync("/dev/null", join(host, ".npmrc"));
     vi.stubEnv("HOME", host);
     onTestFinished(() => vi.unstubAllEnvs());
-    const { finds } = await setUp(undefined, { config: { sqlite_home: databases } });
+    const readable = ({ user }) => ({
+      sandbox: { mode: "read-only", readableRoots: [user, host, join(databases, "..")] },
+    });
+    const { finds } = await setUp(readable, { config: { sqlite_home: databases } });
     writeFiles(host, { ".netrc": "FOUND-later" });
     expect(await finds(host, databases)).toEqual(["notes"]);
-  });
-
-  test("nothing is created in a HOME that is writable, and a link to /dev/null does no harm", async () => {
-    const bare = folder();
-    symlinkSync("/dev/null", join(bare, ".netrc"));
-    const { output, warnings } = await setUp(() => ({ sandbox: "workspace-write", env: { HOME: bare } }));
-    expect(await output(`echo "[$(ls -A ${bare} 2>/dev/null)]"`)).toContain("[.netrc]");
-    expect([readdirSync(bare), warnings()]).toEqual([[".netrc"], []]);
   });
 
   test.each([
@@ -95,18 +88,13 @@ describe("by default", () => {
       cwd = join(checkout, "sub");
       return { cwd, sandbox: "workspace-write" };
     });
-    expect(await finds("$(touch made)")).toEqual(["code", "git", "notes"]);
+    expect(await finds("$(touch made)")).toEqual(["code", "git"]);
     expect(existsSync(join(cwd, "made"))).toBe(true);
-  });
-
-  test("a checkout that is a hidden folder gets a warning", async () => {
-    const { finds, warnings, user } = await setUp(({ user }) => ({ cwd: join(user, ".aws") }));
-    expect([await finds(), warnings()]).toEqual([["credential", "notes"], [expect.stringContaining(`${user}/.aws`)]]);
   });
 
   test("a Codex inside a hidden folder runs", async () => {
     const binary = await resolveCodex();
-    const { finds, warnings } = await setUp(({ user }) => {
+    const { finds } = await setUp(({ user }) => {
       const codexPath = join(user, ".aws/codex/bin/codex");
       mkdirSync(join(codexPath, ".."), { recursive: true });
       for (const name of readdirSync(join(binary, ".."))) {
@@ -118,51 +106,16 @@ describe("by default", () => {
         }
       }
       cpSync(join(binary, "../../codex-resources"), join(codexPath, "../../codex-resources"), { recursive: true });
-      return { codexPath };
+      return { codexPath, sandbox: { mode: "read-only", readableRoots: [user] } };
     });
-    expect([await finds("--exclude-dir=codex"), warnings()]).toEqual([["notes"], []]);
-  });
-
-  test("a command that a rule allows cannot read them either", async () => {
-    const rule = 'prefix_rule(pattern=["cat"], decision="allow")';
-    const { output, user } = await setUp(({ codexHome }) => void writeFiles(codexHome, { "rules/a.rules": rule }));
-    expect((await output(`cat ${user}/.netrc ${user}/notes`)).match(/FOUND-\w+/g)).toEqual(["FOUND-notes"]);
+    expect(await finds("--exclude-dir=codex")).toEqual(["notes"]);
   });
 });
 
-describe("the host's own limits", () => {
-  test.each([
-    ["denyRead", ({ user }) => ({ denyRead: [join(user, "notes")] }), []],
-    ["denyRead of all HOME", ({ user }) => ({ denyRead: [user] }), []],
-    ["readableRoots", () => ({ readableRoots: [] }), []],
-    ["readableRoots with HOME", ({ user }) => ({ readableRoots: [user] }), ["notes"]],
-  ])("%s adds to the default", async (_, limits, expected) => {
-    const { finds, warnings, output } = await setUp((made) => ({
-      sandbox: { mode: "workspace-write", ...limits(made) },
-    }));
-    expect([await finds(), warnings()]).toEqual([expected, []]);
-    expect(await output("echo written > file; cat file")).toContain("written");
-  });
-
-  test("a path that Codex leaves readable fails the launch, and is only a warning for the default", async () => {
-    // Codex takes a path with brackets for a pattern, which then does not match it.
-    const user = join(folder({ "[a]/.netrc": "secret" }), "[a]");
-    const { warnings } = await setUp(() => ({ env: { HOME: user } }));
-    expect(warnings()).toEqual([expect.stringContaining(`can read ${user}/.netrc`)]);
-    await expect(setUp(() => ({ sandbox: { mode: "read-only", denyRead: [user] } }))).rejects.toMatchObject({
-      code: "containment_failed",
-      message: expect.stringContaining(`cannot hide ${user}`),
-    });
-  });
-
-  test("the proof runs under the thread's profile, and leaves no server", async () => {
-    const server = await fake();
-    const sandbox = { mode: "read-only", denyRead: [folder()] };
-    closing(await startReviewer({ codexPath: server.codexPath, sandbox }));
-    const { permissions } = (await server.frame("thread/start")).params;
-    expect(server.frames.flatMap(({ params }) => params?.permissionProfile ?? [])).toEqual([permissions]);
-    expect(server.peers.map(({ pid }) => isAlive(pid))).toEqual([true, false]);
-  });
+test("denyRead wins over readableRoots", async () => {
+  const sandboxFor = (user) => ({ mode: "read-only", readableRoots: [user], denyRead: [join(user, "notes")] });
+  const { finds } = await setUp(({ user }) => ({ sandbox: sandboxFor(user) }));
+  expect(await finds()).toEqual([]);
 });
 
 describe("the code under review", () => {
@@ -198,14 +151,15 @@ describe("the code under review", () => {
       expect(sent(model)).toBe(null);
     }
     expect(JSON.stringify(model.requests.at(-1).body), "the history is kept").toContain("Use $one");
-    expect(await finds()).toEqual(["notes"]);
+    expect(await finds()).toEqual([]);
   });
 
   test("is not reviewed when its skills cannot be listed", async () => {
-    let calls = 0;
-    const list = ({ reply, fail }) => (calls++ ? fail("Broken") : reply({ data: [] }));
+    let broken = false;
+    const list = ({ reply, fail }) => (broken ? fail("Broken") : reply({ data: [] }));
     const server = await fake({ handlers: { "skills/list": list } });
     const reviewer = closing(await startReviewer({ codexPath: server.codexPath }));
+    broken = true;
     expect(await reviewer.review("Go")).toMatchObject({ status: "failed", error: { code: "containment_failed" } });
     expect(server.frames.map(({ method }) => method)).not.toContain("turn/start");
   });

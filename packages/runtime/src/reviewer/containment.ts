@@ -39,31 +39,9 @@ export const CONTAINED: ConfigOverrides = {
     shell_snapshot: false,
   },
   agents: { enabled: false },
-  shell_environment_policy: { inherit: "core" },
   // A login shell would export whatever the user's profile does.
   allow_login_shell: false,
 };
-
-/**
- * Bash takes its input for a network connection and reads ~/.bashrc, unless it runs inside another shell.
- * Zsh always reads .zshenv from ZDOTDIR.
- */
-const NO_PROFILE = { SHLVL: "1", ZDOTDIR: "/dev/null" };
-
-/**
- * The variables that commands get on purpose. They go with the thread, and so stay off the command line.
- * `includeOnly` is the home's filter, which Codex applies to these too.
- */
-export function commandVariables(
-  passed: string[],
-  env: Record<string, string | undefined>,
-  includeOnly: unknown,
-): ConfigOverrides {
-  const set = { ...Object.fromEntries(passed.map((name) => [name, env[name]])), ...NO_PROFILE };
-  const filters = Array.isArray(includeOnly) && includeOnly.length > 0;
-  const include_only = filters ? [...includeOnly, ...Object.keys(NO_PROFILE)] : undefined;
-  return { shell_environment_policy: { set, include_only } };
-}
 
 /** Turns off each MCP server that is not allowed. */
 export function containServers(names: string[], allowed: string[]): ConfigOverrides {

@@ -1,29 +1,22 @@
 import { abortError, checkOptions, deferred, Log, onAbort, pickOptions, redactor } from "@codex-harness/internal";
 import { CodexError, methodNames, type NotificationMethod } from "@codex-harness/protocol";
-import type { ConfigOverrides, ServerOptions } from "@codex-harness/transport";
-import { SERVER_OPTIONS } from "@codex-harness/transport/internal";
+import type { ConfigOverrides } from "@codex-harness/transport";
 import type { Codex } from "../client/codex.js";
 import { CONNECT_OPTIONS, type ConnectOptions, connect } from "../client/connect.js";
-import { checkSandboxOption } from "../sandbox/resolve.js";
+import { commandVariables, type VariablePolicy } from "../confinement/variables.js";
+import { checkSandboxOption, detailOf } from "../sandbox/resolve.js";
 import { mergeConfig } from "../thread/config.js";
 import { ActivityClock, type LaunchStage } from "./activity.js";
-import { startConfined } from "./confine.js";
-import {
-  CAUTIOUS,
-  CONTAINED,
-  commandVariables,
-  containServers,
-  distrust,
-  realFolder,
-  requireRules,
-} from "./containment.js";
+import { CAUTIOUS, CONTAINED, containServers, distrust, realFolder, requireRules } from "./containment.js";
 import { preflightHooks } from "./hook-trust.js";
-import { REVIEWER_OPTIONS, type ReviewerOptions } from "./options.js";
+import { REVIEW_SOURCE, REVIEWER_OPTIONS, type ReviewerOptions } from "./options.js";
 import { RepoSkills } from "./repo-skills.js";
 import { Reviewer, type ReviewerThread } from "./reviewer.js";
+import { checkSandbox } from "./sandbox-check.js";
 import { readSettings, requireContained, settingAt } from "./settings.js";
 
-export async function launchReviewer(options: ReviewerOptions): Promise<Reviewer> {
+/** Starts a contained Codex that needs nobody to answer it. If any step fails, no process is left. */
+export async function startReviewer(options: ReviewerOptions = {}): Promise<Reviewer> {
   checkOptions(options, REVIEWER_OPTIONS, "startReviewer");
   if (options.hooks)
     checkOptions(
@@ -129,7 +122,7 @@ class Launch {
 
   async #startThread(codex: Codex): Promise<ReviewerThread> {
     const { sandbox, model, instructions, timeoutMs, stallMs, maxTokens, maxSteps } = this.#options;
-    const { allowMcpServers: allowedServers = [], passEnv = [], env } = this.#options;
+    const { allowMcpServers: allowedServers = [], passEnv = [], isolate } = this.#options;
     const [cwd, signal] = [this.#cwd, this.#stop.signal];
     this.#enter("startingThread");
     const settings = await readSettings(codex, cwd, signal);
@@ -138,31 +131,17 @@ class Launch {
     const config = mergeConfig(
       this.#config,
       containServers(Object.keys(setting("mcp_servers") as object), allowedServers),
-      commandVariables(passEnv, { ...process.env, ...env }, setting("shell_environment_policy.include_only")),
+      // A reviewer that is not isolated is kept from the variables all the same.
+      commandVariables(passEnv, setting("shell_environment_policy") as VariablePolicy),
     );
     const skills = new RepoSkills(codex, cwd, setting("skills.config"));
     const found = await skills.findNew(signal);
+    if (detailOf(sandbox).mode !== "danger-full-access") await checkSandbox(codex, cwd, signal);
 
-    const server = { ...pickOptions<ServerOptions>(this.#options, SERVER_OPTIONS), config: this.#config, signal };
-    const databaseHomes = [settings.requirements.sqliteHome, setting("sqlite_home")].filter(
-      (one) => typeof one === "string",
-    );
-    return startConfined(codex, { sandbox, cwd, databaseHomes, server, log: this.#log }, async (sandbox) => {
-      // With no approval policy, a thread takes "never", or else one that a managed policy allows.
-      const params = this.#options.ephemeral ? { ephemeral: true } : undefined;
-      const threadOptions = {
-        params,
-        cwd,
-        sandbox,
-        config,
-        model,
-        instructions,
-        timeoutMs,
-        stallMs,
-        maxTokens,
-        maxSteps,
-      };
-      return { thread: await skills.open(found, { ...threadOptions, signal }), threadOptions, skills };
-    });
+    // With no approval policy, a thread takes "never", or else one that a managed policy allows.
+    const params = { ephemeral: this.#options.ephemeral, threadSource: REVIEW_SOURCE };
+    const limits = { timeoutMs, stallMs, maxTokens, maxSteps };
+    const threadOptions = { params, cwd, sandbox, isolate, passEnv, config, model, instructions, ...limits };
+    return { thread: await skills.open(found, { ...threadOptions, signal }), threadOptions, skills };
   }
 }

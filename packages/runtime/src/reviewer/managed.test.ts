@@ -4,7 +4,7 @@ import { connect, run, startReviewer } from "@codex-harness/runtime";
 import { shell } from "@codex-harness/testing";
 import { describe, expect, test } from "vitest";
 import { managedCodex } from "../../../../test/managed.js";
-import { closing, folder, home, logger, writeFiles } from "../../../../test/support.js";
+import { closing, folder, home, writeFiles } from "../../../../test/support.js";
 
 const ONLY_BUILT_IN = {
   requirements: 'default_permissions = ":read-only"\n[allowed_permission_profiles]\n":read-only" = true',
@@ -22,7 +22,7 @@ describe("a reviewer", () => {
   test.each([
     ["web_search", { config: 'web_search = "live"' }],
     ["project_doc_max_bytes", { config: "project_doc_max_bytes = 1000" }],
-    ["shell_environment_policy.inherit", { config: 'shell_environment_policy.inherit = "all"' }],
+    ["shell_environment_policy.include_only", { config: 'shell_environment_policy.include_only = ["*"]' }],
     ["features.goals", { config: "features.goals = true" }],
     ["features.multi_agent_v2", { config: "features.multi_agent_v2.enabled = true" }],
     ["mcp_servers.x.enabled", { config: 'mcp_servers.x = { command = "true", enabled = true }' }],
@@ -49,14 +49,14 @@ describe("a reviewer", () => {
     expect(existsSync(marker)).toBe(false);
   });
 
-  test("warns and starts where it can hide nothing, unless the host asked", async () => {
-    const { server, cwd, secret } = await under(ONLY_BUILT_IN);
-    const log = logger();
-    const reviewer = closing(await startReviewer({ ...server, cwd, logger: log }));
+  test("does not start where it can hide nothing, unless the host lets it read all", async () => {
+    const { server, cwd } = await under(ONLY_BUILT_IN);
+    await expect(startReviewer({ ...server, cwd })).rejects.toMatchObject({
+      code: "containment_failed",
+      message: expect.stringContaining("isolate: false"),
+    });
+    const reviewer = closing(await startReviewer({ ...server, cwd, isolate: false }));
     expect((await reviewer.review("Go")).text).toBe("OK");
-    expect(log.lines).toContainEqual(expect.stringMatching(/^warn: The reviewer can read the Codex home's logins/));
-    const sandbox = { mode: "read-only", denyRead: [secret] };
-    await expect(startReviewer({ ...server, cwd, sandbox })).rejects.toMatchObject({ code: "containment_failed" });
   });
 });
 
@@ -86,8 +86,8 @@ describe.each([
 });
 
 describe.each([
-  ["denyRead", (secret) => ({ denyRead: [secret] })],
-  ["readableRoots", () => ({ readableRoots: [] })],
+  ["denyRead alone", (mode, secret) => ({ isolate: false, sandbox: { mode, denyRead: [secret] } })],
+  ["isolation", (mode) => ({ sandbox: mode })],
 ])("%s on a plain thread", (_, limits) => {
   test.each([
     ["read-only", { requirements: 'allowed_sandbox_modes = ["read-only"]' }],
@@ -97,7 +97,7 @@ describe.each([
   ])("holds in %s under %j", async (mode, policy) => {
     const { server, cwd, willRun, secret } = await under(policy);
     willRun(`cat ${secret}; echo ran`);
-    const { text } = await run("Go", { ...server, cwd, sandbox: { mode, ...limits(secret) } });
+    const { text } = await run("Go", { ...server, cwd, ...limits(mode, secret) });
     expect(text.match(/SECRET|\bran\b/g)).toEqual(["ran"]);
   });
 
@@ -105,14 +105,14 @@ describe.each([
     const { server, cwd, secret } = await under(ONLY_BUILT_IN);
     const starting = closing(await connect(server)).startThread({
       cwd,
-      sandbox: { mode: "read-only", ...limits(secret) },
+      ...limits("read-only", secret),
     });
     await expect(starting).rejects.toMatchObject({ code: "containment_failed" });
   });
 
   test("fails before the model is asked where its mode is forbidden", async () => {
     const { server, cwd, secret, model } = await under({ requirements: 'allowed_sandbox_modes = ["read-only"]' });
-    const running = run("Go", { ...server, cwd, sandbox: { mode: "workspace-write", ...limits(secret) } });
+    const running = run("Go", { ...server, cwd, ...limits("workspace-write", secret) });
     await expect(running).rejects.toThrow(/managed policy|not in the allowed set/);
     expect(model.requests).toEqual([]);
   });

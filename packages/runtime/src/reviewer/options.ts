@@ -3,6 +3,7 @@ import type { Sandbox } from "@codex-harness/protocol";
 import type { ServerOptions } from "@codex-harness/transport";
 import { SERVER_OPTIONS } from "@codex-harness/transport/internal";
 import type { ConnectOptions } from "../client/connect.js";
+import { CONFINEMENT_OPTIONS, type ConfinementOptions } from "../confinement/options.js";
 import type { Input } from "../input/input.js";
 import type { TurnOptions } from "../thread/options.js";
 import type { TurnLimits } from "../turn/turn.js";
@@ -13,10 +14,11 @@ import type { Reaper } from "./reaper.js";
 export interface ReviewerOptions
   extends ServerOptions,
     Pick<ConnectOptions, "interruptGraceMs" | "apiKey" | "tracer">,
+    ConfinementOptions,
     TurnLimits {
   /** The code to review. It gains no trust. Default: the host's working folder. */
   cwd?: string;
-  /** Default: "read-only". It also hides Codex's logins and threads and, without the network, the user's credentials. */
+  /** Default: "read-only". */
   sandbox?: Sandbox;
   model?: string;
   /** "max" is sent as "xhigh" to a model that lacks it. */
@@ -28,14 +30,15 @@ export interface ReviewerOptions
   hooks?: HookPolicy;
   /** The MCP servers that stay on. Their tools run outside the sandbox, without approval. */
   allowMcpServers?: string[];
-  /** Variables that commands may see, besides the likes of PATH and HOME. */
-  passEnv?: string[];
   /** Saves no thread in the Codex home. */
   ephemeral?: boolean;
   /** Watches the reviewer from the start of its launch. */
   reaper?: Reaper;
   onStage?: (stage: LaunchStage) => void;
 }
+
+/** The `threadSource` of a reviewer's threads. */
+export const REVIEW_SOURCE = "codex_harness_review";
 
 export const REVIEWER_OPTIONS: Shape<ReviewerOptions> = {
   ...SERVER_OPTIONS,
@@ -48,7 +51,7 @@ export const REVIEWER_OPTIONS: Shape<ReviewerOptions> = {
   hooks: "object",
   reaper: "object",
   allowMcpServers: "array",
-  passEnv: "array",
+  ...CONFINEMENT_OPTIONS,
   ephemeral: "boolean",
   onStage: "function",
   interruptGraceMs: "limit",

@@ -1,6 +1,6 @@
-import { messageOf } from "@codex-harness/internal";
-import { CodexError } from "@codex-harness/protocol";
+import type { CodexError } from "@codex-harness/protocol";
 import type { Codex } from "../client/codex.js";
+import { listSkills } from "../confinement/prompt-files.js";
 import { mergeConfig } from "../thread/config.js";
 import type { ThreadOptions } from "../thread/options.js";
 import type { Thread } from "../thread/thread.js";
@@ -21,13 +21,7 @@ export class RepoSkills {
 
   /** The paths of the skills that are not off yet. */
   async findNew(signal?: AbortSignal): Promise<string[]> {
-    const { data } = await this.#codex
-      .request("skills/list", { cwds: [this.#cwd], forceReload: true }, { signal })
-      .catch((cause) => {
-        const message = `The skills of the code under review could not be listed. ${messageOf(cause)}`;
-        throw signal?.aborted ? cause : new CodexError("containment_failed", message, { cause });
-      });
-    const skills = data.flatMap((entry) => entry.skills);
+    const skills = await listSkills(this.#codex, this.#cwd, signal);
     return skills.flatMap(({ scope, path }) => (scope === "repo" && !this.#off.has(path) ? path : []));
   }
 
@@ -43,7 +37,7 @@ export class RepoSkills {
 
   async #reload(old: Thread, options: ThreadOptions): Promise<Thread> {
     try {
-      return await this.#codex.resumeThread(old.id, options);
+      return await this.#codex.resumeThread(old.id, { ...options, params: undefined });
     } catch (error) {
       // A thread with no turn has no file to load. Making Codex write one would put the skills' descriptions into it.
       if ((error as CodexError).code !== "thread_not_found") throw error;

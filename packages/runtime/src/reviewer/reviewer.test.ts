@@ -72,7 +72,7 @@ describe("rounds", () => {
     const reviewer = await start({ codexPath: server.codexPath, model: "asked-for", effort: "low", logger: log });
     await reviewer.review("Go");
     expect(reviewer.model).toBe("fake-model");
-    const policy = { sandboxPolicy: { type: "readOnly" }, approvalPolicy: "never", approvalsReviewer: "user" };
+    const policy = { approvalPolicy: "never", approvalsReviewer: "user" };
     expect((await server.frame("turn/start")).params).toMatchObject({ ...policy, model: "fake-model", effort: "low" });
     expect((await server.frame("initialize")).params.capabilities.optOutNotificationMethods).toContain(
       "item/agentMessage/delta",

@@ -2,13 +2,9 @@ import { existsSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { CodexError, sandboxPolicy, type ThreadItem } from "@codex-harness/protocol";
+import { type CodexError, sandboxPolicy, type ThreadItem } from "@codex-harness/protocol";
 import type { Codex } from "../client/codex.js";
-
-function broken(why: string): CodexError {
-  const advice = "On Linux it needs unprivileged user namespaces, which containers and AppArmor often forbid.";
-  return new CodexError("sandbox_broken", `Codex's sandbox does not work here: ${why.trim()}\n${advice}`);
-}
+import { sandboxBroken } from "../sandbox/broken.js";
 
 /** Prints "ran", then tries to write the file. */
 function probeCommand(target: string): string[] {
@@ -32,10 +28,10 @@ export async function checkSandbox(codex: Codex, cwd: string, signal?: AbortSign
     const command = probeCommand(target);
     const params = { command, cwd, sandboxPolicy: sandboxPolicy("read-only"), timeoutMs: 30_000 };
     const { stdout, stderr } = await codex.request("command/exec", params, { signal }).catch((error: CodexError) => {
-      throw error.code === "rpc_error" ? broken(error.message) : error;
+      throw error.code === "rpc_error" ? sandboxBroken(error.message) : error;
     });
-    if (!stdout.includes("ran")) throw broken(stderr || "a command gave no output.");
-    if (existsSync(target)) throw broken("a read-only command could write.");
+    if (!stdout.includes("ran")) throw sandboxBroken(stderr || "a command gave no output.");
+    if (existsSync(target)) throw sandboxBroken("a read-only command could write.");
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
@@ -47,5 +43,5 @@ export function sandboxFailureIn(items: ThreadItem[]): CodexError | undefined {
   const allDied = commands.every(
     ({ exitCode, aggregatedOutput }) => exitCode && aggregatedOutput?.startsWith("bwrap: "),
   );
-  return commands[0] && allDied ? broken(commands[0].aggregatedOutput ?? "") : undefined;
+  return commands[0] && allDied ? sandboxBroken(commands[0].aggregatedOutput ?? "") : undefined;
 }

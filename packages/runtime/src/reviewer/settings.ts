@@ -41,6 +41,11 @@ export function requireContained(
   const undone = Object.entries(mergeConfig(CAUTIOUS, CONTAINED))
     .filter(([path, wanted]) => sent[path] === wanted && !isDeepStrictEqual(inForce(settings, path) ?? wanted, wanted))
     .map(([path]) => path);
+  const managed = (settings.layers ?? []).filter(({ name }) => name.type.startsWith("legacyManaged"));
+  // Whatever else it says of variables, our filter holds.
+  for (const path of ["shell_environment_policy.include_only", "shell_environment_policy.filters"]) {
+    if (managed.some(({ config }) => settingAt(config, path))) undone.push(path);
+  }
   for (const name of forcedServers(settings)) {
     if (!allowedServers.includes(name)) undone.push(`mcp_servers.${name}.enabled`);
   }

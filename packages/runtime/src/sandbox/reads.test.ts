@@ -23,7 +23,7 @@ async function confined(kind, limitsFor, { mode = "workspace-write", ...options 
   symlinkSync(join(secrets, "key"), join(made.cwd, "link"));
   const codex = closing(await connect({ codexHome: made.codexHome }));
   const sandbox = { mode, writableTemp: false, ...limitsFor({ secrets, open }) };
-  const thread = await codex.startThread({ cwd: made.cwd, sandbox, ...options });
+  const thread = await codex.startThread({ cwd: made.cwd, sandbox, isolate: false, ...options });
   const look = shell(`cat own ${open}/doc ${secrets}/key link 2>/dev/null; touch written; sleep 0.2`);
   /** What a command can read. */
   const reads = async (on = thread, turnOptions = {}) => {
@@ -42,18 +42,18 @@ const LIMITS = [
 describe.each(LIMITS)("%s", (_, limits) => {
   test("holds on every turn, with another sandbox, and after a resume, and trusts no folder", async () => {
     const made = await confined({}, limits);
-    const { codex, thread, reads, cwd, codexHome, sandbox } = made;
+    const { codex, thread, reads, cwd, codexHome } = made;
     const config = configOf(made);
     expect(await reads(thread, { sandbox: "read-only" })).toEqual(["OWN", "OPEN"]);
     expect(existsSync(join(cwd, "written"))).toBe(false);
     expect(await reads()).toEqual(["OWN", "OPEN"]);
     expect(existsSync(join(cwd, "written"))).toBe(true);
     expect(await reads(thread, { sandbox: "danger-full-access" })).toContain("cannot be confined");
-    expect(await reads(await codex.resumeThread(thread.id))).toEqual(["OWN", "OPEN"]);
+    expect(await reads(await codex.resumeThread(thread.id, { isolate: false }))).toEqual(["OWN", "OPEN"]);
     await codex.close();
     const next = closing(await connect({ codexHome }));
-    expect(await reads(await next.resumeThread(thread.id, { sandbox }))).toEqual(["OWN", "OPEN"]);
-    expect(await reads(await next.forkThread(thread.id, { sandbox }))).toEqual(["OWN", "OPEN"]);
+    expect(await reads(await next.resumeThread(thread.id, { isolate: false }))).toEqual(["OWN", "OPEN"]);
+    expect(await reads(await next.forkThread(thread.id, { isolate: false }))).toEqual(["OWN", "OPEN"]);
     expect(configOf(made)).toBe(config);
   });
 
@@ -120,6 +120,9 @@ test("with full access the start fails", async () => {
   await expect(confined({}, LIMITS[0][1], { mode: "danger-full-access" })).rejects.toThrow("cannot be confined");
 });
 
-test("a path that Codex would take for a pattern fails the start", async () => {
-  await expect(confined({}, () => ({ denyRead: ["[id]"] }))).rejects.toMatchObject({ code: "containment_failed" });
+test("a path that looks like a pattern is hidden too", async () => {
+  const { thread, model, cwd } = await confined({}, () => ({ denyRead: ["[id]"] }));
+  writeFiles(cwd, { "[id]/key": "SECRET\n" });
+  model.enqueue(shell("cat own */key"), ({ toolOutput }) => toolOutput);
+  expect((await thread.send("Go").outcome).text.match(/OWN|SECRET/g)).toEqual(["OWN"]);
 });

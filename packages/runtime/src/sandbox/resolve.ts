@@ -33,7 +33,8 @@ export function checkSandboxOption(sandbox: Sandbox | undefined): void {
     }
   }
   if (detail.mode === "danger-full-access" && limitsReads(detail)) {
-    const message = "Reads cannot be confined under danger-full-access, which has no sandbox. Use workspace-write.";
+    const message =
+      "Reads cannot be confined under danger-full-access, which has no sandbox. Use workspace-write. A resumed thread keeps its denyRead until you give another, such as [].";
     throw new CodexError("invalid_option", message);
   }
 }
@@ -41,7 +42,7 @@ export function checkSandboxOption(sandbox: Sandbox | undefined): void {
 /** A turn's sandbox keeps its thread's limits on reads. Each path comes out absolute. */
 export function resolveSandbox(
   given: { thread: Sandbox | undefined; turn?: Sandbox },
-  { cwd, local }: { cwd: string | undefined; local: boolean },
+  { cwd, local, isolate }: { cwd: string | undefined; local: boolean; isolate?: boolean },
 ): SandboxDetail {
   const thread = detailOf(given.thread);
   const own = detailOf(given.turn ?? given.thread);
@@ -57,7 +58,9 @@ export function resolveSandbox(
   };
   // The sandbox cannot mount over a link, and what a link leads to is what must be hidden.
   const real = (path: string): string => (local ? realPath(absolute(path)) : absolute(path));
-  const readableRoots = own.readableRoots ?? thread.readableRoots;
+  // The roots of an isolated thread only widen it, so a turn with full access has no use for them.
+  const isOpen = own.mode === "danger-full-access" && isolate !== false;
+  const readableRoots = own.readableRoots ?? (isOpen ? undefined : thread.readableRoots);
   const denied = [...new Set([...(thread.denyRead ?? []), ...(own.denyRead ?? [])].map(real))];
   // The sandbox cannot mount inside a folder that it has hidden. If asked to, it starts no command at all.
   const isCovered = (path: string): boolean =>
@@ -65,7 +68,7 @@ export function resolveSandbox(
   const detail = {
     ...own,
     writableRoots: own.writableRoots?.map(absolute),
-    writableTemp: own.writableTemp ?? readableRoots === undefined,
+    writableTemp: own.writableTemp ?? (isolate === false && readableRoots === undefined),
     denyRead: denied.filter((path) => !isCovered(path)),
     readableRoots: readableRoots?.map(real),
   };

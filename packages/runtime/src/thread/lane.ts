@@ -1,14 +1,17 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { type Deferred, deferred, messageOf } from "@codex-harness/internal";
-import { CodexError, type ParamsOf, type Sandbox, type Turn } from "@codex-harness/protocol";
+import { CodexError, type ParamsOf, type Turn } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
 import type { AnyRequest, AnyRequestHandler } from "@codex-harness/transport/internal";
+import type { Plan } from "../confinement/confinement.js";
+import { removeScratch } from "../confinement/site.js";
 import { Duties } from "../guards/duties.js";
 import type { Guards } from "../guards/guards.js";
 import type { Link } from "../link/link.js";
 import { scriptSince } from "../turn/history.js";
 import type { InContext, Track, TrackedTurn } from "../turn/track.js";
 import { type Usage, UsageMeter } from "../turn/usage.js";
+import type { Told } from "./briefing.js";
 import type { Opening } from "./opening.js";
 import { OtherWriters } from "./other-writers.js";
 import { RunningHooks } from "./running-hooks.js";
@@ -41,8 +44,12 @@ export class Lane implements Track {
   planning: boolean | undefined;
   /** What the last turn was allowed. */
   lastSandbox: object | undefined;
-  /** That of the handle that opened it last. */
-  sandbox: Sandbox | undefined;
+  /** These are of the handle that opened it last. */
+  cwd: string | undefined;
+  opening: Opening | undefined;
+  /** The name of its private temporary folder. */
+  scratch: string | undefined;
+  told: Told | undefined;
   /** Set while any turn runs, ours or not. A `turn/start` then would join it under an id that never ends. */
   busy: (Deferred<void> & { turnId?: string }) | undefined;
   /** After a resume: the turn from a lost connection that was stopped, if any. */
@@ -50,8 +57,10 @@ export class Lane implements Track {
   lastActivityAt: number = performance.now();
   /** What Codex has loaded the thread with. Absent when it must be loaded anew before its next turn. */
   loadedWith: Opening | undefined;
-  /** The permission profile that it was last loaded with. */
-  profile: Opening["permissions"];
+  /** The confinement that it was last loaded with. */
+  plan: Plan | undefined;
+  /** The writable roots that Codex has for it, where they are known. They last from turn to turn. */
+  workspaceRoots: string[] | undefined;
   /** Set when a stop caught sub-agents. Loading their parent anew does not end their scripts. */
   stoppedSubAgents = false;
   /** How often Codex has dropped the thread from memory. */
@@ -260,6 +269,13 @@ export class Lane implements Track {
   close(): void {
     this.spans?.endTools();
     for (const guards of this.allGuards) guards.close();
+    // On a shared server, a turn may go on without us.
+    if (!this.detached && (this.link.local || !this.link.connection.signal.aborted)) this.removeScratch();
+  }
+
+  removeScratch(): void {
+    if (this.scratch) void removeScratch(this.link, this.scratch);
+    this.scratch = undefined;
   }
 
   markIdle(): void {

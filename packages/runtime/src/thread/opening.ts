@@ -1,6 +1,7 @@
-import type { ParamsOf, ResultOf, ThreadResumeParams } from "@codex-harness/protocol";
+import { CodexError, type ParamsOf, type ResultOf, type ThreadResumeParams } from "@codex-harness/protocol";
 import type { Connection, RequestArguments } from "@codex-harness/transport";
-import type { ProfileParams } from "../sandbox/profile.js";
+import type { Plan } from "../confinement/confinement.js";
+import { mergeConfig } from "./config.js";
 
 /** What a thread is loaded with. Codex reads it only while it loads the thread. */
 export interface Opening extends Omit<ThreadResumeParams, "threadId"> {
@@ -43,13 +44,21 @@ export function resumable(params: Opening): Opening {
   return Object.fromEntries(RESUMABLE.filter((name) => name in params).map((name) => [name, params[name]]));
 }
 
-/** A request takes a profile in place of a sandbox. */
-export function withProfile<Params extends Opening>(params: Params, profile: ProfileParams | undefined): Params {
-  if (!profile) return params;
+/** A request takes a profile in place of a sandbox. Each turn names the roots that it may write. */
+export function confined(params: Opening, { profile, config, workspaceRoots, cwd }: Plan): Opening {
+  // A newer Codex would go back to the roots of an earlier turn, which may be none.
+  const usual = params.runtimeWorkspaceRoots ?? (cwd === undefined ? undefined : [cwd]);
   return {
     ...params,
-    sandbox: undefined,
-    permissions: profile.permissions,
-    config: { ...params.config, ...profile.config },
+    ...(profile && { sandbox: undefined, permissions: profile.permissions }),
+    runtimeWorkspaceRoots: workspaceRoots ? [] : usual,
+    config: { ...mergeConfig(params.config ?? undefined, config), ...profile?.config },
   };
+}
+
+/** These raw fields would undo a list of what can be read, or be undone by it. */
+export function refuseOwnProfile(params: object = {}): void {
+  const [name] =
+    Object.entries(params).find(([key, value]) => /^(permissions|runtimeWorkspaceRoots|cwd)$/.test(key) && value) ?? [];
+  if (name) throw new CodexError("invalid_option", `params.${name} needs isolate: false and no readableRoots.`);
 }

@@ -8,6 +8,7 @@ import {
   type TurnStartParams,
 } from "@codex-harness/protocol";
 import type { ConfigOverrides } from "@codex-harness/transport";
+import { CONFINEMENT_OPTIONS, type ConfinementOptions } from "../confinement/options.js";
 import type { Approve } from "../decisions/approvals.js";
 import type { Ask } from "../decisions/questions.js";
 import { ACTOR, type Actor } from "../guards/duty.js";
@@ -32,10 +33,10 @@ export interface TurnSettings extends TurnLimits {
   approvalsReviewer?: ApprovalsReviewer;
 }
 
-export interface ThreadOptions<Params = object> extends TurnSettings, GuardOptions {
+export interface ThreadOptions<Params = object> extends TurnSettings, GuardOptions, ConfinementOptions {
   /** Default: the host's working folder for a new thread, and the thread's own on a resume or fork. */
   cwd?: string;
-  /** Added to Codex's own instructions, as a developer message. After a resume or fork, new ones wait for a compaction. */
+  /** Added to Codex's own instructions, as a developer message. */
   instructions?: string;
   /** Settings for this thread alone, as in config.toml. */
   config?: ConfigOverrides;
@@ -103,6 +104,7 @@ export const THREAD_OPTIONS: Shape<ThreadOptions> = {
   ask: "function",
   hooks: "object",
   ...GUARD_OPTIONS,
+  ...CONFINEMENT_OPTIONS,
   tools: "array",
   toolNamespace: "string",
 };

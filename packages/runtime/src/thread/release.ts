@@ -1,4 +1,5 @@
 import type { CodexError } from "@codex-harness/protocol";
+import { scratchRemoved } from "../confinement/site.js";
 import type { Lane } from "./lane.js";
 import type { Router } from "./router.js";
 import { unload } from "./unload.js";
@@ -18,6 +19,7 @@ export async function closeThread(
   if (isOurs) await lane.stopLeftovers();
   router.close(lane);
   await release(lane, async () => {
+    await scratchRemoved(link);
     await unsubscribe(lane, threadId);
     // Codex would keep them for up to half an hour.
     const hasLeftovers = always || router.warnings.hasMcpServers(threadId) || lane.stoppedSubAgents;

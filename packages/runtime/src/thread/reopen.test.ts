@@ -122,16 +122,3 @@ test("a stop ends a command that a script had only just started", async () => {
   await started.then(() => turn.interrupt());
   await expect.poll(() => runningWith(sleep)).toEqual([]);
 });
-
-test("a resume's instructions reach the model with the next compaction", async () => {
-  const { codex, thread, model } = await realThread(() => "Done", { thread: { instructions: "Speak Norwegian" } });
-  await thread.send("One").outcome;
-  const resumed = await codex.resumeThread(thread.id, { instructions: "Speak Welsh" });
-  const nextPrompt = async () => {
-    await resumed.send("More").outcome;
-    return JSON.stringify(model.requests.at(-1).body).match(/Speak (Norwegian|Welsh)/g);
-  };
-  expect(await nextPrompt()).toEqual(["Speak Norwegian"]);
-  await resumed.compact().outcome;
-  expect(await nextPrompt()).toEqual(["Speak Welsh"]);
-});

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { backoffMs, deferred } from "@codex-harness/internal";
 import { CodexError, type ThreadResumeParams, type ThreadResumeResponse } from "@codex-harness/protocol";
+import { requireProfile } from "../confinement/profile.js";
 import { paged } from "../link/pages.js";
-import { requireProfile } from "../sandbox/profile.js";
 import type { Lane } from "./lane.js";
 import { type Opening, requestOpening } from "./opening.js";
 import { lacksProvider, withHomeProvider } from "./provider.js";
@@ -26,7 +26,7 @@ export function reopen(lane: Lane, opening: Opening): Promise<ThreadResumeRespon
       const opened = await resumeUntilLoaded(lane, opening, stopped.resolve);
       requireProfile(opening.permissions, opened);
       lane.loadedWith = opening;
-      lane.profile = opening.permissions;
+      lane.workspaceRoots = [];
       return opened;
     } finally {
       stopped.resolve(undefined);

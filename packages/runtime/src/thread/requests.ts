@@ -2,6 +2,7 @@
 import { type ParamsOf, refusalFor, type ThreadItem } from "@codex-harness/protocol";
 import type { RequestContext } from "@codex-harness/transport";
 import type { AnyRequest } from "@codex-harness/transport/internal";
+import { cannotBeGranted } from "../confinement/grants.js";
 import { toApproval } from "../decisions/approvals.js";
 import { askQuestion } from "../decisions/questions.js";
 import type { Duty } from "../guards/duty.js";
@@ -36,6 +37,7 @@ async function answer({ lane, request, context, openItems }: Asked, duty: Duty):
   const { signal } = context;
   const { actor } = duty;
   const approval = toApproval(request, openItems);
+  if (approval && lane.plan && cannotBeGranted(lane.plan, approval.request)) return refusal(request);
   const settled = approval && lane.guards?.settle(duty, approval.request);
   if (approval && settled !== undefined) return settled ? approval.grant(false) : refusal(request);
 

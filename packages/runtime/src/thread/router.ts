@@ -64,6 +64,10 @@ export class Router {
     return lane;
   }
 
+  get lanes(): Lane[] {
+    return [...this.#lanes.values()];
+  }
+
   isOpen(lane: Lane): boolean {
     return this.#lanes.get(lane.threadId) === lane;
   }

@@ -1,5 +1,4 @@
-import { isDeepStrictEqual } from "node:util";
-import { checkOptions, existingFolder } from "@codex-harness/internal";
+import { checkOptions } from "@codex-harness/internal";
 import {
   type AskForApproval,
   CodexError,
@@ -8,17 +7,17 @@ import {
   type Protocol,
   type Sandbox,
   type ServerMethod,
-  sandboxPolicy,
   type ThreadStartResponse,
   type Turn as WireTurn,
 } from "@codex-harness/protocol";
 import type { Notification, RequestHandler } from "@codex-harness/transport";
+import type { Confinement } from "../confinement/confinement.js";
 import { ACTOR, type Actor, Duty, NO_TURN } from "../guards/duty.js";
 import type { Guards } from "../guards/guards.js";
 import { type Input, toUserInput } from "../input/input.js";
 import { type History, readHistory } from "../rollout/history.js";
-import { profileFor } from "../sandbox/profile.js";
 import { checkSandboxOption, resolveSandbox, type SandboxDetail } from "../sandbox/resolve.js";
+import { structuredOutput } from "../schema/output.js";
 import type { Toolbox } from "../tools/toolbox.js";
 import { newClientId } from "../turn/client-id.js";
 import { compaction } from "../turn/compaction.js";
@@ -26,10 +25,12 @@ import { DraftCheck } from "../turn/draft-check.js";
 import { TurnMachine } from "../turn/machine.js";
 import type { TurnControl, TurnHandle, TurnPlan } from "../turn/plan.js";
 import type { Turn } from "../turn/turn.js";
+import type { Briefing } from "./briefing.js";
 import { readyToContinue } from "./continuation.js";
 import { checkHostParams } from "./host-params.js";
 import type { Lane } from "./lane.js";
-import { type Opening, withProfile } from "./opening.js";
+import { Loader } from "./loader.js";
+import type { Opening } from "./opening.js";
 import {
   settingsFor,
   type ThreadOptions,
@@ -39,7 +40,6 @@ import {
   type WithActor,
 } from "./options.js";
 import { closeThread, detachThread } from "./release.js";
-import { reopen } from "./reopen.js";
 import type { Router } from "./router.js";
 import { StickySettings } from "./sticky-settings.js";
 
@@ -49,8 +49,10 @@ export interface Origin {
     ThreadStartResponse,
     "thread" | "model" | "modelProvider" | "cwd" | "reasoningEffort" | "approvalPolicy"
   >;
-  /** What to load it with again, apart from its limits on reads. */
+  /** What to load it with again, apart from its confinement. */
   opening: Opening;
+  confinement: Confinement;
+  briefing: Briefing;
   /** Whether it was started empty, and so is not saved before its first turn. */
   isNew: boolean;
   toolbox?: Toolbox;
@@ -69,6 +71,8 @@ export interface ThreadInternals {
   endScripts(): Promise<void>;
   /** Absent for a thread that is never saved. */
   readonly rolloutPath: string | undefined;
+  /** What commands cannot read now, the defaults included. */
+  readonly hiddenPaths: string[];
   history(): Promise<History | undefined>;
   /** The check of the answers of the turn that this thread or sub-agent acts for. */
   draftsOf(threadId: string): DraftCheck | undefined;
@@ -89,22 +93,18 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
   readonly #router: Router;
   readonly #lane: Lane;
   readonly #options: ThreadOptions;
-  readonly #opening: Opening;
+  readonly #loader: Loader;
   readonly #actor: Actor;
   readonly #guards: Guards;
   readonly #sticky: StickySettings;
   readonly #defaultPolicy: AskForApproval;
   /** What `continue` repeats, since Codex carries none of it over. */
   #lastOptions: TurnOptions = {};
-  #unsaved: boolean;
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(
-    router: Router,
-    { opened, opening, isNew, toolbox, guards, turn }: Origin,
-    options: ThreadOptions & WithActor,
-  ) {
+  constructor(router: Router, origin: Origin, options: ThreadOptions & WithActor) {
+    const { opened, isNew, toolbox, guards, turn } = origin;
     this.id = opened.thread.id;
     this.model = opened.model;
     this.modelProvider = opened.modelProvider;
@@ -112,8 +112,6 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
     this.effort = opened.reasoningEffort ?? undefined;
     this.#router = router;
     this.#options = options;
-    this.#opening = opening;
-    this.#unsaved = isNew;
     const { hooks, approve, ask } = options;
     this.#actor = options[ACTOR] ?? { hooks, approve, ask, toolbox };
     this.#guards = guards;
@@ -122,7 +120,7 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
     guards.serve(this.#lane.duties);
     this.#lane.rolloutPath = opened.thread.path ?? undefined;
     this.#lane.otherWriters.watch(this.#lane.rolloutPath);
-    this.#lane.sandbox = options.sandbox;
+    this.#loader = new Loader(this.#lane, { ...origin, cwd: this.cwd });
     if (this.#lane.spans) this.#lane.spans.model = { name: this.model, provider: this.modelProvider };
     if (isNew) this.#lane.planning = false;
     this.#sticky = new StickySettings(this.#lane, this);
@@ -154,7 +152,7 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
     const prepare = async (): Promise<TurnPlan<undefined>> => {
       this.#requireOpen();
       checkOptions(limits, TURN_OPTIONS);
-      return { ...compaction(this.#lane), ready: () => this.#ready(this.#sandboxFor(undefined)) };
+      return { ...compaction(this.#lane), ready: () => this.#loader.ready(this.#sandboxFor(undefined)) };
     };
     // A compaction's one model call holds the whole history, and a budget must not keep a thread from shrinking.
     const control = { ...settingsFor(this.#options, limits), maxTokens: undefined, maxSteps: undefined, signal };
@@ -180,7 +178,7 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
    */
   close({ unload = false }: { unload?: boolean } = {}): Promise<void> {
     const isOurs = this.#lane.link.local;
-    this.#closing ??= closeThread(this.#router, this.#lane, { isOurs, unsaved: this.#unsaved, unload });
+    this.#closing ??= closeThread(this.#router, this.#lane, { isOurs, unsaved: this.#loader.unsaved, unload });
     return this.#closing;
   }
 
@@ -198,12 +196,17 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
     const { link, rolloutPath, duties } = this.#lane;
     return {
       discard: ({ unload = false } = {}) => {
-        this.#closing ??= closeThread(this.#router, this.#lane, { isOurs: true, unsaved: this.#unsaved, unload });
+        this.#closing ??= closeThread(this.#router, this.#lane, {
+          isOurs: true,
+          unsaved: this.#loader.unsaved,
+          unload,
+        });
         return this.#closing;
       },
       stopLeftovers: () => this.#lane.stopLeftovers(),
       endScripts: () => this.#lane.endScripts(),
       rolloutPath,
+      hiddenPaths: this.#lane.plan?.view?.hidden ?? [],
       history: async () => (rolloutPath ? readHistory(link, rolloutPath) : undefined),
       draftsOf: (threadId) => duties.of(threadId)?.drafts,
     };
@@ -256,41 +259,10 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
   }
 
   #sandboxFor(turn: Sandbox | undefined): SandboxDetail {
-    return resolveSandbox({ thread: this.#options.sandbox, turn }, { cwd: this.cwd, local: this.#lane.link.local });
-  }
-
-  /** Sees to it that the next turn runs in this handle's folder, config and sandbox, and wakes nothing that was stopped. */
-  async #ready(sandbox: SandboxDetail): Promise<void> {
-    const lane = this.#lane;
-    // Codex would complete a turn in which no command and no hook could start.
-    if (lane.link.local) existingFolder("The thread's folder", this.cwd);
-    if (lane.lastSandbox && !isDeepStrictEqual(lane.lastSandbox, sandbox)) await lane.endScripts();
-    lane.lastSandbox = sandbox;
-    if (await lane.otherWriters.haveWritten()) lane.loadedWith = undefined;
-    const opening = withProfile(this.#opening, await profileFor(lane.link, sandbox, this.cwd));
-    if (isDeepStrictEqual(lane.loadedWith, opening)) return;
-    const changesReads = lane.profile !== opening.permissions;
-    if (!lane.rolloutPath) {
-      if (!changesReads) return;
-      throw new CodexError(
-        "invalid_option",
-        "A thread that is not saved cannot change its confined sandbox. Give it when the thread starts.",
-      );
-    }
-    if (this.#unsaved && changesReads) await this.#save();
-    await reopen(lane, opening).catch((error: CodexError) => {
-      // A thread that Codex never saved was stopped before the model was asked, so it has no script to end.
-      if (error.code !== "thread_not_found" || !this.#unsaved || changesReads) throw error;
-      lane.loadedWith = opening;
-    });
-  }
-
-  /** Codex can load a thread anew only from its file, which it writes with the first item. */
-  async #save(): Promise<void> {
-    const content = [{ type: "input_text", text: "The host limits which files can be read." }];
-    const items = [{ type: "message", role: "developer", content }];
-    await this.#lane.link.connection.request("thread/inject_items", { threadId: this.id, items });
-    this.#unsaved = false;
+    return resolveSandbox(
+      { thread: this.#options.sandbox, turn },
+      { cwd: this.cwd, local: this.#lane.link.local, isolate: this.#options.isolate },
+    );
   }
 
   async #planTurn<Output>(
@@ -307,8 +279,7 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
     if (!options.uncheckedParams) await checkHostParams(connection.protocol, "turn/start", options.params);
     const input = message ? toUserInput(message.input, local) : [];
     const sandbox = this.#sandboxFor(options.sandbox);
-    // Loaded on demand, since most turns have no schema.
-    const output = options.outputSchema && (await import("../schema/output.js")).structuredOutput(options.outputSchema);
+    const output = options.outputSchema && structuredOutput(options.outputSchema);
     const { collaborationMode, ...modelAndEffort } = await this.#sticky.paramsFor(options, settings);
     const place = { cwd: this.cwd, mode: sandbox.mode, approvalsReviewer: settings.approvalsReviewer ?? "user" };
     const params = {
@@ -317,8 +288,6 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
       ...options.params,
       collaborationMode,
       clientUserMessageId: message && (options.params?.clientUserMessageId ?? newClientId(options.mode)),
-      // Sent with every turn, since Codex forgets the policy on a resume and falls back to the home's.
-      sandboxPolicy: sandbox.readableRoots ? undefined : sandboxPolicy(sandbox as Sandbox),
       approvalPolicy: this.#guards.policyFor(duty.facts.approvalPolicy, place),
       approvalsReviewer: place.approvalsReviewer,
       threadId: this.id,
@@ -327,7 +296,7 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
     return {
       message: params.clientUserMessageId ? { clientId: params.clientUserMessageId, input } : undefined,
       drafts: duty.drafts,
-      ready: () => this.#ready(sandbox),
+      ready: () => this.#loader.ready(sandbox),
       begin: async () => {
         this.#takeRequests(duty);
         const answered = message ? undefined : await readyToContinue(this.#lane, duty);
@@ -337,13 +306,15 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
         const { spans } = this.#lane;
         spans?.useModel(params.model ?? settings.model);
         const how = { needs: ["turn.id"], trace: spans?.trace };
-        const reply = options.uncheckedParams
-          ? await connection.requestUnchecked("turn/start", { ...options.uncheckedParams, ...params }, how)
-          : await connection.request("turn/start", params, how);
+        const reply = await this.#loader.startTurn(sandbox, params, (whole) =>
+          options.uncheckedParams
+            ? connection.requestUnchecked("turn/start", { ...options.uncheckedParams, ...whole }, how)
+            : connection.request("turn/start", whole, how),
+        );
         return (reply as { turn: WireTurn }).turn.id;
       },
-      conclude: ({ text }) => {
-        this.#unsaved = false;
+      conclude: async ({ text }) => {
+        await this.#loader.concludeTurn(sandbox);
         this.#lane.planning = options.mode === "plan";
         return output?.parse(text) as Promise<Output>;
       },

@@ -3,6 +3,7 @@ import { Connection, streamChannel } from "@codex-harness/transport";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { collect } from "../../../../test/support.js";
+import { Confinement } from "../confinement/confinement.js";
 import { Guards } from "../guards/guards.js";
 import { Link } from "../link/link.js";
 import { Router } from "../thread/router.js";
@@ -26,7 +27,8 @@ test("under any order of replies, events, aborts and deaths, a turn settles with
     });
     const connection = new Connection(streamChannel({ input, output }));
     const link = new Link({ connection, configWarnings: [] }, { interruptGraceMs: 60_000 });
-    const origin = { opened: { thread: { id: "t" } }, guards: new Guards(link, {}, "never") };
+    const confinement = new Confinement(link, { isolate: false });
+    const origin = { opened: { thread: { id: "t" } }, opening: {}, confinement, guards: new Guards(link, {}, "never") };
     const stop = new AbortController();
     const turn = new Thread(new Router(link), origin, {}).send("Go", { signal: stop.signal });
     while (starts.length === 0) await pause();

@@ -56,6 +56,7 @@ export async function openingOptions(
     // Without one, a resumed thread would keep its last model, where `codex exec` goes back to the config's.
     model: options.model || settings.config.model || undefined,
     sandbox,
+    isolate: false,
     params: { runtimeWorkspaceRoots: [cwd, ...extraRoots(options, sandbox).map((path) => resolve(cwd, path))] },
     ...approvalsFor(permissions, codex.version),
     config: {

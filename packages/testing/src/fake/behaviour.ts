@@ -30,11 +30,6 @@ export function threadReply(id: string = randomUUID()): ThreadStartResponse {
   } as unknown as ThreadStartResponse;
 }
 
-/** Opens a thread under the permission profile that was asked for, if any. */
-function open({ params: { permissions }, reply }: FakeCall, id?: string): void {
-  reply({ ...threadReply(id), ...(permissions ? { activePermissionProfile: { id: permissions } } : {}) });
-}
-
 function answerOk(turn: FakeTurn): void {
   turn.begin();
   turn.finish("OK");
@@ -52,11 +47,15 @@ export function handlersFor({ version = PINNED_VERSION, turn: play = answerOk, h
     "configRequirements/read": (call) => call.reply({ requirements: null }),
     "skills/list": (call) => call.reply({ data: [] }),
     "hooks/list": (call) => call.reply({ data: [] }),
-    // What a reviewer's probe of a working sandbox sees.
+    "fs/createDirectory": (call) => call.reply({}),
+    "fs/readDirectory": (call) => call.reply({ entries: [] }),
+    "fs/writeFile": (call) => call.reply({}),
+    "fs/remove": (call) => call.reply({}),
+    // What a probe of a working sandbox sees.
     "command/exec": (call) => call.reply({ exitCode: 1, stdout: "ran\n", stderr: "Read-only file system\n" }),
-    "thread/start": (call) => open(call),
-    "thread/fork": (call) => open(call),
-    "thread/resume": (call) => open(call, String(call.params.threadId)),
+    "thread/start": (call) => call.reply(threadReply()),
+    "thread/fork": (call) => call.reply(threadReply()),
+    "thread/resume": (call) => call.reply(threadReply(String(call.params.threadId))),
     "thread/read": (call) => call.reply({ thread: threadReply(String(call.params.threadId)).thread }),
     "thread/list": (call) => call.reply({ data: [] }),
     "thread/loaded/list": (call) => call.reply({ data: [] }),

@@ -97,7 +97,11 @@ function dispatch(handlers: FakeHandlers, peer: FakePeer, { id, method, params =
     peer,
     id,
     params,
-    reply: (result) => peer.send({ id, result }),
+    reply(result) {
+      // A thread opens under the permission profile that was asked for, unless the reply names another.
+      const opens = params?.permissions && typeof result === "object" && result && "thread" in result;
+      peer.send({ id, result: opens ? { activePermissionProfile: { id: params.permissions }, ...result } : result });
+    },
     fail: (message, code = -32600) => peer.send({ error: { code, message }, id }),
   };
   const refuse = (): void => {
