@@ -1,6 +1,7 @@
-import { createHash } from "node:crypto";
-import { checkKinds, checkOptions, messageOf } from "@codex-harness/internal";
+import type { Sql } from "@codex-harness/bridge/internal";
+import { checkOptions, messageOf, settlesWithin } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
+import pLimit, { type LimitFunction } from "p-limit";
 import pg from "pg";
 
 /** What is needed of a `pg` pool. */
@@ -20,13 +21,31 @@ export interface PostgresOptions {
 
 const CONNECT_TIMEOUT_MS = 5000;
 const QUERY_TIMEOUT_MS = 20_000;
-/** Connection faults, rollbacks, exhausted resources, shutdowns, and a server that has become a standby. */
-const PASSING = /^(08|40|53|57|58|25006)/;
-/** A prepared statement is missing, or is there already: a pooler has changed the session. Nothing has run. */
-const OTHER_SESSION = ["26000", "42P05"];
+const CONNECTIONS = { work: 8, renewals: 2 };
+/** Connection faults, rollbacks, exhausted resources, shutdowns, a standby, a lock's time limit, and a pooler's own errors. */
+const PASSING = /^(08|40|53|57|58|25006|55P03|XX000)/;
+/** No connection was made. */
+const REFUSALS = ["ECONNREFUSED", "57P03", "53300"];
+const TLS_FAULT = /certificate|does not support SSL/i;
+const TLS_ADVICE =
+  "For a private CA, add sslrootcert=FILE to the connection string. With uselibpqcompat=true, sslmode means what it does in psql.";
 
-/** An id may be long, and may hold a NUL or half a character, which `text` refuses. JSON escapes both. */
-export const keyOf = (id: string): string => createHash("sha256").update(JSON.stringify(id)).digest("base64url");
+export const sqlStateOf = (error: unknown): string | undefined => (error as { cause?: { code?: string } }).cause?.code;
+
+/** Whether a statement that failed may have been carried out, or may yet be. */
+export function mayLand(error: CodexError): boolean {
+  const { code = "", syscall = "" } = (error.cause ?? {}) as NodeJS.ErrnoException;
+  return error.retryable && !REFUSALS.includes(code) && !["connect", "getaddrinfo"].includes(syscall);
+}
+
+function failure(cause: unknown): CodexError {
+  const { severity, code = "" } = cause as Partial<pg.DatabaseError>;
+  const why = messageOf(cause) || code;
+  if (severity === undefined && TLS_FAULT.test(why))
+    return new CodexError("store_failed", `PostgreSQL failed: ${why}. ${TLS_ADVICE}`, { cause });
+  const retryable = severity === undefined || PASSING.test(code);
+  return new CodexError("store_failed", `PostgreSQL failed: ${why}`, { cause, retryable });
+}
 
 /** `pg` parses it only at the first query, where the failure would look like an outage. */
 function checkAddress(connectionString: string): void {
@@ -42,23 +61,30 @@ function checkAddress(connectionString: string): void {
  * Runs single statements, and never a transaction of several: a frozen host then holds no lock, and a pooler may give
  * each statement another session.
  */
-export class Database {
+export class Database implements Sql {
+  readonly unowned = "c.owner IS NULL";
   readonly schema: string;
   readonly leaseMs: number;
   /** What a connection for listening is made with. Absent for a pool that does not say. */
   readonly config: pg.ClientConfig | undefined;
   readonly #given: Queryable | undefined;
-  #own: pg.Pool | undefined;
-  #keepsSessions = true;
+  readonly #pools = new Map<keyof typeof CONNECTIONS, pg.Pool>();
+  /** Statements wait here and not in a pool, so that a renewal finds a connection. */
+  readonly #inLine: LimitFunction;
+  #clock = { read: 0, at: 0 };
 
   constructor(options: PostgresOptions) {
-    checkKinds({ options: options ?? null }, { options: "object" });
-    checkOptions(options, { connectionString: "string", pool: "object", schema: "string", leaseMs: "limit" });
+    checkOptions({ options: options ?? null }, { options: "object" });
+    checkOptions(
+      options,
+      { connectionString: "string", pool: "object", schema: "string", leaseMs: "limit" },
+      "postgresStore",
+    );
     const { connectionString, pool, schema = "codex_harness", leaseMs = 15_000 } = options;
     if (!connectionString === !pool) {
       throw new CodexError("invalid_option", "postgresStore needs either a connectionString or a pool.");
     }
-    if (pool) checkKinds({ "pool.query": pool.query ?? null }, { "pool.query": "function" });
+    if (pool) checkOptions({ "pool.query": pool.query ?? null }, { "pool.query": "function" });
     if (connectionString) checkAddress(connectionString);
     if (schema === "" || Buffer.byteLength(schema) > 63 || schema.includes("\0")) {
       throw new CodexError("invalid_option", "A schema's name has 1 to 63 bytes, and no NUL.");
@@ -68,48 +94,67 @@ export class Database {
     this.schema = schema;
     this.leaseMs = leaseMs;
     this.#given = pool;
-    this.config = pool
-      ? (pool as Partial<pg.Pool>).options
-      : {
-          connectionString,
-          connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-          query_timeout: QUERY_TIMEOUT_MS,
-          keepAlive: true,
-        };
+    const given = pool as Partial<pg.Pool> | undefined;
+    this.config = given
+      ? given.options
+      : { connectionString, connectionTimeoutMillis: CONNECT_TIMEOUT_MS, keepAlive: true };
+    this.#inLine = pLimit(Math.max(1, Math.min(CONNECTIONS.work, (given?.options?.max ?? Infinity) - 1)));
     // An idle connection that breaks would otherwise end the process. The pool replaces it.
-    const emitter = pool as Partial<pg.Pool> | undefined;
-    if (emitter?.listenerCount?.("error") === 0) emitter.on?.("error", () => {});
+    if (given?.listenerCount?.("error") === 0) given.on?.("error", () => {});
   }
 
-  /**
-   * In `text`, `@table` stands for that table of the schema. `prepare` is for a frequent statement about one
-   * conversation, whose best plan does not depend on its values.
-   */
-  async query<Row>(text: string, values?: unknown[], { prepare = false } = {}): Promise<Row[]> {
-    const inSchema = text.replace(/@(\w*)/g, (_, table) => pg.escapeIdentifier(this.schema) + (table && `.${table}`));
-    try {
-      return (await this.#run(inSchema, values, prepare)).rows as Row[];
-    } catch (cause) {
-      const { severity, code = "" } = cause as Partial<pg.DatabaseError>;
-      const retryable = severity === undefined || PASSING.test(code);
-      throw new CodexError("store_failed", `PostgreSQL failed: ${messageOf(cause) || code}`, { cause, retryable });
-    }
+  /** The database's clock shows this time or a later one. */
+  get now(): number {
+    return this.#clock.read + performance.now() - this.#clock.at;
+  }
+
+  /** Call it with what a statement has just read from the database's clock. */
+  setClock(read: number): void {
+    this.#clock = { read, at: performance.now() };
+  }
+
+  /** In `text`, `@table` stands for that table of the schema. A function gives the values when the statement's turn has come. */
+  query<Row>(text: string, values?: unknown[] | (() => unknown[])): Promise<Row[]> {
+    return this.#inLine(() => this.#run<Row>("work", text, typeof values === "function" ? values() : values));
+  }
+
+  /** For the statements on which a lease depends. They wait behind no others. */
+  queryAtOnce<Row>(text: string, values: unknown[]): Promise<Row[]> {
+    return this.#run("renewals", text, values);
+  }
+
+  async atomically(texts: string[], values: unknown[]): Promise<void> {
+    const steps = texts.map((text, at) => `step_${at} AS (${text} RETURNING 1)`);
+    // Counting makes them run in order, so that rivals meet at the first and never deadlock.
+    await this.query(`WITH ${steps} SELECT ${texts.map((_, at) => `(SELECT count(*) FROM step_${at})`)}`, values);
+  }
+
+  inSchema(text: string): string {
+    return text.replace(/@(\w*)/g, (_, table) => pg.escapeIdentifier(this.schema) + (table && `.${table}`));
   }
 
   async end(): Promise<void> {
-    const own = this.#own;
-    this.#own = undefined;
-    await own?.end();
+    const pools = [...this.#pools.values()];
+    this.#pools.clear();
+    await settlesWithin(CONNECT_TIMEOUT_MS, Promise.all(pools.map((pool) => pool.end())));
   }
 
-  async #run(text: string, values: unknown[] | undefined, prepare: boolean): Promise<{ rows: unknown[] }> {
-    if (this.#given) return this.#given.query(text, values);
-    this.#own ??= new pg.Pool({ ...this.config, allowExitOnIdle: true }).on("error", () => {});
-    const name = prepare && this.#keepsSessions ? keyOf(text) : undefined;
-    return this.#own.query({ name, text, values }).catch((error) => {
-      if (!name || !OTHER_SESSION.includes(error.code)) throw error;
-      this.#keepsSessions = false;
-      return this.#run(text, values, false);
-    });
+  async #run<Row>(use: keyof typeof CONNECTIONS, text: string, values: unknown[] | undefined): Promise<Row[]> {
+    // A connection that has gone silent must be replaced well within the lease.
+    const timeoutMs = use === "work" ? QUERY_TIMEOUT_MS : Math.max(1000, this.leaseMs / 3);
+    try {
+      const reply = (this.#given ?? this.#pool(use, timeoutMs)).query(this.inSchema(text), values);
+      if (this.#given && !(await settlesWithin(QUERY_TIMEOUT_MS, reply))) throw new Error("Query read timeout");
+      return (await reply).rows as Row[];
+    } catch (cause) {
+      throw failure(cause);
+    }
+  }
+
+  #pool(use: keyof typeof CONNECTIONS, timeoutMs: number): pg.Pool {
+    const config = { ...this.config, max: CONNECTIONS[use], query_timeout: timeoutMs, allowExitOnIdle: true };
+    const pool = this.#pools.get(use) ?? new pg.Pool(config).on("error", () => {});
+    this.#pools.set(use, pool);
+    return pool;
   }
 }

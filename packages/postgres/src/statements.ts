@@ -1,80 +1,123 @@
-/** The statements through which hosts meet. The conversation's row is the lock that orders its commands. */
+// The statements through which hosts meet. A conversation's row is the lock that orders its commands and its commits.
+import { CLEARED } from "@codex-harness/bridge/internal";
 
-/** $1 key, $2 id, $3 id's key, $4 command's id, $5 body, $6 characters, $7 and $8 limits, $9 keep, $10 claimant, $11 channel, $12 poster. */
+/** The database's clock, in the unit of `Date.now()`. */
+export const NOW = "(extract(epoch FROM clock_timestamp())::float8 * 1000)";
+/** Positions and epochs follow the clock, so that a standby that lacks the last ones does not give them again. */
+const MICROSECONDS = `(${NOW} * 1000)::bigint`;
+const isLive = (member: string): string =>
+  `EXISTS (SELECT FROM @members WHERE id = ${member} AND lease_until > clock_timestamp())`;
+/** A command makes its conversation due at once, also when the poster's clock is somewhat ahead. */
+const isDueToRun = (now: string): string => `run_at <= ${now}::float8 + 60000 AND (run_at <= ${now} OR posted > seen)`;
+
+/**
+ * $1 key, $2 id, $3 the poster's time, $4 the deadline, $5 and $6 limits, $7 channel, $8 the poster's name, and from $9
+ * on the command. The deadline is checked once more when the row's lock has been got.
+ */
 export const POST = `
-  WITH known AS (SELECT position FROM @commands WHERE key = $1 AND id_key = $3),
-  room AS (
-    SELECT $6::integer IS NULL OR (count(characters) < $7 AND coalesce(sum(characters), 0) + $6 <= $8) AS enough
+  WITH verdict AS (
+    SELECT CASE
+      WHEN EXISTS (SELECT FROM @commands WHERE key = $1 AND token = $9) THEN 'stored'
+      WHEN EXISTS (SELECT FROM @commands WHERE key = $1 AND unique_key = $11 AND coalesce(expires_at > $3, true))
+        THEN 'duplicate'
+      WHEN $12::bigint IS NOT NULL AND (count(size) >= $5::float8 OR coalesce(sum(size), 0) + $12 > $6::float8) THEN 'full'
+      END AS verdict
     FROM @commands WHERE key = $1 AND result IS NULL),
-  claimant AS (SELECT id FROM @hosts WHERE id = $10 FOR KEY SHARE),
   conversation AS (
-    INSERT INTO @conversations AS old (key, id, owner, epoch, due_since, posted)
-    SELECT $1, $2, (SELECT id FROM claimant), 1, now(), 1 FROM room WHERE enough AND NOT EXISTS (SELECT FROM known)
-    ON CONFLICT (key) DO UPDATE SET
-      posted = old.posted + 1,
-      due_since = coalesce(old.due_since, now()),
-      owner = coalesce(old.owner, excluded.owner),
-      epoch = old.epoch + (old.owner IS NULL)::integer
-    RETURNING posted, owner, epoch),
+    INSERT INTO @conversations AS old (key, id, posted, active_at, run_at)
+    SELECT $1, $2, ${MICROSECONDS}, $3, $3 FROM verdict WHERE verdict IS NULL AND ${NOW} < $4
+    ON CONFLICT (key) DO UPDATE
+    SET posted = greatest(old.posted + 1, excluded.posted), active_at = $3, run_at = least(old.run_at, $3) WHERE ${NOW} < $4
+    RETURNING key, posted, owner),
+  expired AS (
+    DELETE FROM @commands WHERE key = (SELECT key FROM conversation) AND unique_key = $11 AND expires_at <= $3 RETURNING 1),
   command AS (
-    INSERT INTO @commands (key, position, id_key, id, body, characters, keep)
-    SELECT $1, posted, $3, $4, $5, $6, $9 FROM conversation RETURNING position)
-  SELECT position, false AS duplicate, owner, epoch,
-    CASE WHEN owner = $12 THEN NULL ELSE pg_notify($11, 'work ' || coalesce(owner, ''))::text END
-  FROM command, conversation
-  UNION ALL SELECT position, true, NULL, NULL, NULL FROM known`;
+    INSERT INTO @commands (key, position, token, message_key, unique_key, size, due_at, ids, body, data)
+    SELECT key, posted, $9, $10, $11, $12, $13, $14, $15, $16 FROM conversation, (SELECT count(*) FROM expired) AS first)
+  SELECT CASE WHEN key IS NULL THEN verdict ELSE 'stored' END AS verdict, posted, owner, ${NOW} AS now,
+    CASE WHEN key IS NOT NULL AND NOT coalesce(starts_with(owner, $8), false)
+      THEN pg_notify($7, concat_ws(' ', $8, 'command', key, posted, owner))::text END AS notified
+  FROM verdict LEFT JOIN conversation ON true`;
 
-/** $1 key, $2 epoch, $3 host. Locks the conversation's row for a write, unless the writer's lease has ended. */
-export const OWN_BY_LEASE = `
-  SELECT key, taken FROM @conversations WHERE key = $1 AND epoch = $2 AND owner = $3
-  AND EXISTS (SELECT FROM @hosts WHERE id = $3 AND lease_until > clock_timestamp()) FOR NO KEY UPDATE`;
-
-/** $1 key, $2 id. Locks the conversation's row for a write that has no lease, and creates it if it is missing. */
-export const OWN_ANYWAY = `
-  INSERT INTO @conversations (key, id) VALUES ($1, $2)
-  ON CONFLICT (key) DO UPDATE SET id = excluded.id RETURNING key, taken`;
-
-/** $1 host, $2 room, $3 and $4 urgent commands, $5 whether to list all that it owns. It reads no idle conversation. */
+/** $1 member, $2 the time, $3 how many to run, $4 how many to deliver, $5 keys. It reads no idle conversation. */
 export const CLAIM = `
-  WITH due AS (
-    SELECT key FROM @conversations WHERE owner IS NULL AND due_since IS NOT NULL
-    ORDER BY due_since LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED),
-  urgent AS (
-    SELECT c.key FROM @conversations AS c JOIN unnest($3::text[], $4::integer[]) AS wanted (key, position) USING (key)
-    WHERE owner IS NULL AND taken < position FOR NO KEY UPDATE OF c SKIP LOCKED),
-  claimed AS (
-    UPDATE @conversations SET owner = $1, epoch = epoch + 1
-    WHERE key = ANY (ARRAY (SELECT key FROM due UNION SELECT key FROM urgent)) RETURNING key, id, epoch, posted)
-  SELECT * FROM claimed
-  UNION ALL SELECT key, id, epoch, posted FROM @conversations WHERE owner = $1 AND ($5 OR posted > taken)`;
+  WITH to_run AS (
+    SELECT key FROM @conversations WHERE owner IS NULL AND ${isDueToRun("$2")}
+    ORDER BY run_at LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED),
+  to_deliver AS (
+    SELECT key FROM @conversations WHERE owner IS NULL AND deliver_at <= $2
+    ORDER BY deliver_at LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED),
+  named AS (
+    SELECT key FROM @conversations WHERE key = ANY ($5) AND owner IS NULL AND posted > seen FOR NO KEY UPDATE SKIP LOCKED)
+  UPDATE @conversations SET owner = $1, epoch = greatest(epoch + 1, ${MICROSECONDS})
+  WHERE key = ANY (ARRAY (TABLE to_run UNION ALL TABLE to_deliver UNION ALL TABLE named)) AND ${isLive("$1")}
+  RETURNING key, id, epoch, posted, state`;
 
-/** $1 host. Removing a dead host frees its conversations, which were due all along. */
-export const SURVEY = `
+/** $1 member, $2 keys, $3 their epochs, $4 the time, $5 channel, $6 the sender's name. Gives a row for each that is due. */
+export const RELEASE = `
+  WITH released AS (
+    UPDATE @conversations AS c SET owner = NULL FROM unnest($2::text[], $3::bigint[]) AS given (key, epoch)
+    WHERE c.key = given.key AND c.epoch = given.epoch AND owner = $1 RETURNING c.*)
+  SELECT pg_notify($5, $6 || ' work') FROM released WHERE ${isDueToRun("$4")} OR deliver_at <= $4`;
+
+/** $1 member, $2 its note, $3 the time. Removing a dead host frees its conversations. */
+export const POLL = `
   WITH dead AS (
-    DELETE FROM @hosts WHERE id IN (SELECT id FROM @hosts WHERE lease_until < clock_timestamp() FOR UPDATE SKIP LOCKED))
-  SELECT EXISTS (SELECT FROM @hosts WHERE id <> $1 AND has_room AND lease_until > clock_timestamp()) AS "othersHaveRoom"`;
+    DELETE FROM @members WHERE id IN (SELECT id FROM @members WHERE lease_until < clock_timestamp() FOR UPDATE SKIP LOCKED)),
+  announced AS (UPDATE @members SET note = $2 WHERE id = $1 AND note IS DISTINCT FROM $2 AND lease_until > clock_timestamp())
+  SELECT
+    ARRAY (SELECT note FROM @members WHERE id <> $1 AND note IS NOT NULL AND lease_until > clock_timestamp() ORDER BY id)
+      AS peers,
+    ARRAY (SELECT concat_ws(' ', key, epoch, posted) FROM @conversations WHERE owner = $1) AS owned,
+    coalesce(
+      (SELECT true FROM @conversations WHERE owner IS NULL AND ${isDueToRun("$3")} ORDER BY run_at LIMIT 1),
+      (SELECT true FROM @conversations WHERE owner IS NULL AND deliver_at <= $3 ORDER BY deliver_at LIMIT 1)) AS has_work`;
 
-/** Drops expired results, and then the rows of conversations that have nothing left. */
-export const PRUNE = `
-  WITH expired AS (
-    DELETE FROM @commands WHERE (key, position) IN (
-      SELECT key, position FROM @commands WHERE expires < now() LIMIT 10000 FOR UPDATE SKIP LOCKED)
-    RETURNING key, position)
-  DELETE FROM @conversations WHERE key IN (
-    SELECT key FROM @conversations AS c WHERE key IN (SELECT key FROM expired) AND due_since IS NULL AND owner IS NULL
-    AND NOT EXISTS (SELECT FROM @records WHERE key = c.key)
-    AND NOT EXISTS (SELECT FROM @commands WHERE key = c.key AND (key, position) NOT IN (SELECT * FROM expired))
-    FOR UPDATE SKIP LOCKED)`;
+/** $1 keys, $2 tokens. */
+export const RESULTS = `
+  SELECT key, token, result FROM unnest($1::text[], $2::text[]) AS wanted (key, token)
+  JOIN @commands USING (key, token) WHERE result IS NOT NULL`;
 
-/** $1 key, $2 messages, $3 keep, $4 whether it has work, $5 the mark. A message with no body and no result counts as taken. */
-export const ADOPT = `
-  WITH conversation AS (
-    UPDATE @conversations SET
-      posted = posted + json_array_length($2), taken = posted + json_array_length($2), due_since = CASE WHEN $4 THEN now() END
-    WHERE key = $1 RETURNING posted - json_array_length($2) AS before),
-  commands AS (
-    INSERT INTO @commands (key, position, id_key, id, characters, keep, result, expires)
-    SELECT $1, before + row_number() OVER (), id_key, id, 0, $3, result, expires
-    FROM conversation, json_to_recordset($2) AS message (id_key text, id text, result text, expires timestamptz)
-    ON CONFLICT DO NOTHING)
-  UPDATE @records SET revision = 2 WHERE key = $1 AND name = $5`;
+/** In the parts of a commit, this is its conversation's key, or null when the commit is refused. */
+const KEY = "(SELECT key FROM fenced)";
+
+/** Each takes the placeholders of its values. A commit has only those that it needs, since each costs planning. */
+export const COMMIT_PARTS = {
+  results: (...columns: string[]): string => `
+    UPDATE @commands AS m SET result = given.result, expires_at = given.expires_at,
+      body = CASE WHEN keeps_body THEN body END, data = CASE WHEN keeps_body THEN data END,
+      unique_key = CASE WHEN NOT frees_key THEN unique_key END
+    FROM ${rowsOf(columns, "token text, result text, expires_at float8, keeps_body boolean, frees_key boolean")}
+    WHERE key = ${KEY} AND m.token = given.token`,
+  records: (...columns: string[]): string => `
+    INSERT INTO @records SELECT key, given.*
+    FROM fenced, ${rowsOf(columns, "kind text, name text, place bigint, value text, bytes bytea")}
+    ON CONFLICT (key, kind, name, place) DO UPDATE SET value = excluded.value, bytes = excluded.bytes`,
+  range: (kind: string, name: string, lowest: string, beyond: string): string => `
+    DELETE FROM @records WHERE key = ${KEY} AND kind = ${kind} AND (${name}::text IS NULL OR name = ${name})
+    AND place >= ${lowest} AND place < ${beyond}`,
+  erasedRecords: (): string => `DELETE FROM @records WHERE key = ${KEY}`,
+  erasedCommands: (blank: string, expiresAt: string, tokens: string): string => `
+    UPDATE @commands SET ${CLEARED}, result = ${blank}, expires_at = ${expiresAt}
+    WHERE key = ${KEY} AND (result IS NOT NULL OR token = ANY (${tokens}))`,
+  erasure: (note: string): string => `INSERT INTO @erasures SELECT ${NOW}, ${note} FROM fenced`,
+};
+
+function rowsOf(arrays: string[], columns: string): string {
+  const pairs = columns.split(", ").map((column) => column.split(" "));
+  return `unnest(${pairs.map(([, type], at) => `${arrays[at]}::${type}[]`)}) AS given (${pairs.map(([name]) => name)})`;
+}
+
+/**
+ * $1 key, $2 member, $3 epoch, $4 to $9 the conversation's columns, $10 channel, $11 a hint or null. Gives the epoch
+ * that the conversation then has, if it is still the member's. So a second try can tell that the first has landed.
+ */
+export const commitWith = (parts: string[]): string => `
+  WITH own AS (SELECT key, epoch FROM @conversations WHERE key = $1 AND owner = $2 FOR NO KEY UPDATE),
+  fenced AS (
+    UPDATE @conversations SET epoch = epoch + 1, state = $4, activity = $5, held = $6, seen = $7, deliver_at = $9,
+      run_at = least($8, CASE WHEN posted > $7 THEN active_at END)
+    WHERE key = (SELECT key FROM own WHERE epoch = $3) AND ${isLive("$2")}
+    RETURNING key, epoch, CASE WHEN $11::text IS NOT NULL THEN pg_notify($10, $11)::text END)
+  ${parts.map((part, at) => `, part_${at} AS (${part})`).join("")}
+  SELECT coalesce((SELECT epoch FROM fenced), epoch) AS epoch FROM own`;

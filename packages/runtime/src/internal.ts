@@ -24,6 +24,7 @@ export { mergeConfig, nestConfig } from "./thread/config.js";
 export { descendantsOf, isArchived } from "./thread/descendants.js";
 export { openingParams } from "./thread/options.js";
 export { internalsOf } from "./thread/thread.js";
+export { threadWithout } from "./thread/undo.js";
 export { failedCall, forModel, runTool, type ToolCallResponse, textOfResult, UNKNOWN_RESULT } from "./tools/call.js";
 export { type Registered, scriptName, Toolbox } from "./tools/toolbox.js";
 export { Tracing } from "./tracing/tracing.js";

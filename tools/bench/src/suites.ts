@@ -2,7 +2,6 @@ import { claimMs } from "./fleet/claim.js";
 import { cluster } from "./fleet/cluster.js";
 import { failoverMs } from "./fleet/failover.js";
 import { COUNT_STATEMENTS, throughput } from "./fleet/throughput.js";
-import { readsOfIdleStart } from "./idle-start.js";
 import { measure } from "./measure.js";
 import { real, standIn, withThreads } from "./targets.js";
 
@@ -155,13 +154,6 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
     await using database = await cluster();
     const [few, many] = (await claimMs(target, database.url, [1000, 1_000_000])) as [Figure, Figure];
     return [["A claim among 1,000,000 idle conversations, against 1,000", ms(few), "", times(many, few), "The same"]];
-  },
-
-  async idle() {
-    await using target = await standIn();
-    const { all, ofConversations, listings } = await readsOfIdleStart(target, 100_000);
-    const reads = `${ofConversations} of them read (reads: ${all}, listings: ${listings})`;
-    return [["A start with 100,000 idle conversations", "", "", reads, "None read"]];
   },
 
   async heap() {

@@ -1,14 +1,36 @@
-import type { Input, Sender } from "@codex-harness/runtime";
+import type { Input, Sender, Usage } from "@codex-harness/runtime";
 import type { Diagnostics, DiagnosticsOptions } from "./diagnostics.js";
 import type { ChatOutcome, HeartbeatOutcome } from "./outcome.js";
 import type { Settings } from "./settings.js";
+import type { ConversationState } from "./store.js";
 import type { TranscriptPage, TranscriptQuery } from "./transcript.js";
 
 /** Settings hold for this message only. With any but `queueMode`, it gets a turn of its own. */
 export interface MessageOptions extends Settings {
-  /** Makes the message durable. One whose id the conversation has seen in the last 7 days runs nothing. */
+  /** A message whose id the conversation has seen in the last 7 days runs nothing. */
   id?: string;
   sender?: Sender;
+  /** When it falls due. Until then it holds nobody up. */
+  at?: Date | number;
+  /** They are stored with the message, and the model is told where to read them. At most 100, and 25 MiB in all. */
+  files?: MessageFile[];
+}
+
+export interface MessageFile {
+  /** Text, never a path. */
+  name: string;
+  data: Uint8Array | string;
+}
+
+export interface Status extends Settings {
+  state: ConversationState;
+  /** How many messages no turn has yet. */
+  waiting: number;
+  /** What all of its turns have used. */
+  usage: Usage;
+  threadId?: string;
+  /** For a branch, its source. */
+  branchOf?: string;
 }
 
 export interface Receipt {
@@ -48,8 +70,14 @@ export interface Conversation {
   send(input: Input, options?: SendOptions): Promise<ChatOutcome>;
   /** Resolves once the message is stored. It then outlives this process. */
   enqueue(input: Input, options?: MessageOptions): Promise<Receipt>;
-  /** Waits for the outcome of a durable message, or gives the stored one. Rejects for an id that it does not know. */
+  /** Waits for the outcome of a message, or gives the stored one. Rejects for an id that it does not know. */
   outcome(id: string): Promise<ChatOutcome>;
+  /** Tells the model what was said, and starts no turn. Resolves once it is stored. */
+  note(text: string, options?: Pick<MessageOptions, "id" | "sender">): Promise<Receipt>;
+  /** Takes a message back. Resolves to whether it was still waiting. */
+  cancel(id: string): Promise<boolean>;
+  /** Puts a message that did not complete in line again, under the same id. */
+  retry(id: string): Promise<Receipt>;
   /** After the work that is in line, takes the last turn out of the model's history. Files stay as they are. */
   undo(): Promise<Undone>;
   /** Has Codex compact the thread, after the work that is in line. It succeeded only if `status` is `completed`. */
@@ -64,11 +92,10 @@ export interface Conversation {
   stop(): Promise<void>;
   /** Stops, and begins again with an empty thread. The transcript and the settings stay. */
   reset(): Promise<void>;
-  /** Stops, and removes the conversation from the store. Codex keeps its own record of the thread. */
+  /** Stops, and erases the conversation: its records, its own folder and every thread that it has had. */
   forget(): Promise<void>;
   /** Changes settings from the next turn on, and stores them. `undefined` goes back to the bridge's default. */
   configure(changes: Settings): Promise<void>;
-  /** The settings in force, the thread once there is one, and for a branch its source. */
-  status(): Promise<Settings & { threadId?: string; branchOf?: string }>;
+  status(): Promise<Status>;
   transcript(query?: TranscriptQuery): Promise<TranscriptPage>;
 }

@@ -22,18 +22,8 @@ export interface Reply {
 /** Later releases may add kinds, so deny those that you do not know. */
 export type Approval = { id: string; conversationId: string; sender?: Sender } & (
   | ApprovalRequest
-  | (Pick<ApprovalRequest, "threadId" | "itemId" | "reason"> &
-      (
-        | {
-            kind: "tool";
-            /** `beforeToolCall` required it, or Codex asks for more than the sandbox allows. */
-            askedBy: "hook" | "codex";
-            tool: string;
-            input: unknown;
-          }
-        /** Sending Codex's logs, which hold the conversation, to OpenAI. */
-        | { kind: "diagnostics"; note: string }
-      ))
+  /** Sending Codex's logs, which hold the conversation, to OpenAI. */
+  | (Pick<ApprovalRequest, "threadId" | "itemId" | "reason"> & { kind: "diagnostics"; note: string })
 );
 export type ApprovalDecision = "allow-once" | "allow-always" | "deny";
 
@@ -67,9 +57,11 @@ export type NoticeBody =
   | { type: "hookFailed"; error: CodexError }
   /** `beforeFinalize` did not pass this text, and the model could not be made to revise it. */
   | { type: "replyWithheld"; text: string; error: CodexError }
-  /** `maxRevisions` is used up, so a draft goes out that `beforeFinalize` has not seen. */
-  | { type: "revisionsExhausted"; error: CodexError }
-  /** The model's API refuses the thread's history, or it no longer fits the context window. */
+  /** A turn was cut, or failed for a passing reason, and goes on at `at`. `attempt` counts from 1. */
+  | { type: "retrying"; messageIds: string[]; attempt: number; at: number; error: CodexError }
+  /** With no `cwd` given, a conversation that worked in the host's folder now has one of its own. */
+  | { type: "workspaceMoved"; cwd: string; message: string }
+  /** The model's API refuses the thread's history. With `replaced`, a shorter one was answered, and is kept. */
   | { type: "historyRefused"; threadId: string; replaced: boolean; error: CodexError }
   /** An approval or a question can no longer be answered, so its buttons should come down. */
   | { type: "decisionExpired"; id: string; kind: "approval" | "question"; error: CodexError }
@@ -81,8 +73,8 @@ export type Notice = NoticeBody & { conversationId: string };
 /** What a chat product does for the bridge. Every member is optional, and a throw never breaks a turn. */
 export interface Host {
   /**
-   * Shows a reply to the user. The conversation waits for it, so do not wait for the conversation in here.
-   * After a throw, a reply to a durable message is tried again, unless the error has `retryable: false`.
+   * Shows a reply to the user. The conversation waits for it.
+   * After a throw, the reply is tried again, unless the error has `retryable: false`.
    */
   deliver?(conversationId: string, reply: Reply, context: { signal: AbortSignal }): unknown;
   /** Hears the end of every turn, at least once. */

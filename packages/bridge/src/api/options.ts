@@ -1,5 +1,6 @@
 import type { Shape } from "@codex-harness/internal";
-import type { ConnectOptions, PoolOptions, Sender, Tool, Tracer } from "@codex-harness/runtime";
+import type { ConnectOptions, GuardOptions, PoolOptions, Sender, Tool, Tracer } from "@codex-harness/runtime";
+import { GUARD_OPTIONS } from "@codex-harness/runtime/internal";
 import type { SuperviseOptions } from "@codex-harness/supervision";
 import type { Logger } from "@codex-harness/transport";
 import type { Hooks } from "./hooks.js";
@@ -8,7 +9,10 @@ import type { Settings } from "./settings.js";
 import type { Store } from "./store.js";
 import type { Workspace } from "./workspace.js";
 
-export type RelayEvent = "PreToolUse" | "PostToolUse" | "PermissionRequest" | "Stop";
+/** A meter of `@opentelemetry/api`, from `metrics.getMeter`. */
+export interface Meter {
+  createCounter(name: string): unknown;
+}
 
 export interface TurnContext {
   conversationId: string;
@@ -28,14 +32,14 @@ export interface Skill {
 
 /** What can differ between conversations. The bridge's options give the defaults, and each field replaces its default. */
 export interface Profile extends Settings {
-  /** Default: the host's working folder. */
+  /** Default: a folder of the conversation's own. */
   cwd?: string;
   /** Without `codexHome`, the bridge has a home of its own. In a profile, these go on top of the bridge's. */
   codex?: Omit<ConnectOptions, "signal" | "answerTimeoutMs">;
   tools?: Tool[];
-  /** Confines reads to `cwd` and the system, hides the store and the Codex home, and gives commands a clean environment. */
+  /** With `false`, commands can read all that the host's user can, and see its variables. Default: true. */
   isolate?: boolean;
-  /** With `isolate`, the variables that commands may see. */
+  /** Variables that commands may see, besides the likes of PATH and HOME. */
   passEnv?: string[];
 
   /** `thread` holds standing concerns, and `turn` what is true now. A string is the former. */
@@ -47,7 +51,7 @@ export interface Profile extends Settings {
   memoryTool?: string;
 }
 
-export interface BridgeOptions extends Profile {
+export interface BridgeOptions extends Profile, GuardOptions {
   /** Asked before each turn. A failure fails that message only. */
   profile?: (conversationId: string) => Profile | undefined | Promise<Profile | undefined>;
   /** Conversations take turns for these places. With 0, messages are only stored. Default: no limit. */
@@ -65,6 +69,12 @@ export interface BridgeOptions extends Profile {
   logger?: Logger;
   /** Makes OpenTelemetry spans for messages, turns, tools, approvals and replies. Default: `codex.tracer`. */
   tracer?: Tracer;
+  /** Makes OpenTelemetry metrics. */
+  meter?: Meter;
+  /** Goes on with a turn that was cut or failed for a passing reason. Default: `{ forMs: 3_600_000 }`. */
+  retry?: boolean | { forMs?: number };
+  /** Forgets a conversation that has been idle this long. Default: never. */
+  retainMs?: number;
 
   /** Tools are in this namespace, and direct ones in the same with `_direct`. Default: "host". */
   toolNamespace?: string;
@@ -76,14 +86,6 @@ export interface BridgeOptions extends Profile {
   maxSeedBytes?: number;
 
   hooks?: Hooks;
-  /** The native hooks that may be injected. Default: all, but `PermissionRequest` only under the policy "never". */
-  relayEvents?: RelayEvent[];
-  /** Leaves a required approval to Codex's own request, where one is certain to come. */
-  deferApprovals?: boolean;
-  /** How many further passes `beforeFinalize` may ask for in one turn. Default: 3. */
-  maxRevisions?: number;
-  /** How long a hook, or composing the instructions, may take. Default: 30,000. */
-  hookTimeoutMs?: number;
   /** Keeps the latest traffic with Codex, for `bridge.trajectory()` and diagnostics. `host.onTrajectory` implies it. */
   trajectory?: boolean;
 
@@ -141,17 +143,17 @@ export const BRIDGE_OPTIONS: Shape<BridgeOptions> = {
   store: "object",
   host: "object",
   hooks: "object",
-  relayEvents: "array",
+  ...GUARD_OPTIONS,
+  meter: "object",
+  retry: "other",
+  retainMs: "limit",
   replaceThreads: "boolean",
-  deferApprovals: "boolean",
   trajectory: "boolean",
   maxSeedBytes: "limit",
-  maxRevisions: "limit",
   steerQuietMs: "limit",
   turnTimeoutMs: "limit",
   stallMs: "limit",
   answerTimeoutMs: "limit",
   allowAlwaysMs: "limit",
   deliveryTimeoutMs: "limit",
-  hookTimeoutMs: "limit",
 };

@@ -6,12 +6,10 @@ import { asCodexError, NO_USAGE } from "@codex-harness/runtime/internal";
 export type ChatOutcome = Outcome & {
   /** A stop came before the model saw this message. */
   undelivered?: true;
-  /** The bridge closed first. The message is stored, and the next bridge takes it up. */
+  /** The message is stored and has no outcome yet, as when the bridge closed first. It still runs. */
   queued?: true;
-  /** The reply has not reached the user. One for a durable message is tried again. */
+  /** The reply has not reached the user. It is tried again, unless the error is not `retryable`. */
   deliveryError?: CodexError;
-  /** Some of the turn is missing from the transcript. */
-  storeError?: CodexError;
 };
 
 export const notBegun = () => ({
@@ -28,16 +26,13 @@ export function undelivered(): ChatOutcome {
   return { status: "interrupted", ...notBegun(), error, undelivered: true };
 }
 
-export function stillQueued(storeError?: CodexError): ChatOutcome {
-  const message = "The message is stored and has no outcome yet. Ask for it later with outcome(id).";
-  return {
-    status: "interrupted",
-    ...notBegun(),
-    error: new CodexError("still_queued", message),
-    queued: true,
-    storeError,
-  };
+export function stillQueued(why = "The message is stored and has no outcome yet."): ChatOutcome {
+  const error = new CodexError("still_queued", `${why} Ask for it later with outcome(id).`);
+  return { status: "interrupted", ...notBegun(), error, queued: true };
 }
+
+/** The outcome of a command that needs no turn. */
+export const completedWith = (output?: unknown): ChatOutcome => ({ status: "completed", ...notBegun(), output });
 
 export type HeartbeatOutcome = ChatOutcome & {
   /** What the agent chose to tell the user. Absent when it stayed silent. */

@@ -1,12 +1,9 @@
-import type { Sender } from "@codex-harness/runtime";
+import type { Prompt, Sender } from "@codex-harness/runtime";
 
-export interface Prompt {
-  id: string;
-  header: string;
-  text: string;
-  /** Suggested answers. Any other text is an answer too. */
-  options: { label: string; description: string }[];
-  secret: boolean;
+/** Who clicked. A request that has a sender is settled only by that sender, unless `anyone` is set. */
+export interface Decider {
+  sender?: Sender;
+  anyone?: boolean;
 }
 
 /** What the agent asks the user. The first answer settles it, and each later one returns `false`. */
@@ -22,7 +19,7 @@ export interface Question {
   readonly warning?: string;
   /** Aborts once the question is answered or cancelled, when its card should be taken down. */
   readonly signal: AbortSignal;
-  choose(index: number): boolean;
+  choose(index: number, by?: Decider): boolean;
   /** Text as a user would type it, or the text for each prompt by its id. If no id is a prompt's, it returns `false`. */
-  answer(reply: string | Record<string, string>): boolean;
+  answer(reply: string | Record<string, string>, by?: Decider): boolean;
 }

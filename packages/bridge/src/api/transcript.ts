@@ -2,7 +2,7 @@ import type { Sender } from "@codex-harness/runtime";
 
 /** What the transcript holds. Later releases may add types. */
 export type EntryBody =
-  | { type: "user"; text: string; sender?: Sender; messageId?: string }
+  | { type: "user" | "note"; text: string; sender?: Sender; messageId?: string }
   /** `private` marks final text that was not for the user's eyes. */
   | { type: "assistant"; text: string; media?: string[]; private?: true }
   | { type: "reasoning"; text: string }
@@ -10,6 +10,8 @@ export type EntryBody =
   | { type: "tool"; callId: string; tool: string; input: unknown; success: boolean; text: string; sender?: Sender }
   /** The model no longer knows the entries from index `from` up to this one. */
   | { type: "undo"; from: number; text: string }
+  /** The model's API refused the entries from index `from` up to `to`, so the model no longer knows them. */
+  | { type: "dropped"; from: number; to: number; text: string }
   | { type: "compaction"; phase: "started" | "completed" | "failed" };
 
 export type Entry = EntryBody & {

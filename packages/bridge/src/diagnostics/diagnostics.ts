@@ -1,53 +1,56 @@
-import { realpath } from "node:fs/promises";
-import { messageOf } from "@codex-harness/internal";
+import { randomUUID } from "node:crypto";
+import { realpath, rename, rm, writeFile } from "node:fs/promises";
+import { checkOptions, messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Codex, Lease } from "@codex-harness/runtime";
 import { asCodexError, descendantsOf } from "@codex-harness/runtime/internal";
 import type { Diagnostics, DiagnosticsOptions } from "../api/diagnostics.js";
-import type { Approvals } from "../decisions/approvals.js";
-import type { Asker } from "../decisions/decisions.js";
-import type { Claim } from "../ledger/claim.js";
-import { replaceFile } from "../ledger/store/replace-file.js";
-import type { Binding } from "../state/binding.js";
+import { type RecordSource, transcriptPage } from "../ledger/transcript.js";
+import type { Approvals } from "../people/approvals.js";
+import type { Asker } from "../people/decisions.js";
+import type { State } from "../state/state.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
 import type { Trajectory } from "../telemetry/trajectory.js";
 
-export interface DiagnosticsParts {
+export interface Subject extends RecordSource {
   calls: HostCalls;
-  claim: Pick<Claim, "binding" | "transcript" | "transcribed">;
+  state(): Promise<State>;
   approvals: Approvals;
   trajectory: Trajectory | undefined;
   /** A server of the conversation's home. It must not wait for the conversation, whose turn may be stuck. */
-  lease(bound: Binding, signal: AbortSignal | undefined): Promise<Lease>;
+  lease(bound: State, signal: AbortSignal | undefined): Promise<Lease>;
 }
 
 const BUNDLED_ENTRIES = 200;
+const MAX_THREADS = 11;
 
 /** Never rejects: a failure is the result. */
-export async function diagnose(
-  parts: DiagnosticsParts,
-  note: string,
-  options: DiagnosticsOptions,
-): Promise<Diagnostics> {
+export async function diagnose(subject: Subject, note: string, options: DiagnosticsOptions): Promise<Diagnostics> {
   const { upload = true, exportTo, signal } = options;
   const done: string[] = [];
   const lines: string[] = [];
-  const reply = (): string => [...lines, ...listing(parts.calls.conversationId, options.channel, done)].join("\n");
+  const reply = (): string => [...lines, ...listing(subject.calls.conversationId, options.channel, done)].join("\n");
   try {
+    checkOptions(
+      options,
+      { channel: "string", upload: "boolean", exportTo: "string", signal: "signal" },
+      "diagnostics",
+    );
     if (!upload && exportTo === undefined) throw new CodexError("invalid_option", "Without an upload, give exportTo.");
-    const bound = await parts.claim.binding.read();
-    const { thread, earlierThreads = [] } = bound;
-    const roots = [...(thread ? [thread.id] : []), ...earlierThreads];
+    const bound = await subject.state();
+    // A thread's id begins with the time of its start.
+    const had = await subject.records({ kind: "thread", limit: MAX_THREADS, descending: true });
+    const roots = [...new Set([...(bound.thread ? [bound.thread.id] : []), ...had.map(({ name }) => name)])];
     if (roots.length === 0)
       throw new CodexError("thread_not_found", "The conversation has had no turn, so it has no logs.");
-    if (upload && !(await approved(parts, note, signal)))
+    if (upload && !(await approved(subject, note, signal)))
       return { status: "declined", text: "Nothing was sent.", threadIds: [] };
 
-    const lease = await parts.lease(bound, signal);
+    const lease = await subject.lease(bound, signal);
     try {
-      const threadIds = await withSubThreads(parts, lease.codex, roots, signal);
+      const threadIds = await withSubThreads(subject, lease.codex, roots, signal);
       if (exportTo !== undefined) {
-        await writeBundle(parts, exportTo, { note, codexVersion: lease.codex.version, threadIds });
+        await writeBundle(subject, exportTo, { note, codexVersion: lease.codex.version, threadIds });
         lines.push(`Wrote a local bundle to ${exportTo}.`);
       }
       for (const threadId of threadIds) {
@@ -67,7 +70,7 @@ export async function diagnose(
   }
 }
 
-async function approved({ calls, approvals }: DiagnosticsParts, note: string, signal?: AbortSignal): Promise<boolean> {
+async function approved({ calls, approvals }: Subject, note: string, signal?: AbortSignal): Promise<boolean> {
   // No id is shown before the answer is yes.
   const request = { kind: "diagnostics", threadId: "", itemId: "", note } as const;
   // This approval belongs to no turn, so there is nothing to store.
@@ -81,7 +84,7 @@ async function approved({ calls, approvals }: DiagnosticsParts, note: string, si
 }
 
 async function withSubThreads(
-  parts: DiagnosticsParts,
+  subject: Subject,
   codex: Codex,
   roots: string[],
   signal?: AbortSignal,
@@ -91,7 +94,7 @@ async function withSubThreads(
     found.add(root);
     // A thread that is gone still has logs, and they may be just what is needed.
     const below = await descendantsOf(codex, root, signal).catch(
-      (error) => void parts.calls.log.failure("Listing sub-threads", error),
+      (error) => void subject.calls.log.failure("Listing sub-threads", error),
     );
     for (const { id } of below ?? []) found.add(id);
   }
@@ -105,24 +108,28 @@ function listing(conversationId: string, channel: string | undefined, threadIds:
 }
 
 async function writeBundle(
-  parts: DiagnosticsParts,
+  subject: Subject,
   path: string,
   about: { note: string; codexVersion?: string; threadIds: string[] },
 ): Promise<void> {
-  const [{ trajectory }, { log }] = [parts, parts.calls];
-  await parts.claim.transcribed();
-  const { entries } = await parts.claim.transcript.page({ limit: BUNDLED_ENTRIES });
+  const [{ trajectory }, { log }] = [subject, subject.calls];
+  const { entries } = await transcriptPage(subject, { limit: BUNDLED_ENTRIES });
   const header = {
     format: 1,
-    conversationId: parts.calls.conversationId,
+    conversationId: subject.calls.conversationId,
     ...about,
-    settings: (await parts.claim.binding.read()).settings,
+    settings: (await subject.state()).settings,
     transcript: entries,
   };
   const line = JSON.stringify(header, (_, value) => (typeof value === "string" ? log.redact(value) : value));
   // A link stays a link, and the file that it names is replaced.
   const file = await realpath(path).catch(() => path);
-  await replaceFile(file, `${line}\n${trajectory?.export(about.threadIds) ?? ""}`).catch((cause) => {
+  const part = `${file}.${randomUUID()}.part`;
+  try {
+    await writeFile(part, `${line}\n${trajectory?.export(about.threadIds) ?? ""}`, { mode: 0o600, flag: "wx" });
+    await rename(part, file);
+  } catch (cause) {
+    await rm(part, { force: true }).catch(() => {});
     throw new CodexError("invalid_option", `Cannot write the bundle to ${path}: ${messageOf(cause)}`, { cause });
-  });
+  }
 }

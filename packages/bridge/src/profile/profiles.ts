@@ -1,6 +1,8 @@
-import { checkKinds, checkOptions, existingFolder, type Log, messageOf, pickOptions } from "@codex-harness/internal";
+import { isDeepStrictEqual } from "node:util";
+import { checkOptions, existingFolder, type Log, messageOf, pickOptions } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { ConnectOptions, Tool } from "@codex-harness/runtime";
+import { CONNECT_OPTIONS } from "@codex-harness/runtime/internal";
 import type { ConfigOverrides } from "@codex-harness/transport";
 import { type BridgeOptions, PROFILE, type Profile, SETTINGS } from "../api/options.js";
 import type { Settings } from "../api/settings.js";
@@ -14,9 +16,11 @@ export interface TurnProfile {
   /** A new thread. */
   tools: Tool[];
   /** A reopening. */
-  cwd: string;
+  /** Absent for a folder of the conversation's own. */
+  cwd: string | undefined;
   config: ConfigOverrides | undefined;
-  isolation: { passEnv: string[] } | undefined;
+  isolate: boolean | undefined;
+  passEnv: string[] | undefined;
   /** Mostly nothing. */
   settings: Selected;
   prompt: Pick<Profile, "instructions" | "workspace" | "skills" | "memoryTool">;
@@ -36,14 +40,25 @@ export class Profiles {
     this.#log = log;
   }
 
+  /** Whether code of the host's runs before each turn. */
+  get callsHost(): boolean {
+    const { instructions, workspace, skills } = this.#defaults;
+    return [this.#ask, instructions, workspace, skills].some((one) => typeof one === "function");
+  }
+
+  /** Whether these are the bridge's own server settings, and not a profile's. */
+  isOwnServer(server: ConnectOptions): boolean {
+    return isDeepStrictEqual(server, this.#defaults.codex ?? {});
+  }
+
   async resolve(calls: HostCalls, layers: (Settings | undefined)[], signal?: AbortSignal): Promise<TurnProfile> {
     const own = await this.#askHost(calls, signal);
     const given = Object.fromEntries(Object.entries(own).filter(([, value]) => value !== undefined));
     const {
-      cwd = ".",
+      cwd,
       tools = [],
       isolate,
-      passEnv = [],
+      passEnv,
       instructions,
       workspace,
       skills,
@@ -56,9 +71,10 @@ export class Profiles {
       server,
       tools,
       // Another machine has other folders.
-      cwd: server.url === undefined ? existingFolder("cwd", cwd) : cwd,
+      cwd: cwd !== undefined && server.url === undefined ? existingFolder("cwd", cwd) : cwd,
       config,
-      isolation: isolate ? { passEnv } : undefined,
+      isolate,
+      passEnv,
       settings: select(this.#settings, own, ...layers),
       prompt: { instructions, workspace, skills, memoryTool },
     };
@@ -88,8 +104,9 @@ export class Profiles {
         });
       }
     });
-    checkKinds({ profile }, { profile: "object" });
+    checkOptions({ profile }, { profile: "object" });
     checkOptions(profile, PROFILE, "A profile");
+    checkOptions(profile.codex ?? {}, CONNECT_OPTIONS, "A profile's codex");
     await checkSettings(pickOptions<Settings>(profile, SETTINGS));
     if (profile.codex?.apiKey) this.#log.hide(profile.codex.apiKey);
     return profile;

@@ -1,4 +1,4 @@
-import { checkKinds } from "@codex-harness/internal";
+import { checkOptions } from "@codex-harness/internal";
 import { CodexError, loadValidator } from "@codex-harness/protocol";
 import { checkSandboxOption, detailOf } from "@codex-harness/runtime/internal";
 import { SETTINGS } from "../api/options.js";
@@ -29,9 +29,7 @@ export async function checkSettings(given: Settings): Promise<void> {
   const settings: Settings = Object.fromEntries(
     Object.entries(given).map(([name, value]) => [name, value ?? undefined]),
   );
-  const stray = Object.keys(settings).find((name) => !Object.hasOwn(SETTINGS, name));
-  if (stray) throw new CodexError("invalid_option", `${stray} is not a setting. Use one of ${NAMES.join(", ")}.`);
-  checkKinds(settings, SETTINGS);
+  checkOptions(settings, SETTINGS);
   for (const [name, choices] of Object.entries(CHOICES)) {
     const value = settings[name as keyof typeof CHOICES];
     if (value !== undefined && !choices.includes(value)) {
@@ -49,7 +47,7 @@ export const isUnconfined = (sandbox: Selected["sandbox"]): boolean => detailOf(
 
 export function requireIsolable(sandbox: Selected["sandbox"]): void {
   if (isUnconfined(sandbox))
-    throw new CodexError("invalid_option", "isolate cannot go with danger-full-access, which has no sandbox.");
+    throw new CodexError("invalid_option", "isolate: true cannot go with danger-full-access, which has no sandbox.");
 }
 
 /** JSON has no Infinity, and would store it as null, which means the default. */

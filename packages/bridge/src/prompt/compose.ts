@@ -2,6 +2,7 @@ import { basename } from "node:path";
 import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Tool } from "@codex-harness/runtime";
+import { scriptName } from "@codex-harness/runtime/internal";
 import type { Profile, TurnContext } from "../api/options.js";
 import type { Workspace, WorkspaceFile } from "../api/workspace.js";
 import type { HostCalls } from "../telemetry/host-calls.js";
@@ -84,7 +85,7 @@ export async function compose(
   };
 }
 
-const inScripts = (namespace: string, name: string): string => `tools.${`${namespace}__${name}`.replaceAll("-", "_")}`;
+const inScripts = (namespace: string, name: string): string => `tools.${scriptName(namespace, name)}`;
 
 function toolGuidance(names: string[], { toolNamespace, model }: PromptSources): string {
   if (predatesCodeMode(model)) return `The host has these tools, which tool search can load: ${names.join(", ")}.`;

@@ -8,16 +8,16 @@ const MAX_RESULT_CHARACTERS = 1000;
 // A shorter value would match inside ordinary words.
 const SHORTEST_HIDDEN = 3;
 
-/** The latest entries from index `from` on, as text for a new thread. Nothing when there are none. */
+/** The latest entries from index `from` up to `before`, as text for a new thread. Nothing when there are none. */
 export async function seedFrom(
   newestFirst: AsyncIterable<Entry>,
-  { from, maxBytes, redact }: { from: number; maxBytes: number; redact: Redact },
+  { from, before, maxBytes, redact }: { from: number; before: number; maxBytes: number; redact: Redact },
 ): Promise<string | undefined> {
   const lines: string[] = [];
   let room = maxBytes - PREAMBLE.length;
   for await (const entry of known(newestFirst, from)) {
     // One long message must not crowd out all the others.
-    const record = recordOf(entry, redact, maxBytes / 8);
+    const record = entry.index < before && recordOf(entry, redact, maxBytes / 8);
     if (!record) continue;
     const line = JSON.stringify(record);
     room -= Buffer.byteLength(line) + 1;
@@ -27,18 +27,21 @@ export async function seedFrom(
   return lines.length > 0 ? [PREAMBLE, ...lines.reverse()].join("\n") : undefined;
 }
 
-/** The entries from index `from` on, newest first, without those that were undone. */
+/** The entries from index `from` on, newest first, without those that were undone or dropped. */
 export async function* known(newestFirst: AsyncIterable<Entry>, from: number): AsyncGenerator<Entry> {
-  let undoneFrom = Infinity;
+  const unknown: [from: number, to: number][] = [];
   for await (const entry of newestFirst) {
     if (entry.index < from) return;
-    if (entry.type === "undo") undoneFrom = Math.min(undoneFrom, entry.from);
-    else if (entry.index < undoneFrom) yield entry;
+    const { index } = entry;
+    if (entry.type === "undo") unknown.push([entry.from, index]);
+    else if (entry.type === "dropped") unknown.push([entry.from, entry.to]);
+    else if (entry.type === "note" || !unknown.some(([first, end]) => index >= first && index < end)) yield entry;
   }
 }
 
 function recordOf(entry: Entry, redact: Redact, most: number): object | undefined {
-  if (entry.type === "user") return { from: entry.sender, user: shorten(redact(entry.text), most) };
+  if (entry.type === "user" || entry.type === "note")
+    return { from: entry.sender, user: shorten(redact(entry.text), most) };
   if (entry.type === "assistant") return { assistant: shorten(redact(entry.text), most) };
   if (entry.type !== "tool") return undefined;
   const { tool, callId, success, input, text } = entry;

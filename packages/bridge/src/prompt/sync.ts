@@ -1,8 +1,8 @@
+import { fingerprint } from "@codex-harness/internal";
 import type { TurnStartParams, UserInput } from "@codex-harness/protocol";
 import type { Codex } from "@codex-harness/runtime";
 import { compare, validate } from "compare-versions";
-import type { SentInstructions } from "../state/binding.js";
-import { fingerprint } from "../state/fingerprint.js";
+import type { SentInstructions } from "../state/state.js";
 import type { Prompt } from "./compose.js";
 import { predatesCodeMode } from "./models.js";
 
@@ -28,13 +28,10 @@ export interface SyncResult {
   /** Goes in front of the user's message. */
   input: UserInput[];
   /** Call once the turn has reached the thread. */
-  confirm(): Promise<void>;
+  confirm(): void;
   /** Call after a compaction within the turn. */
   repeat(): Promise<void>;
 }
-
-/** What a thread has been told when it was started with these standing instructions and has had no turn. */
-export const sentAtStart = (instructions: string): SentInstructions => ({ thread: fingerprint([instructions]) });
 
 /**
  * Sees to it that the model gets this turn's prompt. No one route does: Codex repeats collaboration text
@@ -44,11 +41,10 @@ export const sentAtStart = (instructions: string): SentInstructions => ({ thread
 export async function syncInstructions(
   turn: TurnToSync,
   before: SentInstructions,
-  store: (sent: SentInstructions) => Promise<void>,
+  store: (sent: SentInstructions) => void,
 ): Promise<SyncResult> {
   const { codex, threadId, prompt, heartbeat, signal } = turn;
   const sent: SentInstructions = {
-    ...sentAtStart(prompt.thread),
     // Once a thread has a mode it keeps it, so from then on every turn sets it.
     turn: prompt.turn || before.turn ? fingerprint([prompt.turn]) : undefined,
     attachment: prompt.attachment ? fingerprint([prompt.attachment]) : undefined,
@@ -65,30 +61,23 @@ export async function syncInstructions(
   // In plan mode, the text is Codex's own.
   const codexSendsIt = !codexIgnoresIt && !turn.plans && (before.turn === undefined || isNewer);
   const turnUpdate = `These instructions replace those given for earlier turns.\n\n${text}`;
-  const inject = async (...updates: (string | false)[]): Promise<void> => {
-    const items = updates.flatMap((update) =>
-      update ? { type: "message", role: "developer", content: [{ type: "input_text", text: update }] } : [],
-    );
-    if (items.length > 0) await codex.request("thread/inject_items", { threadId, items }, { signal });
+  const inject = async (): Promise<void> => {
+    const items = [{ type: "message", role: "developer", content: [{ type: "input_text", text: turnUpdate }] }];
+    await codex.request("thread/inject_items", { threadId, items }, { signal });
   };
-  await inject(
-    sent.thread !== before.thread && `These standing instructions replace the host's earlier ones.\n\n${prompt.thread}`,
-    (sent.turn !== before.turn || (codexIgnoresIt && sent.turn !== undefined && before.compacted === true)) &&
-      !codexSendsIt &&
-      turnUpdate,
-  );
+  const isNew = sent.turn !== before.turn || (codexIgnoresIt && sent.turn !== undefined && before.compacted === true);
+  if (isNew && !codexSendsIt) await inject();
 
   // Until the turn is confirmed, the next one must assume nothing.
   const changed = fingerprint(sent) !== fingerprint(before);
-  if (sent.turn !== before.turn)
-    await store({ ...before, thread: sent.thread, turn: "unsure", heartbeat: sent.heartbeat ?? before.heartbeat });
+  if (sent.turn !== before.turn) store({ ...before, turn: "unsure", heartbeat: sent.heartbeat ?? before.heartbeat });
 
   // The mode overrides the turn's model and effort, so it has to repeat them.
   const settings = { model: turn.model, reasoning_effort: turn.effort ?? null, developer_instructions: text };
   return {
     params: sent.turn ? { collaborationMode: { mode: "default", settings } } : {},
     input: sent.attachment && sent.attachment !== before.attachment ? [{ type: "text", text: prompt.attachment }] : [],
-    repeat: () => inject(codexIgnoresIt && Boolean(prompt.turn) && turnUpdate),
-    confirm: async () => (changed ? store(sent) : undefined),
+    repeat: async () => (codexIgnoresIt && prompt.turn ? inject() : undefined),
+    confirm: () => (changed ? store(sent) : undefined),
   };
 }

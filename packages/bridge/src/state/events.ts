@@ -1,56 +1,88 @@
 import type { CodexError } from "@codex-harness/protocol";
-import type { ToolCallResponse } from "@codex-harness/runtime/internal";
-import type { Reply } from "../api/host.js";
+import type { NoticeBody, Reply } from "../api/host.js";
 import type { ChatOutcome } from "../api/outcome.js";
 import type { QueueMode } from "../api/settings.js";
+import type { CommandResult, Commit, RecordRange, StoredRecord } from "../api/store.js";
 import type { EntryBody } from "../api/transcript.js";
-import type { Batch, Job, Message, OpenDecision, Outgoing, Running, Verdict, Work } from "./work.js";
+import type { Command } from "./commands.js";
+import type { Batch, BoundThread, Job, OpenDecision, Outgoing, State, StoredCall, Work } from "./state.js";
 
-/** All that can happen to a conversation's work. */
+export type NewEntry = EntryBody & { turn?: string };
+
+/** Why an attempt ended, where its outcome does not say. */
+export type Cause =
+  /** The host is closing. */
+  | "handedOver"
+  /** It did not begin, since the provider is down. */
+  | "deferred"
+  /** This host cannot run it, and another may. */
+  | "hostFault"
+  /** The provider answers other requests, and not this history. */
+  | "refused";
+
+/** All that can happen to a conversation. */
 export type WorkEvent =
-  | { type: "posted"; job: Job }
-  /** The message has answered a question of the turn that runs. */
-  | { type: "joined"; message: Message }
-  | { type: "withdrawn"; id: string }
-  | { type: "stopped" }
-  /** With `leavesTurn`, the running job is the next owner's to go on with. */
-  | { type: "closed"; leavesTurn?: boolean }
-  /** The job at the head of the inbox begins. */
-  | { type: "began" }
-  /** Its profile is known. `ids` are the sharers that can still be sent. */
-  | { type: "gathered"; clientId: string; ids: string[]; queueMode: QueueMode }
-  | { type: "sending"; threadId: string; takeover?: Running["takeover"] }
+  /** `settled` says that the command has answered a decision that was open on this host. */
+  | { type: "read"; command: Command; settled?: boolean }
+  /** Every command that has come is read. */
+  | { type: "caughtUp" }
+  /** A new owner has read the inbox, and finds what the last one left. */
+  | { type: "recovered" }
+  /** What is next in line begins, or the job's next attempt does. `id` is for a new job. */
+  | { type: "began"; id: string }
+  /** Its profile is known, and with it which messages share its turn. */
+  | { type: "gathered"; id: string; queueMode: QueueMode }
+  /** The history was read before going on. These batches are in it. */
+  | { type: "checked"; arrived: string[] }
+  | { type: "sending"; threadId: string; takeover: Job["takeover"] }
   | { type: "started"; turnId: string }
   /** No message has come for a while. */
   | { type: "quiet"; clientId: string; queueMode: QueueMode }
-  /** With `doubt`, Codex may have got the batch all the same. */
-  | { type: "steerFailed"; clientId: string; doubt?: CodexError }
+  /** With `inDoubt`, Codex may have got the batch all the same. */
+  | { type: "steerFailed"; clientId: string; inDoubt: boolean }
   | { type: "taken"; clientId: string }
+  | { type: "spent"; spent: Job["spent"] }
   | { type: "recorded"; entries: NewEntry[] }
   | { type: "replied"; reply: Reply }
-  | { type: "toolCalled"; callId: string; response?: ToolCallResponse }
+  | { type: "called"; index: number; call: StoredCall }
   | { type: "asked"; decision: OpenDecision }
-  | { type: "answered"; id: string; verdict: Verdict }
   | { type: "decided"; id: string }
-  /** `endId` is given when the host is to hear of it. */
-  | { type: "ended"; outcome: ChatOutcome; endId?: string }
-  | { type: "delivered"; id: string }
-  | { type: "deliveryFailed"; id: string; error: CodexError }
-  | { type: "archived"; ids: string[]; archive: Work["archive"] }
-  | { type: "forgotten" };
+  | { type: "attemptEnded"; outcome: ChatOutcome; cause?: Cause }
+  /** The job's replies have had their first attempt, so its callers can be told. */
+  | { type: "settled"; deliveryError?: CodexError }
+  | { type: "taskEnded"; outcome: ChatOutcome }
+  /** `threads` are the records of every thread that it has had. */
+  | { type: "forgotten"; threads: StoredRecord[] }
+  /** The first of a queue was delivered or given up, or else is tried again at `retryAt`. */
+  | { type: "handed"; kind: Outgoing["type"]; retryAt?: number }
+  | { type: "bound"; thread: BoundThread | undefined }
+  | { type: "threadChanged"; threadId: string; changes: Partial<BoundThread> }
+  | { type: "changed"; changes: Partial<Pick<State, "folder" | "branch" | "seedFrom" | "mayRunOn">> };
 
-export type NewEntry = EntryBody & { turn?: string; at?: number };
-
-/** What has to be done once the change is committed. Entries are part of that commit. */
+/** What the owner does at once. All else follows from the work, once that is committed. */
 export type Effect =
-  | { type: "record"; entries: NewEntry[] }
   | { type: "interrupt" }
   | { type: "steer"; batch: Batch }
-  /** Whoever waits for the job is told. */
-  | { type: "settle"; id: string; outcome: ChatOutcome }
-  | { type: "giveUp"; item: Outgoing; error: CodexError };
+  | { type: "notice"; notice: NoticeBody }
+  /** A turn has ended for good. */
+  | { type: "ended"; outcome: ChatOutcome; command: Command };
 
-export interface Change {
-  work: Work;
+/** What the owner's options and the clock add to an event. */
+export interface Rules {
+  now: number;
+  /** From 0 to 1, so that retries spread out. */
+  jitter: number;
+  /** 0 when a cut turn is lost, and a failure is final. */
+  retryForMs: number;
+  /** Whether the host hears of outcomes. */
+  tellsEnds: boolean;
+  replaceThreads: boolean;
+}
+
+export interface Change extends Work {
+  results: CommandResult[];
+  records: StoredRecord[];
+  remove: RecordRange[];
+  erase?: Commit["erase"];
   effects: Effect[];
 }

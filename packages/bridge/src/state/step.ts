@@ -1,198 +1,94 @@
-import { failedToStart, stillQueued, undelivered } from "../api/outcome.js";
-import { sharingWith, steerable } from "./batching.js";
-import type { Change, Effect, WorkEvent } from "./events.js";
-import { replayKey } from "./recovery.js";
-import { end, recordOf, settle } from "./settling.js";
-import {
-  type Batch,
-  holds,
-  isDurable,
-  isMessage,
-  type Job,
-  NO_WORK,
-  needsModel,
-  type Running,
-  type Work,
-} from "./work.js";
+import type { NoticeBody } from "../api/host.js";
+import type { ChatOutcome } from "../api/outcome.js";
+import type { CommandResult, RecordRange, StoredRecord } from "../api/store.js";
+import { type Command, isMessage, type Message, REMEMBER_MS } from "./commands.js";
+import type { Change, Effect, NewEntry, Rules } from "./events.js";
+import type { Batch, BoundThread, Outgoing, RecordKind, State, Work } from "./state.js";
+import { type StoredOutcome, toStored } from "./stored-outcome.js";
 
-const GIVE_UP_MS = 86_400_000;
-const MAX_KEPT_RESULTS = 8;
+/** How long the result of a command that has no id waits for its caller. */
+const KEEP_RESULT_MS = 600_000;
 
-const only = (work: Work, ...effects: Effect[]): Change => ({ work, effects });
-const without = <One extends { id: string }>(all: One[], id: string): One[] => all.filter((one) => one.id !== id);
+export const messagesOf = ({ inbox }: Work, ...batches: Batch[]): Message[] => {
+  const tokens = new Set(batches.flatMap((batch) => batch.tokens));
+  return inbox.filter(isMessage).filter(({ token }) => tokens.has(token));
+};
 
-/** The one function that changes a conversation's work. It is pure: it names what must be done, and does none of it. */
-export function step(work: Work, event: WorkEvent, now: number): Change {
-  switch (event.type) {
-    case "posted":
-      return only({ ...work, inbox: [...work.inbox, event.job] });
-    case "began":
-      return only(begin(work));
-    case "withdrawn": {
-      const waiting = work.inbox.find(({ id }) => id === event.id);
-      if (waiting) return settle(work, [[waiting, undelivered()]], now);
-      return holds(work, event.id) ? halt(work, "stop", [], now) : only(work);
+/** A change in the making. It works on a copy, so that `next` stays pure. */
+export class Step implements Change {
+  state: State;
+  inbox: Command[];
+  readonly results: CommandResult[] = [];
+  readonly records: StoredRecord[] = [];
+  readonly remove: RecordRange[] = [];
+  readonly effects: Effect[] = [];
+  erase: Change["erase"];
+  readonly rules: Rules;
+
+  constructor({ state, inbox }: Work, rules: Rules) {
+    this.state = JSON.parse(JSON.stringify(state));
+    this.inbox = inbox;
+    this.rules = rules;
+  }
+
+  /** Gives commands their one result, and takes them out of the inbox. */
+  answer(commands: Command[], outcome: ChatOutcome, more: { freesKey?: boolean; failedIn?: string } = {}): void {
+    if (commands.length === 0) return;
+    const value: StoredOutcome = {
+      ...toStored(outcome),
+      failedIn: more.failedIn,
+      isUnseen: more.freesKey || undefined,
+    };
+    for (const { token, type } of commands) {
+      const expiresAt = this.rules.now + (type === "message" || type === "note" ? REMEMBER_MS : KEEP_RESULT_MS);
+      const keepsBody = type === "message" && outcome.status !== "completed";
+      this.results.push({ token, value, expiresAt, keepsBody, freesKey: more.freesKey });
     }
-    case "stopped":
-      return halt(work, "stop", work.inbox.filter(needsModel), now);
-    case "closed": {
-      const givenBack = work.inbox.filter((job) => needsModel(job) && !job.durable);
-      const change = event.leavesTurn ? giveBack(work, givenBack, now) : halt(work, "close", givenBack, now);
-      const kept = work.inbox.filter(({ durable }) => durable);
-      return only(
-        change.work,
-        ...change.effects,
-        ...kept.map(({ id }): Effect => ({ type: "settle", id, outcome: stillQueued() })),
-      );
+    const answered = new Set(commands);
+    this.inbox = this.inbox.filter((command) => !answered.has(command));
+  }
+
+  put(kind: RecordKind, place: { name?: string; index?: number }, value: unknown): void {
+    this.records.push({ kind, name: "", index: 0, ...place, value });
+  }
+
+  record(...entries: NewEntry[]): void {
+    for (const entry of entries) {
+      const index = this.state.entries++;
+      this.put("entry", { index }, { ...entry, index, at: this.rules.now });
     }
-    case "recorded": {
-      const { running } = work;
-      const recorded = running?.takeover === "attach" && [
-        ...(running.recorded ?? []),
-        ...event.entries.flatMap(replayKey),
-      ];
-      return only(running && recorded ? { ...work, running: { ...running, recorded } } : work, {
-        type: "record",
-        entries: event.entries,
+  }
+
+  recordBatch(batch: Batch): void {
+    if (batch.recorded) return;
+    batch.recorded = true;
+    for (const { id: messageId, input, sender, files = [] } of messagesOf(this, batch)) {
+      const parts = input.map((part) => (part.type === "text" ? part.text : `[${part.type}]`));
+      const attached = files.flatMap(({ name, part }) => (part === undefined ? `[file ${name}]` : []));
+      this.record({
+        type: "user",
+        text: [...parts, ...attached].join("\n"),
+        sender,
+        messageId,
+        turn: this.state.job?.id,
       });
     }
-    case "replied": {
-      const { reply } = event;
-      const item = {
-        type: "reply",
-        id: reply.id,
-        reply,
-        durable: isDurable(work.running),
-        since: now,
-        failures: 0,
-        trace: work.running?.job.trace,
-      } as const;
-      return only({ ...work, outbox: [...work.outbox, item] });
-    }
-    case "delivered":
-      return only({ ...work, outbox: without(work.outbox, event.id) });
-    case "deliveryFailed": {
-      const item = work.outbox.find(({ id }) => id === event.id);
-      if (!item) return only(work);
-      if (item.durable && event.error.retryable && now - item.since < GIVE_UP_MS) {
-        return only({
-          ...work,
-          outbox: work.outbox.map((one) => (one === item ? { ...item, failures: item.failures + 1 } : one)),
-        });
-      }
-      return only({ ...work, outbox: without(work.outbox, item.id) }, { type: "giveUp", item, error: event.error });
-    }
-    case "asked":
-      return only({ ...work, decisions: [...work.decisions, event.decision] });
-    case "answered": {
-      const { id, verdict } = event;
-      return only({ ...work, decisions: work.decisions.map((one) => (one.id === id ? { ...one, verdict } : one)) });
-    }
-    case "decided":
-      return only({ ...work, decisions: without(work.decisions, event.id) });
-    case "archived":
-      return only({
-        ...work,
-        archive: event.archive,
-        settled: work.settled.filter(({ id }) => !event.ids.includes(id)),
-      });
-    case "forgotten":
-      // What was sent after the call to forget belongs to the new conversation.
-      return only({ ...NO_WORK, inbox: work.inbox, running: work.running });
-    default:
-      return work.running ? stepRunning(work, work.running, event, now) : only(work);
   }
-}
 
-function stepRunning(work: Work, running: Running, event: WorkEvent, now: number): Change {
-  const { job, batches } = running;
-  const change = (changes: Partial<Running>, leaving: Job[] = []): Work => {
-    const gone = new Set(leaving);
-    return { ...work, inbox: work.inbox.filter((one) => !gone.has(one)), running: { ...running, ...changes } };
-  };
-  const marked = (batch: Batch | undefined, state: Batch["state"]): Batch[] =>
-    batches.map((one) => (one === batch ? { ...one, state } : one));
-
-  switch (event.type) {
-    case "gathered": {
-      if (!isMessage(job)) return only(work);
-      const sharers = running.stopping ? [] : sharingWith(job, work.inbox, event);
-      const first: Batch = { clientId: event.clientId, messages: [job, ...sharers], state: "waiting" };
-      return only(change({ batches: [first, ...batches.slice(1)] }, sharers));
-    }
-    case "sending":
-      return only(change({ threadId: event.threadId, takeover: event.takeover, batches: marked(batches[0], "sent") }));
-    case "started":
-      return only(change({ turnId: event.turnId }));
-    case "quiet": {
-      const batch: Batch = {
-        clientId: event.clientId,
-        messages: steerable(running, work.inbox, event.queueMode),
-        state: "sent",
-      };
-      if (batch.messages.length === 0) return only(work);
-      return only(change({ batches: [...batches, batch] }, batch.messages), { type: "steer", batch });
-    }
-    case "steerFailed": {
-      const batch = batches.find(({ clientId, state }) => clientId === event.clientId && state === "sent");
-      if (!batch) return only(work);
-      if (!event.doubt) return only(change({ closedToSteering: true, batches: marked(batch, "waiting") }));
-      const lost = { ...failedToStart(event.doubt), status: "lost", output: undefined, error: event.doubt } as const;
-      const rest = change({ closedToSteering: true, batches: batches.filter((one) => one !== batch) });
-      const settled = settle(
-        rest,
-        batch.messages.map((message) => [message, lost]),
-        now,
-      );
-      return only(settled.work, recordOf(batch.messages, batches[0]?.clientId), ...settled.effects);
-    }
-    case "taken": {
-      const batch = batches.find(({ clientId, state }) => clientId === event.clientId && state !== "taken");
-      return batch
-        ? only(change({ batches: marked(batch, "taken") }), recordOf(batch.messages, batches[0]?.clientId))
-        : only(work);
-    }
-    case "joined":
-      // A message that answers a question may be a secret, so its text is dropped here. The question records other answers.
-      return only(
-        change({
-          batches: [...batches, { clientId: "", messages: [{ ...event.message, input: [] }], state: "taken" }],
-        }),
-      );
-    case "toolCalled": {
-      const { callId, response } = event;
-      const calls = [...running.calls.filter((call) => call.callId !== callId), { callId, response }];
-      return only(
-        change({ calls: calls.filter((call, at) => !call.response || at >= calls.length - MAX_KEPT_RESULTS) }),
-      );
-    }
-    case "ended":
-      return end(work, running, event, now);
-    default:
-      return only(work);
+  enqueue(item: Outgoing): void {
+    this.put(item.type, { index: this.state.outbox[item.type].next++ }, item);
   }
-}
 
-function begin(work: Work): Work {
-  const [job, ...inbox] = work.inbox;
-  if (!job || work.running) return work;
-  const batches: Batch[] = isMessage(job) ? [{ clientId: "", messages: [job], state: "waiting" }] : [];
-  return { ...work, inbox, running: { job, batches, sharers: inbox.map(({ id }) => id), calls: [] } };
-}
+  closeDecision(id: string): void {
+    this.state.decisions = this.state.decisions.filter((one) => one.id !== id);
+    this.remove.push({ kind: "decision", name: id });
+  }
 
-function giveBack(work: Work, jobs: Job[], now: number): Change {
-  return settle(
-    work,
-    jobs.map((job) => [job, undelivered()]),
-    now,
-  );
-}
+  dropRollout(thread: BoundThread | undefined): void {
+    for (const at of thread?.rollout?.keys() ?? []) this.remove.push({ kind: "rollout", name: `${thread?.id}/${at}` });
+  }
 
-function halt(work: Work, stopping: "stop" | "close", givenBack: Job[], now: number): Change {
-  const change = giveBack(work, givenBack, now);
-  const { running } = work;
-  if (!running || !needsModel(running.job)) return change;
-  return only({ ...change.work, running: { ...running, stopping: running.stopping ?? stopping } }, ...change.effects, {
-    type: "interrupt",
-  });
+  notify(notice: NoticeBody): void {
+    this.effects.push({ type: "notice", notice });
+  }
 }

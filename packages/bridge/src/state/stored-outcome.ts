@@ -6,18 +6,24 @@ export type ErrorJson = ReturnType<CodexError["toJSON"]>;
 export const errorFrom = (json: ErrorJson): CodexError => new CodexError(json.code, json.message, json);
 
 /** An outcome as JSON. The items stay behind, since they can be large and Codex has them. */
-export type StoredOutcome = Omit<HeartbeatOutcome, "items" | "error" | "deliveryError" | "storeError"> & {
+export type StoredOutcome = Omit<HeartbeatOutcome, "items" | "error" | "deliveryError"> & {
   error?: ErrorJson;
+  deliveryError?: ErrorJson;
+  /** For a message that failed: the id of its turn. */
+  failedIn?: string;
+  /** It ended before the model saw it, so its id is free. */
+  isUnseen?: boolean;
 };
 
-export function toStored({ items, error, deliveryError, storeError, ...rest }: ChatOutcome): StoredOutcome {
-  return { ...rest, error: error?.toJSON() };
+export function toStored({ items, error, deliveryError, ...rest }: ChatOutcome): StoredOutcome {
+  return { ...rest, error: error?.toJSON(), deliveryError: deliveryError?.toJSON() };
 }
 
-export function fromStored({ error, ...rest }: StoredOutcome): ChatOutcome {
+export function fromStored({ error, deliveryError, failedIn, isUnseen, ...rest }: StoredOutcome): ChatOutcome {
   return {
     ...rest,
     items: [],
     ...(error && { error: errorFrom(error) }),
+    ...(deliveryError && { deliveryError: errorFrom(deliveryError) }),
   } as ChatOutcome;
 }

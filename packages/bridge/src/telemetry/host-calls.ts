@@ -2,10 +2,12 @@ import { Log, type Logger, type Redact, withDeadline } from "@codex-harness/inte
 import type { Sender } from "@codex-harness/runtime";
 import type { Hooks, Observed, Observer } from "../api/hooks.js";
 import type { Host, NoticeBody } from "../api/host.js";
+import type { BlockingCalls } from "./blocking.js";
 import type { SecretAnswers } from "./secret-answers.js";
 import type { ConversationSpans } from "./spans.js";
 
-export interface HostParts {
+export interface HostSide {
+  blocking: BlockingCalls;
   host: Host;
   hooks: Hooks;
   hookTimeoutMs: number;
@@ -22,30 +24,45 @@ export class HostCalls {
   readonly host: Host;
   readonly hooks: Hooks;
   readonly log: Log;
-  /** Hides this conversation's answers to secret questions. */
-  readonly hideAnswers: Redact;
   /** Absent without a tracer. */
   readonly spans: ConversationSpans | undefined;
-  readonly #parts: HostParts;
+  readonly #side: HostSide;
 
-  constructor(conversationId: string, parts: HostParts) {
+  constructor(conversationId: string, side: HostSide) {
     this.conversationId = conversationId;
-    this.host = parts.host;
-    this.hooks = parts.hooks;
-    this.hideAnswers = parts.secrets.inConversation(conversationId);
-    this.log = new Log(parts.logger, (text) => parts.redact(this.hideAnswers(text)));
-    this.spans = parts.spans;
-    this.#parts = parts;
+    this.host = side.host;
+    this.hooks = side.hooks;
+    this.log = new Log(side.logger, (text) => side.redact(this.hideAnswers?.(text) ?? text));
+    this.spans = side.spans;
+    this.#side = side;
+  }
+
+  /** Hides this conversation's answers to secret questions. Absent while it has had none. */
+  get hideAnswers(): Redact | undefined {
+    return this.#side.secrets.inConversation(this.conversationId);
+  }
+
+  /** Runs a function of the host's that the conversation waits for. */
+  blocking<Value>(name: string, call: () => Value | Promise<Value>): Promise<Value> {
+    return this.#side.blocking.run(this.conversationId, name, call);
+  }
+
+  /** Logs what a bot must not be silent about. What neither the logger nor the host hears is a process warning. */
+  alert(level: "warn" | "error", message: string, isHeard: boolean): void {
+    const { logger } = this.#side;
+    const heardAt = [level, "warn", "error"].find((one) => logger?.[one as typeof level]) as typeof level | undefined;
+    if (heardAt) this.log.write(heardAt, message);
+    else if (!isHeard) process.emitWarning(this.log.redact(message), "CodexHarnessWarning");
   }
 
   /** Keeps an answer to a secret question out of all that we write, should the model repeat it. */
   hide(secret: string, threadId: string): void {
-    this.#parts.secrets.add(this.conversationId, secret);
+    this.#side.secrets.add(this.conversationId, secret);
     this.claimThread(threadId);
   }
 
   claimThread(threadId: string): void {
-    this.#parts.secrets.claimThread(threadId, this.conversationId);
+    this.#side.secrets.claimThread(threadId, this.conversationId);
   }
 
   runHook<Value>(
@@ -53,7 +70,7 @@ export class HostCalls {
     signal: AbortSignal | undefined,
     hook: (signal: AbortSignal) => Value | Promise<Value>,
   ): Promise<Value> {
-    return withDeadline(what, { timeoutMs: this.#parts.hookTimeoutMs, signal }, hook);
+    return withDeadline(what, { timeoutMs: this.#side.hookTimeoutMs, signal }, hook);
   }
 
   /** An observer gets a copy and is not waited for, so it can neither change nor break a turn. */
@@ -65,7 +82,14 @@ export class HostCalls {
   }
 
   notify(notice: NoticeBody): void {
-    if ("error" in notice) this.log.write(notice.type === "decisionExpired" ? "info" : "error", notice.error.message);
+    const isHeard = this.host.onNotice !== undefined;
+    if (notice.type === "retrying")
+      this.alert("warn", `A turn will be tried again. ${notice.error.message}`, isHeard || notice.attempt > 1);
+    else if (notice.type === "workspaceMoved") this.alert("warn", notice.message, isHeard);
+    else if (notice.type === "deliveryFailed" || notice.type === "storeFailed")
+      this.alert("error", notice.error.message, isHeard);
+    else if ("error" in notice)
+      this.log.write(notice.type === "decisionExpired" ? "info" : "error", notice.error.message);
     this.log.guard("host.onNotice", (one) => this.host.onNotice?.(one), {
       ...notice,
       conversationId: this.conversationId,

@@ -21,11 +21,9 @@ export class SecretAnswers {
     if (this.#byConversation.has(conversationId)) this.#owners.set(threadId, conversationId);
   }
 
-  inConversation(conversationId: string | undefined): Redact {
-    return (text) => {
-      const answers = conversationId === undefined ? undefined : this.#byConversation.get(conversationId);
-      return answers ? hide(text, answers, { wholeWords: true }) : text;
-    };
+  inConversation(conversationId: string | undefined): Redact | undefined {
+    const answers = conversationId === undefined ? undefined : this.#byConversation.get(conversationId);
+    return answers && ((text) => hide(text, answers, { wholeWords: true }));
   }
 
   ownerOf(threadId: string | undefined): string | undefined {

@@ -1,6 +1,8 @@
 import type { Tracing } from "@codex-harness/runtime/internal";
-import type { InContext } from "../state/active-turn.js";
-import type { Job, JobTrace, Outgoing } from "../state/work.js";
+import type { Command, CommandTrace } from "../state/commands.js";
+import type { Outgoing } from "../state/state.js";
+
+export type InContext = <Value>(callback: () => Value) => Value;
 
 /** The spans around one conversation's turns. Each job carries its trace, so they join on whichever host makes them. */
 export class ConversationSpans {
@@ -13,27 +15,27 @@ export class ConversationSpans {
   }
 
   /** Spans the posting of a job, and gives `post` the trace to store with it. */
-  send<Value>(jobId: string, post: (trace: JobTrace | undefined) => Promise<Value>): Promise<Value> {
+  send<Value>(jobId: string, post: (trace: CommandTrace | undefined) => Promise<Value>): Promise<Value> {
     const attributes = { ...this.#attributes, "messaging.message.id": jobId };
     return this.#tracing.span("send", { attributes, kind: "PRODUCER" }, ({ trace }) =>
       post(trace && { ...trace, postedAt: Date.now() }),
     );
   }
 
-  /** Records the wait of each job that has left the line. It may have begun in another process. */
-  leaveLine(before: Job[], after: Job[]): void {
-    if (before === after) return;
-    const waiting = new Set(after.map(({ id }) => id));
-    for (const { id, trace } of before) {
-      if (!trace || waiting.has(id)) continue;
-      const attributes = { ...this.#attributes, "messaging.message.id": id };
+  /** Records the wait of each command that has left the line. It may have begun in another process. */
+  leaveLine(before: Command[], after: Command[]): void {
+    const waiting = new Set(after);
+    for (const command of before) {
+      const { trace } = command;
+      if (!trace || waiting.has(command)) continue;
+      const attributes = { ...this.#attributes, "messaging.message.id": "id" in command ? command.id : command.token };
       const startTime = Math.min(trace.postedAt, Date.now());
       this.#tracing.start("wait_in_line", { attributes, parent: trace, startTime }).end();
     }
   }
 
   /** That async context, with the job's span active in it. */
-  inTraceOf({ trace }: Job, inContext: InContext): InContext {
+  inTraceOf({ trace }: Command, inContext: InContext): InContext {
     return (work) => inContext(() => this.#tracing.within(trace, work));
   }
 
@@ -47,7 +49,7 @@ export class ConversationSpans {
     return this.#tracing.span(`ask ${kind}`, { attributes: this.#attributes }, wait);
   }
 
-  deliver<Value>({ id, failures, trace }: Outgoing, attempt: () => Promise<Value>): Promise<Value> {
+  deliver<Value>({ id, trace }: Outgoing, failures: number, attempt: () => Promise<Value>): Promise<Value> {
     const attributes = { ...this.#attributes, "messaging.message.id": id, "codex_harness.attempt": failures + 1 };
     return this.#tracing.span("deliver", { attributes, parent: trace }, attempt);
   }

@@ -66,7 +66,7 @@ export class Trajectory {
     if (method === "config/read" && kind === "reply") return REDACTED;
     const owner = this.#secrets.ownerOf(threadId);
     if (owner !== undefined) for (const child of subAgentsIn(data)) this.#secrets.claimThread(child, owner);
-    const hideAnswers = this.#secrets.inConversation(owner);
+    const hideAnswers = this.#secrets.inConversation(owner) ?? String;
     return redactDeep(data, (text) => shorten(this.#log.redact(hideAnswers(text)), MAX_STRING_CHARACTERS), true);
   }
 }

@@ -1,11 +1,25 @@
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
+import type { CodexError } from "@codex-harness/protocol";
 import { type Tool, type ToolContext, tool } from "@codex-harness/runtime";
 import { isWithin, realPath } from "@codex-harness/runtime/internal";
-import type { ActiveTurn, TurnPlace } from "../state/active-turn.js";
+import type { TurnContext } from "../api/options.js";
 
-/** The bridge's own tools get the turn, which the host's do not. */
-export type BuiltInContext = ToolContext & { turn: ActiveTurn };
+/** What the bridge's own tools need of the turn. */
+export interface Speaker {
+  readonly kind: TurnContext["kind"];
+  /** Where it works, and the paths that the sandbox hides. */
+  readonly place: { cwd: string; hidden: readonly string[] };
+  /** What the agent has decided in a heartbeat. */
+  heartbeat?: { notification?: string };
+  /** Throws unless `beforeFinalize` passes the text. */
+  requirePassed(text: string, signal: AbortSignal): Promise<void>;
+  /** Resolves after the first attempt to deliver, to its failure if it failed. */
+  say(text: string, media: string[]): Promise<CodexError | undefined>;
+}
+
+export const SPEAKER: unique symbol = Symbol("speaker");
+type BuiltInContext = ToolContext & { [SPEAKER]: Speaker };
 
 /** Every thread has it from its start, since a tool cannot be added later. */
 export const heartbeatTool: Tool = tool<{ notify: boolean; text?: string }>({
@@ -17,10 +31,10 @@ export const heartbeatTool: Tool = tool<{ notify: boolean; text?: string }>({
     required: ["notify"],
   },
   async run({ notify, text = "" }, context) {
-    const { turn, signal } = context as BuiltInContext;
+    const { [SPEAKER]: turn, signal } = context as BuiltInContext;
     if (turn.kind !== "heartbeat") throw new Error("This turn is not a heartbeat. Answer the user as usual.");
     if (notify && !text.trim()) throw new Error("A notification needs a text.");
-    if (notify) await turn.drafts?.require(text, signal);
+    if (notify) await turn.requirePassed(text, signal);
     turn.heartbeat = { notification: notify ? text : undefined };
     return "Recorded.";
   },
@@ -47,10 +61,10 @@ export const messageTool: Tool = tool<{ text: string; files?: string[] }>({
     required: ["action", "text"],
   },
   async run({ text, files = [] }, context) {
-    const { turn, signal } = context as BuiltInContext;
+    const { [SPEAKER]: turn, signal } = context as BuiltInContext;
     if (turn.kind === "heartbeat") throw new Error("In a heartbeat, use heartbeat_respond to notify the user.");
     const media = await Promise.all(files.map((file) => attachable(turn.place, file)));
-    await turn.drafts?.require(text, signal);
+    await turn.requirePassed(text, signal);
     const failure = await turn.say(text, media);
     if (failure && !failure.details.willRetry) throw failure;
     return failure ? "Queued. It will be sent, so do not send it again." : "Sent.";
@@ -58,7 +72,7 @@ export const messageTool: Tool = tool<{ text: string; files?: string[] }>({
 });
 
 /** The host sends the file with its own rights, so a path or a link must not lead out of the folder. */
-async function attachable({ cwd, hidden }: TurnPlace, file: string): Promise<string> {
+async function attachable({ cwd, hidden }: Speaker["place"], file: string): Promise<string> {
   const path = realPath(resolve(cwd, file));
   const allowed = isWithin(cwd, path) && !hidden.some((one) => isWithin(resolve(cwd, one), path));
   if (allowed && (await stat(path).catch(() => undefined))?.isFile()) return path;

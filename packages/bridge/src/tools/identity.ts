@@ -1,6 +1,7 @@
 // What makes two sets of tools the same to a thread.
+
+import { fingerprint } from "@codex-harness/internal";
 import type { DynamicToolSpec } from "@codex-harness/protocol";
-import { fingerprint } from "../state/fingerprint.js";
 
 const PREFIX = "v2:";
 const ANNOTATIONS = ["description", "title", "examples", "$comment"];

@@ -1,5 +1,6 @@
 import type { Codex, Tool } from "@codex-harness/runtime";
 import { Toolbox as PlainToolbox } from "@codex-harness/runtime/internal";
+import { heartbeatTool, messageTool } from "./built-in.js";
 import { firstReleaseFingerprint, isFromFirstRelease, toolsFingerprint } from "./identity.js";
 import { toolsInRollout } from "./rollout.js";
 
@@ -9,7 +10,8 @@ export class Toolbox extends PlainToolbox {
   readonly fingerprint: string;
   readonly builtIn: string[];
 
-  constructor(tools: Tool[], builtIn: Tool[], prefix: string) {
+  constructor(tools: Tool[], prefix: string, visibleReplies: "automatic" | "message_tool") {
+    const builtIn = visibleReplies === "message_tool" ? [heartbeatTool, messageTool] : [heartbeatTool];
     super([...tools, ...builtIn], prefix);
     this.builtIn = builtIn.map(({ name }) => name);
     this.fingerprint = toolsFingerprint(this.specs, this.builtIn);

@@ -128,6 +128,8 @@ function describeApproval(request: Approval): string {
 }
 
 function describeNotice(notice: Notice): string {
+  if (notice.type === "workspaceMoved") return notice.message;
+  if (notice.type === "retrying") return `${notice.error.message} Trying again (${notice.attempt}).`;
   if ("error" in notice) return notice.error.message;
   if (notice.type === "modelChanged") return `This branch runs on ${notice.to}. Its source last ran on ${notice.from}.`;
   const what = {

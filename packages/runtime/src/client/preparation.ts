@@ -13,7 +13,7 @@ import { type Briefing, developerInstructions, hasNotes, type Notes } from "../t
 import { mergeConfig, nestConfig } from "../thread/config.js";
 import { checkHostParams, newerFields } from "../thread/host-params.js";
 import { type Opening, type OpeningMethod, refuseOwnProfile } from "../thread/opening.js";
-import { openingParams, type ThreadOptions } from "../thread/options.js";
+import { openingParams, type ThreadOptions, type WithActor } from "../thread/options.js";
 import { Toolbox, toolGuidance } from "../tools/toolbox.js";
 import { requireValidConfig } from "./login.js";
 import type { Recalled } from "./recall.js";
@@ -102,7 +102,7 @@ export async function prepare(
   try {
     const plan = await wait(planning);
     const { hooks } = nestConfig(link.launch?.config, params.config) as { hooks?: Record<string, unknown> };
-    await guards.open(hooks, link.answerTimeoutMs);
+    await guards.open(hooks, (options as WithActor)[ACTOR]?.answerTimeoutMs ?? link.answerTimeoutMs);
     params.config = mergeConfig(params.config, guards.config);
     if (signal?.aborted) throw abortError("Opening the thread", signal);
     return { params, plan, confinement, briefing, toolbox, guards };

@@ -26,6 +26,7 @@ export interface Actor {
   handle?: AnyRequestHandler;
   /** In place of the connection's. */
   log?: Log;
+  answerTimeoutMs?: number;
   /** Runs each of the host's functions. */
   inContext?: InContext;
   /** Further members of a tool's context. */

@@ -11,8 +11,8 @@ export interface History {
   answer?: { turnId: string; text: string };
   /** The calls that have no output. */
   openCalls: Map<string, { isScript: boolean }>;
-  /** The calls that have one. */
-  closedCalls: Set<string>;
+  /** When it last had the result of every call, as from `Date.now()`. */
+  settledAt: number;
 }
 
 type Payload = NonNullable<RolloutLine["payload"]>;
@@ -23,11 +23,15 @@ export async function readHistory(reader: RolloutReader, path: string): Promise<
     clientIds: new Set(),
     lastMessages: [],
     openCalls: new Map(),
-    closedCalls: new Set(),
+    settledAt: 0,
   };
   let turnId = "";
-  for await (const { type, payload = {} } of rolloutLines(reader, path)) {
+  for await (const { type, timestamp = "", payload = {} } of rolloutLines(reader, path)) {
     if (type === "response_item") addItem(history, payload, turnId);
+    // A script that has handed back control runs on.
+    const isResult =
+      type === "response_item" && "output" in payload && !JSON.stringify(payload.output).includes("Script running");
+    if (isResult && history.openCalls.size === 0) history.settledAt = Date.parse(timestamp) || 0;
     if (type === "compacted") history.openCalls.clear();
     if (type !== "event_msg") continue;
     if (payload.type === "task_started") turnId = String(payload.turn_id);
@@ -56,5 +60,5 @@ function addItem(history: History, { type = "", role, content, phase, call_id }:
   if (typeof call_id !== "string") return;
   if (type === "function_call" || type === "custom_tool_call")
     history.openCalls.set(call_id, { isScript: type === "custom_tool_call" });
-  else if (history.openCalls.delete(call_id)) history.closedCalls.add(call_id);
+  else history.openCalls.delete(call_id);
 }

@@ -5,6 +5,7 @@ import type { Connection } from "@codex-harness/transport";
 /** One line of a rollout, as far as we read it. No schema covers this file. */
 export interface RolloutLine {
   type?: string;
+  timestamp?: string;
   payload?: {
     type?: string;
     role?: string;

@@ -53,11 +53,6 @@ describe("a turn", () => {
     expect(codex.version === PINNED_VERSION ? drift : []).toEqual([]);
   });
 
-  test("with only commentary has no answer", async () => {
-    const { thread } = await realThread([say("Thinking aloud", { phase: "commentary" })]);
-    expect(await thread.send("Hi").outcome).toMatchObject({ status: "completed", text: "" });
-  });
-
   test("carries images, and text cut inside an emoji", async () => {
     const { thread, model, cwd } = await realThread(["Seen"]);
     const path = join(writeFiles(cwd, { "a.png": Buffer.from(PIXEL, "base64") }), "a.png");

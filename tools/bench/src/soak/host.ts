@@ -39,8 +39,8 @@ await using bridge = await createBridge({
 async function keepSending(): Promise<void> {
   while (!stopping) {
     const [conversationId, message] = [`room-${randomInt(conversations)}`, randomUUID()];
-    const { status, error, storeError, turnId } = await bridge.conversation(conversationId).send(message);
-    report({ conversationId, message, status, turnId, error: (error ?? storeError)?.code });
+    const { status, error, turnId } = await bridge.conversation(conversationId).send(message);
+    report({ conversationId, message, status, turnId, error: error?.code });
   }
 }
 await Promise.all(Array.from({ length: SENDERS }, keepSending));

@@ -1,0 +1,1 @@
+export { isFourMethodStore } from "./four-methods.js";
