@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { callTool } from "@codex-harness/testing";
 import { expect, onTestFinished, test } from "vitest";
@@ -44,8 +44,17 @@ test("every snippet compiles", async () => {
     "given.d.ts": GIVEN,
     "tsconfig.json": JSON.stringify(tsconfig),
   });
+  mkdirSync(join(project, "node_modules"));
+  symlinkSync(ROOT, join(project, "node_modules/codex-harness"));
   expect(snippets.length).toBeGreaterThan(20);
   expect(await start(join(ROOT, "node_modules/.bin/tsc"), ["-p", project]).done).toMatchObject({ code: 0, stdout: "" });
+});
+
+// A package's README is read on its own, by someone who installs that package.
+test("the manual imports codex-harness/NAME, which is what the README installs", () => {
+  const manual = PAGES.filter((page) => page === "README.md" || page.startsWith("docs/"));
+  const withOwnNames = manual.filter((page) => /(from "|import\("|`)@codex-harness\//.test(read(page)));
+  expect(withOwnNames).toEqual(["docs/installing.md"]);
 });
 
 test.each(PAGES)("every link in %s leads somewhere", (page) => {
