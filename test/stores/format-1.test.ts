@@ -1,4 +1,4 @@
-import { cpSync, rmSync } from "node:fs";
+import { cpSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { createBridge, fileStore } from "@codex-harness/bridge";
 import { callTool } from "@codex-harness/testing";
@@ -23,9 +23,21 @@ async function reopened(visibleReplies, script, changes) {
   const host = { deliver() {}, onNotice: (notice) => notices.push(notice) };
   const all = { ...options, visibleReplies, store, cwd, host, codex: { codexHome }, ...changes };
   const bridge = closing(await createBridge(all));
-  const threadOf = async (id) => (await store.get(id, "binding")).value.thread;
+  const threadOf = async (id) => (await store.conversation(id)).stored.thread;
   return { bridge, chat: bridge.conversation(visibleReplies), codexHome, model, notices, threadOf };
 }
+
+test("every conversation of format 1 has its status and its transcript", async () => {
+  const root = folder();
+  cpSync(FIXTURE, root, { recursive: true });
+  const bridge = closing(await createBridge({ store: fileStore(root), codex: { codexHome: folder() } }));
+  const expected = JSON.parse(readFileSync(join(root, "expected.json"), "utf8"));
+  expect((await bridge.conversations()).sort()).toEqual(Object.keys(expected).sort());
+  for (const [id, { status, transcript }] of Object.entries(expected)) {
+    expect(await bridge.conversation(id).status()).toMatchObject(status);
+    expect(await bridge.conversation(id).transcript()).toEqual(transcript);
+  }
+});
 
 describe.each(["automatic", "message_tool"])("a format 1 conversation with visibleReplies %s", (id) => {
   test("goes on in its thread, with its history and its tools, and is told nothing twice", async () => {
@@ -55,7 +67,7 @@ describe.each(["automatic", "message_tool"])("a format 1 conversation with visib
   test("has the fingerprints that a new conversation gets, once it has been opened", async () => {
     const { bridge, chat, threadOf } = await reopened(id, ["Hello", "Hello"]);
     const { told } = await threadOf(id);
-    expect(Object.keys(told)).toEqual(["thread", "turn", "attachment"]);
+    expect(Object.keys(told)).toEqual(["turn", "attachment"]);
     await bridge.conversation("new").send("Hi");
     await chat.send("Hi");
     for (const one of ["new", id]) expect(await threadOf(one), one).toMatchObject({ tools: TOOLS[id], told });

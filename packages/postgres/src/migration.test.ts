@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { copyStore, memoryStore } from "@codex-harness/bridge";
@@ -5,17 +6,18 @@ import { postgresStore } from "@codex-harness/postgres";
 import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { sql } from "../../../test/postgres.js";
+import { takeUp } from "../../../test/stores/cut-turn.js";
 import { joined, whole } from "../../../test/stores/support.js";
 import { folder, ROOT } from "../../../test/support.js";
-import { database } from "./fleet.fixture.js";
+import { allText, database, echo, fleet } from "./fleet.fixture.js";
 
 const db = database();
 
 async function restored(fixture) {
   const schema = db.schema();
   const rows = (text) => sql(db.url, text.replaceAll("@", `${schema}.`));
-  await sql(db.url, readFileSync(join(ROOT, "test/stores", fixture), "utf8").replaceAll("format_one", schema));
-  await rows("UPDATE @hosts SET lease_until = now()");
+  await sql(db.url, readFileSync(join(ROOT, "test/stores", fixture), "utf8").replace(/format_(one|two)/g, schema));
+  await rows(`UPDATE @${fixture.endsWith("1.sql") ? "hosts" : "members"} SET lease_until = now()`);
   return { schema, rows, store: () => postgresStore({ connectionString: db.url, schema }) };
 }
 
@@ -48,7 +50,8 @@ test("a rollout comes in pieces, however large its rows were, and a copy carries
   expect(await copyStore(migrated, copy, { codexHome: folder() })).toEqual({ copied: 1, skipped: 0 });
   const { state, ofKind } = await whole(copy, "room");
   const pieces = ofKind("rollout");
-  expect(state.thread.rollout).toEqual([{ path: parts[0].name, size: bytes.length }]);
+  const tail = createHash("sha256").update(bytes.subarray(-4096)).digest("hex");
+  expect(state.thread.rollout).toEqual([{ path: parts[0].name, size: bytes.length, tail }]);
   expect(Buffer.concat(pieces.map((piece) => piece.bytes)).equals(bytes)).toBe(true);
   expect(pieces.at(-1).index + pieces.at(-1).bytes.length).toBe(bytes.length);
   expect(Math.max(...pieces.map((piece) => piece.bytes.length))).toBe(2 ** 20);
@@ -102,4 +105,31 @@ test("a migration that is cut after any write goes on with the next start", asyn
   expect(outlineOf(await whole(migrated, "room"))).toEqual(CUT_TURN);
   expect(outlineOf(await whole(migrated, "new"))).toEqual(["hello"]);
   expect((await pool.query(`SELECT FROM ${schema}.commands`)).rows).toHaveLength(8);
+});
+
+test("format 1 opens, and its waiting message runs in the thread that it had", async () => {
+  const [made, { store, rows }] = [await fleet(db, echo), await restored("postgres-1.sql")];
+  await rows("UPDATE @commands SET expires = now() + '1 day' WHERE result IS NOT NULL");
+  const { chat } = await made.host({ store: store() });
+  const first = await chat.outcome("1");
+  expect(await chat.outcome("2")).toMatchObject({ text: "Re: Two", threadId: first.threadId });
+  expect({ text: first.text, notices: made.notices }).toEqual({ text: "Re: One", notices: [] });
+  expect(allText(made.model.requests[0])).toContain("Re: One");
+});
+
+test("a cut turn of format 1 goes on, and the commands behind it are carried out", async () => {
+  const { bridge, chat, run } = await takeUp((await restored("postgres-turn-1.sql")).store());
+  expect(run).not.toHaveBeenCalled();
+  expect(await chat.outcome("four")).toMatchObject({ status: "completed" });
+  expect(await chat.status()).toMatchObject({ effort: "medium" });
+  expect(await bridge.conversation("new").outcome("hello")).toMatchObject({ status: "completed" });
+});
+
+test("a cut turn of format 2 goes on in its thread", async () => {
+  const { chat, model } = await takeUp((await restored("postgres-2.sql")).store());
+  expect(await chat.outcome("three")).toMatchObject({ threadId: (await chat.outcome("one")).threadId });
+  expect(JSON.stringify(model.requests.at(-1).body.input)).toMatch(
+    /Re: One.*Bergen is wet.*Sunny in Oslo.*report\.csv/,
+  );
+  expect(await chat.cancel("later")).toBe(true);
 });

@@ -11,7 +11,7 @@ const PAGE = 100;
 
 export async function* newestFirst(source: RecordSource, start?: number): AsyncGenerator<Entry> {
   for (let before = start; before === undefined || before > 0; ) {
-    const page = await source.records({ kind: "entry", before, limit: PAGE, descending: true });
+    const page = await source.records({ kind: "entry", name: "", before, limit: PAGE, descending: true });
     for (const { value } of page) yield value as Entry;
     before = page.length < PAGE ? 0 : page.at(-1)?.index;
   }

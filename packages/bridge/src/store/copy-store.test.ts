@@ -4,6 +4,7 @@ import { copyStore, fileStore, memoryStore } from "@codex-harness/bridge";
 import { expect, test } from "vitest";
 import { joined, whole } from "../../../../test/stores/support.js";
 import { folder, ROOT } from "../../../../test/support.js";
+import { digestOf } from "./pieces.js";
 
 const DAY = "sessions/2026/12/26";
 
@@ -44,7 +45,7 @@ test("a thread comes in pieces, also on a second run after a look in the wrong h
   expect(await copyStore(source, target, { codexHome })).toEqual({ copied: 0, skipped: 7 });
   const { state, ofKind } = await whole(target, "automatic");
   const bytes = readFileSync(join(codexHome, path));
-  expect(state.thread.rollout).toEqual([{ path, size: bytes.length }]);
+  expect(state.thread.rollout).toEqual([{ path, size: bytes.length, tail: digestOf(bytes.subarray(-4096)) }]);
   expect(ofKind("rollout")).toMatchObject([0, 1, 2].map((at) => ({ name: `${state.thread.id}/0`, index: at << 20 })));
   expect(Buffer.concat(ofKind("rollout").map((piece) => piece.bytes)).equals(bytes)).toBe(true);
   expect(readdirSync(codexHome, { recursive: true })).toEqual(before);

@@ -1,5 +1,5 @@
-import { createReadStream } from "node:fs";
-import { readdir, stat } from "node:fs/promises";
+import { createReadStream, statSync } from "node:fs";
+import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { checkOptions, existingFolder } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
@@ -8,7 +8,8 @@ import type { Adoption, Store, StoredRecord } from "../api/store.js";
 import type { BoundThread, RolloutFile, State } from "../state/state.js";
 import { conversationsOf, type FourMethodStore, isFourMethodStore } from "./legacy/four-methods.js";
 import { ownHome } from "./own-home.js";
-import { COPY_MARK, PIECE_BYTES } from "./sql/moving.js";
+import { PIECE_BYTES, tailOf } from "./pieces.js";
+import { COPY_MARK } from "./sql/moving.js";
 
 const PAGE = 500;
 const nothing = (): void => {};
@@ -97,8 +98,10 @@ const threadToFetch = (state: State | undefined): State["thread"] =>
 async function filesOf({ home, rollouts }: Copy, threadId: string): Promise<RolloutFile[] | undefined> {
   const own = rollouts.get(threadId);
   if (!own) return undefined;
-  const paths = await withSources(home, own, rollouts);
-  return Promise.all(paths.map(async (path) => ({ path, size: (await stat(join(home, path))).size })));
+  return (await withSources(home, own, rollouts)).map((path) => {
+    const { size } = statSync(join(home, path));
+    return { path, size, tail: tailOf(join(home, path), size) };
+  });
 }
 
 async function* piecesOf({ home }: Copy, { path, size }: RolloutFile, name: string): AsyncGenerator<StoredRecord> {

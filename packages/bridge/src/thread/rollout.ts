@@ -1,5 +1,4 @@
-import { createHash } from "node:crypto";
-import { closeSync, existsSync, openSync, readSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { mkdir, open, rename } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { abortError, unlessAborted } from "@codex-harness/internal";
@@ -9,20 +8,12 @@ import { isWithin, linesFrom, withSources } from "@codex-harness/runtime/interna
 import type { StoredRecord } from "../api/store.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { BoundThread, RolloutFile } from "../state/state.js";
+import { PIECE_BYTES, tailOf } from "../store/pieces.js";
 import { isUnusable } from "./faults.js";
 
-const PIECE_BYTES = 1024 * 1024;
 const PIECES_AT_ONCE = 4;
 /** Small pieces are many, and large ones few. */
 const PAGES = { small: 500, large: 8 };
-const TAIL_BYTES = 4096;
-
-function tailOf(path: string, size: number): string {
-  const [file, bytes] = [openSync(path, "r"), Buffer.alloc(Math.min(size, TAIL_BYTES))];
-  readSync(file, bytes, 0, bytes.length, size - bytes.length);
-  closeSync(file);
-  return createHash("sha256").update(bytes).digest("hex");
-}
 
 const statOf = (path: string) => statSync(path, { throwIfNoEntry: false });
 

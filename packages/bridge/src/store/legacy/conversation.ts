@@ -1,10 +1,19 @@
 // Turns a conversation of format 1 into today's state, commands and records.
 import { randomUUID } from "node:crypto";
+import { fingerprint } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Adoption, StoredRecord } from "../../api/store.js";
 import type { Entry } from "../../api/transcript.js";
 import { type CommandBody, REMEMBER_MS } from "../../state/commands.js";
-import { type BoundThread, type Job, NEW_STATE, type Outgoing, type Queue, type State } from "../../state/state.js";
+import {
+  type BoundThread,
+  type Job,
+  NEW_STATE,
+  type Outgoing,
+  type Queue,
+  type State,
+  type StoredCall,
+} from "../../state/state.js";
 import type { OldBinding, OldCommand, OldConversation, OldJob, OldRunning, OldSettled, OldWork } from "./shapes.js";
 
 export type Converted = Adoption & { state: State; records: StoredRecord[] };
@@ -83,10 +92,10 @@ function assemble(
 ): Converted {
   const now = Date.now();
   const { commands, tokens } = commandsOf(work, posted, now);
-  const job = work.running && jobOf(work.running, tokens);
+  const job = work.running && jobOf(work.running, tokens, entries);
   const activeAt = entries.at(-1)?.at ?? now;
   const { thread, branch, earlierThreads = [], settings = {}, seedFrom = 0 } = binding ?? {};
-  const threadIds = new Set(branch ? [] : [...earlierThreads, ...(thread ? [thread.id] : [])]);
+  const threadIds = new Set(branch ? [] : [...(thread ? [thread.id] : []), ...earlierThreads]);
   const outgoing = (type: Outgoing["type"]) => work.outbox.filter((one) => one.type === type);
   const queueOf = (type: Outgoing["type"]): Queue => {
     const waiting = outgoing(type);
@@ -125,12 +134,20 @@ function assemble(
           outgoing(type).map(({ durable, failures, ...rest }) => rest),
         ),
       ),
-      // Format 1 knew a call only by its id.
-      ...numbered("call", job ? (work.running?.calls.map((call) => ({ name: "", input: "", ...call })) ?? []) : []),
+      ...numbered("call", (job && work.running?.calls.map((call) => callOf(call, entries, now))) ?? []),
       ...decisions.map((value) => ({ kind: "decision", name: value.id, index: 0, value })),
-      ...[...threadIds].map((name) => ({ kind: "thread", name, index: 0, value: { at: activeAt } })),
+      // Only their order is known, and it is latest first.
+      ...[...threadIds].map((name, age) => ({ kind: "thread", name, index: 0, value: { at: activeAt - age } })),
     ],
   };
+}
+
+/** Format 1 knew a call only by its id. The transcript has the rest, once the call has ended. */
+function callOf({ callId, response }: OldRunning["calls"][number], entries: Entry[], now: number): StoredCall {
+  const entry = entries.findLast((one) => one.type === "tool" && one.callId === callId);
+  return entry?.type === "tool" && response
+    ? { callId, name: entry.tool, input: fingerprint([entry.input]), at: entry.at, response }
+    : { callId, name: "(a tool)", input: "", at: now, response };
 }
 
 function threadOf({ id, tools, hadTurn, told }: NonNullable<OldBinding["thread"]>, noted: number): BoundThread {
@@ -183,7 +200,7 @@ function commandsOf(work: OldWork["work"], posted: OldCommand[], now: number) {
   return { commands: [...finished, ...open], tokens };
 }
 
-function jobOf(running: OldRunning, tokens: Map<string, string>): Job | undefined {
+function jobOf(running: OldRunning, tokens: Map<string, string>, entries: Entry[]): Job | undefined {
   const { threadId, turnId, takeover, closedToSteering, recorded, stopping, calls } = running;
   // A message with no id was not stored, so a batch may be empty.
   const batches = running.batches
@@ -202,6 +219,8 @@ function jobOf(running: OldRunning, tokens: Map<string, string>): Job | undefine
     phase: "running",
     batches,
     sharesUpTo: 0,
+    from:
+      entries.find(({ turn }) => turn !== undefined && turn === running.batches[0]?.clientId)?.index ?? entries.length,
     threadId,
     turnId,
     takeover,

@@ -91,10 +91,10 @@ test("a cut turn keeps its call, its approval and what was not delivered, under 
     settings: { effort: "low" },
     seedFrom: 2,
     decisions,
-    job: { phase: "running", token: commands[1].token, turnId: running.turnId, calls: [0, 1] },
+    job: { phase: "running", from: 4, token: commands[1].token, turnId: running.turnId, calls: [0, 1] },
     outbox: { reply: { first: 0, next: 1 }, end: { first: 0, next: 1 } },
   });
-  expect(values("call")).toMatchObject(running.calls);
+  expect(values("call")).toMatchObject([{ ...running.calls[0], name: "weather" }]);
   expect([...values("reply"), ...values("end")]).toEqual(outbox.map(({ durable, failures, ...rest }) => rest));
   expect(values("thread")).toHaveLength(2);
   expect(await store.decision(decisions[0].id)).toMatchObject({ conversationId: "room" });

@@ -2,7 +2,9 @@
 
 import type { StoredRecord } from "../../api/store.js";
 import { REMEMBER_MS } from "../../state/commands.js";
-import { adoptInto, COPY_MARK, PIECE_BYTES } from "../sql/moving.js";
+import type { RolloutFile } from "../../state/state.js";
+import { digestOf, PIECE_BYTES, TAIL_BYTES } from "../pieces.js";
+import { adoptInto, COPY_MARK } from "../sql/moving.js";
 import type { Sql } from "../sql/tables.js";
 import { convert, parseRecord } from "./conversation.js";
 import type { OldCommand, OldSettled } from "./shapes.js";
@@ -69,10 +71,7 @@ async function migrateConversation(sql: Sql, key: string, id: string): Promise<v
     [key, thread?.id ?? ""],
   );
   const files = [...new Set(parts.map(({ name }) => name))].map((path) => parts.filter(({ name }) => name === path));
-  if (thread && files.length > 0) {
-    const sizeOf = (file: Part[]): number => file.reduce((sum, { size }) => sum + size, 0);
-    thread.rollout = files.map((file) => ({ path: file[0]?.name ?? "", size: sizeOf(file) }));
-  }
+  if (thread && files.length > 0) thread.rollout = await Promise.all(files.map((file) => describe(sql, key, file)));
   async function* all(): AsyncGenerator<StoredRecord> {
     yield* records;
     for (const [number, file] of files.entries()) yield* piecesOf(sql, key, file, number);
@@ -87,16 +86,30 @@ interface Part {
   size: number;
 }
 
-async function* piecesOf(sql: Sql, key: string, file: Part[], number: number): AsyncGenerator<StoredRecord> {
+async function read(sql: Sql, key: string, { thread, name, start }: Part, from: number): Promise<Buffer> {
   const text = `SELECT substring(bytes FROM $5::integer FOR ${READ_BYTES}) AS bytes FROM @old_rollouts
     WHERE key = $1 AND thread = $2 AND name = $3 AND start = $4`;
+  const rows = await sql.query<{ bytes: Buffer }>(text, [key, thread, name, start, from + 1]);
+  return rows[0]?.bytes ?? Buffer.alloc(0);
+}
+
+async function describe(sql: Sql, key: string, file: Part[]): Promise<RolloutFile> {
+  let tail = Buffer.alloc(0);
+  for (const part of file.toReversed()) {
+    const lacking = TAIL_BYTES - tail.length;
+    if (lacking > 0) tail = Buffer.concat([await read(sql, key, part, Math.max(0, part.size - lacking)), tail]);
+  }
+  return { path: file[0]?.name ?? "", size: file.reduce((sum, { size }) => sum + size, 0), tail: digestOf(tail) };
+}
+
+async function* piecesOf(sql: Sql, key: string, file: Part[], number: number): AsyncGenerator<StoredRecord> {
   let index = 0;
-  for (const { thread, name, start, size } of file) {
-    for (let from = 0; from < size; from += READ_BYTES) {
-      const [row] = await sql.query<{ bytes: Buffer }>(text, [key, thread, name, start, from + 1]);
-      for (let at = 0; row && at < row.bytes.length; at += PIECE_BYTES) {
-        const bytes = row.bytes.subarray(at, at + PIECE_BYTES);
-        yield { kind: "rollout", name: `${thread}/${number}`, index, bytes };
+  for (const part of file) {
+    for (let from = 0; from < part.size; from += READ_BYTES) {
+      const stretch = await read(sql, key, part, from);
+      for (let at = 0; at < stretch.length; at += PIECE_BYTES) {
+        const bytes = stretch.subarray(at, at + PIECE_BYTES);
+        yield { kind: "rollout", name: `${part.thread}/${number}`, index, bytes };
         index += bytes.length;
       }
     }

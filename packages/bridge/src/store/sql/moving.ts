@@ -17,11 +17,10 @@ import { IS_VACANT, keyOf, type Reader, type Sql } from "./tables.js";
 
 /** Tells a conversation that `copyStore` brought from one that the store has of its own. */
 export const COPY_MARK: StoredRecord = { kind: "copy", name: "", index: 0 };
-/** The most of a rollout that one record holds. */
-export const PIECE_BYTES = 2 ** 20;
 
 const TABLES = ["@commands", "@records"];
 const ROWS_AT_ONCE = 50;
+const BYTES_AT_ONCE = 1024 * 1024;
 
 type Columns = Record<string, string | number | Buffer | null>;
 
@@ -160,7 +159,7 @@ async function insert<Item>(
   for await (const item of items) {
     const row = columnsOf(item, count++);
     for (const value of Object.values(row)) bytes += typeof value === "number" ? 0 : (value?.length ?? 0);
-    if (rows.push(row) === ROWS_AT_ONCE || bytes >= PIECE_BYTES) await flush();
+    if (rows.push(row) === ROWS_AT_ONCE || bytes >= BYTES_AT_ONCE) await flush();
   }
   await flush();
 }

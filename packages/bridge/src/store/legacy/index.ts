@@ -1,1 +1,0 @@
-export { isFourMethodStore } from "./four-methods.js";
