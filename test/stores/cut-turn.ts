@@ -12,8 +12,9 @@ export async function takeUp(store) {
   const clock = vi.spyOn(Date, "now").mockImplementation(() => real() + shift);
   onTestFinished(() => clock.mockRestore());
   let callsAgain = true;
-  const { codexHome, model } = await home(({ body }) => {
-    if (!callsAgain || !JSON.stringify(body.input).includes("Sunny in Oslo")) return "Done";
+  const { codexHome, model } = await home(({ prompt, toolOutputs }) => {
+    const isCutTurn = prompt.endsWith("Two") || toolOutputs.includes("Sunny in Oslo");
+    if (!callsAgain || !isCutTurn) return "Done";
     callsAgain = false;
     return callTool("host.weather", { city: "Oslo" });
   });
