@@ -78,7 +78,7 @@ export class Outbox {
     await undefined;
     const [kind, { first, failures }] = [this.#kind, this.queue];
     // The commit also holds that the one before was delivered, so a crash repeats only the latest.
-    const [record] = await ledger.records({ kind, from: first, before: first + 1, limit: 1 });
+    const [record] = await ledger.records({ kind, name: "", from: first, before: first + 1, limit: 1 });
     ledger.claim.check();
     const item = record?.value as Outgoing | undefined;
     const { inContext = inOwnContext, attempted } = this.#expected.get(first) ?? {};

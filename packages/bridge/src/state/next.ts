@@ -39,7 +39,7 @@ export function next(work: Work, event: WorkEvent, rules: Rules): Change {
     case "handed": {
       const { kind, retryAt } = event;
       const { first, next: end, failures } = state.outbox[kind];
-      if (retryAt === undefined) step.remove.push({ kind, from: first, before: first + 1 });
+      if (retryAt === undefined) step.remove.push({ kind, name: "", from: first, before: first + 1 });
       state.outbox[kind] =
         retryAt === undefined
           ? { first: first + 1, next: end, failures: 0 }
