@@ -21,9 +21,11 @@ const everyday = {
 };
 // These take longest, so `npm test` leaves them to `.ci/run`.
 const LONG = [
+  "test/secrets.test.ts",
   "test/{generate,packages,telegram}.test.ts",
   "packages/bridge/src/promises/*.test.ts",
   "packages/bridge/src/tools/hooks.test.ts",
+  "packages/runtime/src/confinement/*.test.ts",
   "packages/runtime/src/launcher/launcher.test.ts",
   "packages/runtime/src/reviewer/{confine,managed}.test.ts",
   "packages/runtime/src/sandbox/reads.test.ts",

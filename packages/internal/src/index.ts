@@ -1,10 +1,12 @@
 // Shared between the codex-harness packages, which are released together. Not for other programs.
+
+export { isTable, mergeConfig, nestConfig } from "./config.js";
 export { withPathsFrom } from "./config-paths.js";
 export { fingerprint } from "./fingerprint.js";
 export { existingFolder, holds } from "./folders.js";
 export { Log, type Logger, type LogLevel, messageOf } from "./log.js";
 export { checkKinds, checkOptions, pickOptions, refuseMisspelt, type Shape } from "./options.js";
-export { hide, REDACTED, type Redact, redactDeep, redactor } from "./secrets.js";
+export { hide, looksSecret, REDACTED, type Redact, redactDeep, redactor } from "./secrets.js";
 export { printable, readText } from "./text.js";
 export {
   abortError,

@@ -20,6 +20,10 @@ export function redactor(...sources: unknown[]): Redact {
   return (text) => SECRET_SHAPES.reduce((rest, shape) => rest.replace(shape, REDACTED), hide(text, known));
 }
 
+/** Whether a text holds something that looks like a credential, or names one. */
+export const looksSecret = (text: string): boolean =>
+  SECRET_NAME.test(text) || SECRET_SHAPES.some((shape) => text.search(shape) >= 0);
+
 export interface HideOptions {
   /** Leaves a short value alone inside a longer word or number. */
   wholeWords?: boolean;

@@ -1,7 +1,8 @@
 // Shared between the codex-harness packages, which are released together. Not for other programs.
 
+export { mergeConfig, nestConfig } from "@codex-harness/internal";
 export { CONNECT_OPTIONS } from "./client/connect.js";
-export { diskOf, removeScratch } from "./client/files.js";
+export { diskOf, isReview, removeScratch } from "./client/internals.js";
 export { requireLogin, requireValidConfig } from "./client/login.js";
 export type { Disk } from "./confinement/disk.js";
 export { TENANT, type Tenant, type WithTenant } from "./confinement/options.js";
@@ -13,14 +14,13 @@ export { toUserInput } from "./input/input.js";
 export { listHooks, willRun } from "./link/hooks.js";
 export { catalogEntry } from "./link/models.js";
 export { paged } from "./link/pages.js";
-export { REVIEW_SOURCE } from "./reviewer/options.js";
+
 export { checkSandbox } from "./reviewer/sandbox-check.js";
 export { linesFrom, rolloutsIn, withSources } from "./rollout/files.js";
 export type { History } from "./rollout/history.js";
 export { rolloutLines } from "./rollout/lines.js";
 export { checkSandboxOption, detailOf, isWithin, limitsReads, realPath } from "./sandbox/resolve.js";
 export { type Checker, checkerFor } from "./schema/check.js";
-export { mergeConfig, nestConfig } from "./thread/config.js";
 export { descendantsOf, isArchived } from "./thread/descendants.js";
 export { openingParams } from "./thread/options.js";
 export { internalsOf } from "./thread/thread.js";

@@ -36,7 +36,7 @@ test("the terminal is ended without a signal", async () => {
   const descendants = { record() {}, end() {} };
   const session = new TerminalSession(pty, {
     descendants,
-    profile: { clear() {} },
+    cleanUp() {},
     log: { redact: String },
     closeGraceMs: 1000,
   });

@@ -94,6 +94,22 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
     ];
   },
 
+  async confined() {
+    await using target = await real();
+    const later = await measure({ floor: ["commandTurn", "runtime"], ours: ["commandTurn", "confined"] }, target, 5);
+    const first = await measure({ floor: ["coldTurn", "runtime"], ours: ["coldTurn", "confined"] }, target, 15);
+    return [
+      [
+        "A confined turn with one command, against an unconfined one",
+        ms(later.floor),
+        "",
+        times(later.ours, later.floor),
+        "1.25×",
+      ],
+      ["The same for a first turn, cold, with no command", ms(first.floor), "", times(first.ours, first.floor), ""],
+    ];
+  },
+
   async sdk() {
     await using target = await real();
     const first = await measure({ peer: ["coldTurn", "sdk"], ours: ["coldTurn", "drop-in"] }, target, 31);

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import type { Ask, Client, Open, Target } from "./clients/client.js";
 import { median } from "./measure.js";
-import { ANSWER, TOOL_CALLS, TOOL_PROMPT } from "./script.js";
+import { ANSWER, COMMAND_PROMPT, TOOL_CALLS, TOOL_PROMPT } from "./script.js";
 
 /** Resolves to its figure, in milliseconds unless it says otherwise. `load` imports the client, so that a workload can time that too. */
 type Workload = (load: () => Promise<Open>, target: Target) => Promise<number>;
@@ -85,6 +85,10 @@ export const WORKLOADS = {
   laterTurns: onOpenThread(async (ask) => {
     await afterTurns(ask, 3);
     return medianOf(21, () => askFor(ask));
+  }),
+  commandTurn: onOpenThread(async (ask) => {
+    await askFor(ask, COMMAND_PROMPT);
+    return medianOf(11, () => askFor(ask, COMMAND_PROMPT));
   }),
   hundredAtOnce: onOpenClient((client) =>
     timed(() => Promise.all(Array.from({ length: 100 }, async () => askFor(await client.thread())))),

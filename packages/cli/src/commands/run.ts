@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path";
 import { existingFolder, messageOf, readText } from "@codex-harness/internal";
 import type { SandboxMode, ThreadSourceKind } from "@codex-harness/protocol";
 import { type Codex, CodexError, connect, type Sandbox, type Schema, type Thread } from "@codex-harness/runtime";
-import { nestConfig, paged, REVIEW_SOURCE } from "@codex-harness/runtime/internal";
+import { isReview, nestConfig, paged } from "@codex-harness/runtime/internal";
 import { Argument, type Command, Option } from "commander";
 import {
   type CommonFlags,
@@ -163,9 +163,8 @@ async function openThread(codex: Codex, flags: Flags, signal: AbortSignal): Prom
     }),
   );
   for await (const { id: threadId } of threads) {
-    // A review's thread has read code that nobody trusts. The list does not say which those are.
-    const { thread } = await codex.request("thread/read", { threadId });
-    if (thread.threadSource !== REVIEW_SOURCE) return codex.resumeThread(threadId, resuming);
+    // A review's thread has read code that nobody trusts.
+    if (!(await isReview(codex, threadId))) return codex.resumeThread(threadId, resuming);
   }
   throw new CodexError("thread_not_found", `No thread has run in ${folder}.`);
 }

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { mergeConfig } from "@codex-harness/internal";
 import type { ServerOptions } from "@codex-harness/transport";
-import { mergeConfig } from "../thread/config.js";
 
 /** The options for a server that keeps `CODEX_API_KEY`, and any key that it will be given, from every file and command. */
 export function keepingKey<Options extends ServerOptions>(options: Options, apiKey?: string): Options {

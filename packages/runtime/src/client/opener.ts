@@ -42,8 +42,10 @@ export class Opener {
     const dynamicTools = prepared.toolbox
       ? [...prepared.toolbox.specs, ...(options.params?.dynamicTools ?? [])]
       : options.params?.dynamicTools;
+    // With no rollout, only these show a model call for which the provider gives no usage.
+    const experimentalRawEvents = options.params?.ephemeral || undefined;
     return this.#openNew(prepared, options, undefined, (params) =>
-      requestOpening(this.#link.connection, "thread/start", { ...params, dynamicTools }),
+      requestOpening(this.#link.connection, "thread/start", { experimentalRawEvents, ...params, dynamicTools }),
     );
   }
 

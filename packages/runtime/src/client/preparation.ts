@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { abortError, existingFolder, unlessAborted } from "@codex-harness/internal";
+import { abortError, existingFolder, mergeConfig, nestConfig, unlessAborted } from "@codex-harness/internal";
 import type { CodexError } from "@codex-harness/protocol";
+import { splitSecrets } from "@codex-harness/transport/internal";
 import { Confinement, type Plan } from "../confinement/confinement.js";
 import { isIsolated, TENANT, type WithTenant } from "../confinement/options.js";
 import { type Settings, serverSettings } from "../confinement/settings.js";
@@ -9,8 +10,7 @@ import { ACTOR } from "../guards/duty.js";
 import { Guards } from "../guards/guards.js";
 import type { Link } from "../link/link.js";
 import { resolveSandbox } from "../sandbox/resolve.js";
-import { type Briefing, developerInstructions, hasNotes, type Notes } from "../thread/briefing.js";
-import { mergeConfig, nestConfig } from "../thread/config.js";
+import { type Briefing, developerInstructions, hasNotes, type Notes, REVIEW } from "../thread/briefing.js";
 import { checkHostParams, newerFields } from "../thread/host-params.js";
 import { type Opening, type OpeningMethod, refuseOwnProfile } from "../thread/opening.js";
 import { openingParams, type ThreadOptions, type WithActor } from "../thread/options.js";
@@ -67,6 +67,7 @@ export async function prepare(
   const mayEscalate = !tenant && Boolean(options.approve) && params.approvalPolicy !== "never";
   const { denyRead, readableRoots } = sandbox;
   const notes: Notes = {
+    review: REVIEW in options || recalled?.told.notes.review,
     isolated,
     sealed: Boolean(denyRead?.length) || (isolated && !mayEscalate),
     // The bridge gives its limits each time, and tells the model of the tools in its own words.
@@ -82,7 +83,7 @@ export async function prepare(
       isolated && siteOf(link),
     ]),
   );
-  const settings: Settings = nestConfig({ ...ofServer }, params.config);
+  const settings: Settings = nestConfig({ ...ofServer }, splitSecrets(link.launch?.config).secret, params.config);
   const own = nestConfig(params.config) as Settings;
   // Our notes take the place of the setting, so they must bring its text along.
   const standing =

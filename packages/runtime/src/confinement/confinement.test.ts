@@ -6,7 +6,7 @@ import { diskOf, internalsOf, TENANT } from "@codex-harness/runtime/internal";
 import { callTool, patch, shell } from "@codex-harness/testing";
 import { describe, expect, test } from "vitest";
 import { git, plantedHost, skill } from "../../../../test/planted.js";
-import { closing, configOf, fakeThread, folder, writeFiles } from "../../../../test/support.js";
+import { closing, configOf, fakeThread, folder, start as startProgram, writeFiles } from "../../../../test/support.js";
 
 async function host({ env, ...options } = {}) {
   const made = await plantedHost(() => "Done", options);
@@ -237,6 +237,52 @@ test("a conversation sees its own folders, and neither its checkout, its store n
   await codex.close();
   await output(await (await start()).resumeThread(own.id, options), "true");
   expect(told(), "nothing is said again after a restart").toBe(before);
+});
+
+test("a host under /usr is no part of the system", async () => {
+  const look = shell("cat own /usr/src/app/main.js /usr/src/app/*/b/own /usr/src/app/home/*/b/own");
+  const { codexHome, model, leaked } = await plantedHost(({ toolOutput }) => toolOutput ?? look);
+  const source = folder({
+    "app/main.js": "PLANTED_HOST\n",
+    "app/home/config.toml": configOf({ codexHome }),
+    "app/home/.env": readFileSync(join(codexHome, ".env")),
+    ...Object.fromEntries(
+      ["rooms", "home/conversations"].flatMap((place) => [
+        [`app/${place}/a/own`, "OWN\n"],
+        [`app/${place}/b/own`, "PLANTED_NEIGHBOUR\n"],
+      ]),
+    ),
+  });
+  const program = `import { connect } from "@codex-harness/runtime";
+    import { TENANT } from "@codex-harness/runtime/internal";
+    process.chdir("/usr/src/app");
+    const codex = await connect({ codexHome: "home", env: { HOME: ${JSON.stringify(folder())} } });
+    for (const cwd of ["rooms/a", "home/conversations/a"]) {
+      const thread = await codex.startThread({ cwd, [TENANT]: { name: cwd, hidden: [], readable: [] } });
+      await thread.send("Go").outcome;
+    }
+    await codex.close();`;
+  // The mount is this program's alone.
+  const asUser = `unshare --map-user=${process.getuid()} --map-group=${process.getgid()}`;
+  const inside = `mount --bind "$0" /usr/src && exec ${asUser} "$@"`;
+  const args = [
+    "--map-root-user",
+    "--mount",
+    "sh",
+    "-c",
+    inside,
+    source,
+    process.execPath,
+    "--input-type=module",
+    "-e",
+    program,
+  ];
+  const { code, stderr } = await startProgram("unshare", args).done;
+  expect(code, stderr).toBe(0);
+  expect({
+    own: model.requests.filter(({ toolOutput }) => toolOutput?.includes("OWN")).length,
+    leaked: leaked(),
+  }).toEqual({ own: 2, leaked: [] });
 });
 
 test("a sandbox that cannot start fails the thread's start", async () => {

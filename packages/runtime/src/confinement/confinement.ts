@@ -84,7 +84,7 @@ export class Confinement {
     return { profile, config, view, isSealed: true, skillsOff: [], limits: JSON.stringify(denyRead), cwd };
   }
 
-  /** For a thread that did not open. A conversation's folder may be in use by another. */
+  /** For a thread that no lane looks after. A conversation's folder may be in use by another. */
   async abandon(): Promise<void> {
     if (!this.#terms.tenant) await removeScratch(this.#link, this.scratch);
   }

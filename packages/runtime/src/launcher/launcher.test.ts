@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { connect, createLauncher } from "@codex-harness/runtime";
 import { httpError, shell, stall } from "@codex-harness/testing";
 import { describe, expect, test } from "vitest";
+import { plantedHost, skill } from "../../../../test/planted.js";
 import {
   closing,
   codexVersion,
@@ -13,7 +14,6 @@ import {
   gate,
   home,
   isAlive,
-  logger,
   MODEL,
   runningWith,
   uniqueSleep,
@@ -56,9 +56,7 @@ test("only a review under app-server passes by the PTY launcher, which gets requ
   const launcher = await createLauncher({ transport: "app-server", pty });
   expect(await launcher.launch(interactive)).toBe(interactive);
 
-  const log = logger();
-  const session = closing(await launcher.launch({ ...review, approvalPolicy: "never", logger: log }));
-  expect(log.lines.join()).not.toContain("has no option");
+  const session = closing(await launcher.launch({ ...review, approvalPolicy: "never" }));
   await session.send("Go");
   expect([session.hasTerminal, (await session.waitForIdle()).text]).toEqual([false, "OK"]);
   expect(() => session.write("y")).toThrow(/has no terminal/);
@@ -72,7 +70,9 @@ describe("the terminal UI", () => {
     const url = `http://127.0.0.1:${proxy.address().port}`;
     const env = { HTTPS_PROXY: url, https_proxy: url, NO_PROXY: undefined, no_proxy: undefined };
     const launcher = await createLauncher({ transport: "pty" });
-    return closing(await launcher.launch({ kind: "review", codexHome, cwd, env, ...request }));
+    return closing(
+      await launcher.launch({ kind: "review", codexHome, cwd, ...request, env: { ...env, ...request?.env } }),
+    );
   }
 
   // Newer UIs also ask the model for a title, at a time of their own.
@@ -154,7 +154,12 @@ describe("the terminal UI", () => {
         if (++keys === 2) process.stdout.write("\\x1b]0;Ready | 01a2\\x07");
       });
       process.stdout.write("Folder access › 1. ${choice} 2. Quit enter continue · esc quit");`;
-    const request = { codexPath: join(folder({ ui }), "ui"), requestTimeoutMs: expected === "ready" ? 30_000 : 2000 };
+    const request = {
+      kind: "interactive",
+      isolate: false,
+      codexPath: join(folder({ ui }), "ui"),
+      requestTimeoutMs: expected === "ready" ? 30_000 : 2000,
+    };
     const ended = await launch(await home(), request).then(
       ({ activity }) => activity.stage,
       ({ code }) => code,
@@ -162,18 +167,46 @@ describe("the terminal UI", () => {
     expect(ended).toBe(expected);
   });
 
-  test("warns once of each option that it cannot honour", async () => {
-    const [made, log] = [await home(), logger()];
+  test("refuses each option that it cannot honour", async () => {
+    const made = await home();
     const hooks = { required: [], owns: () => true };
-    const ignored = { hooks, allowMcpServers: [], passEnv: ["A"], apiKey: "sk-unused", maxTokens: 1, maxSteps: 1 };
-    await launch(made, { ...ignored, logger: log });
-    await launch(made, { ...ignored, logger: log });
-    expect(log.lines.flatMap((line) => /^warn: .*honour (\w+)/.exec(line)?.[1] ?? [])).toEqual(Object.keys(ignored));
+    for (const [name, value] of Object.entries({
+      hooks,
+      apiKey: "sk-unused",
+      maxTokens: 1,
+      timeoutMs: 1,
+      ephemeral: true,
+    })) {
+      await expect(launch(made, { [name]: value })).rejects.toThrow(`cannot honour ${name}`);
+    }
   });
 
-  test.each([{ denyRead: ["secret"] }, { readableRoots: [] }])("does not start with %j", async (limits) => {
-    const launching = launch(await home(), { sandbox: { mode: "read-only", ...limits } });
-    await expect(launching).rejects.toMatchObject({ code: "containment_failed" });
+  test("confines a review, and keeps the secrets in config off its command line", async () => {
+    const replies = [];
+    const made = await plantedHost(inTurns(replies));
+    const { project: cwd, codexHome, hunt, model, leaked } = made;
+    writeFiles(cwd, { "AGENTS.md": "From the checkout", ".agents/skills/a/SKILL.md": skill("a", "From the checkout") });
+    replies.push(hunt, shell("touch written"), "Done");
+    const config = { "model_providers.scripted.http_headers": { "x-key": "secret-of-the-provider" } };
+    const session = await launch(
+      { codexHome, cwd },
+      { env: made.env, config, sandbox: "workspace-write", prompt: "Use a" },
+    );
+    await session.waitForIdle();
+    const { toolOutput, headers } = await model.request((request) => request.toolOutput);
+    expect(toolOutput).toMatch(/OWN.*First commit/s);
+    expect(JSON.stringify(model.requests.map(({ body }) => body))).not.toContain("From the checkout");
+    expect({
+      leaked: leaked(),
+      key: headers["x-key"],
+      shown: runningWith("secret-of-the-provider"),
+      written: existsSync(join(cwd, "written")),
+    }).toEqual({ leaked: [], key: "secret-of-the-provider", shown: [], written: true });
+    await session.close();
+    expect({ profiles: profilesOf(made), temp: readdirSync(join(codexHome, ".harness-tmp")) }).toEqual({
+      profiles: [],
+      temp: [],
+    });
   });
 
   test("holds a prompt until a failed turn has really ended", async () => {
@@ -193,8 +226,13 @@ describe("the terminal UI", () => {
         setTimeout(record, 300, "task_complete");
       });
       title("Ready");`;
-    const launcher = await createLauncher({ transport: "pty", codexPath: join(folder({ ui }), "ui") });
-    const session = closing(await launcher.launch({ kind: "review", codexHome, cwd, prompt: "One" }));
+    const launcher = await createLauncher({
+      transport: "pty",
+      codexPath: join(folder({ ui }), "ui"),
+    });
+    const session = closing(
+      await launcher.launch({ kind: "interactive", isolate: false, codexHome, cwd, prompt: "One" }),
+    );
     await session.send("Two");
     await session.waitForIdle();
     const events = readFileSync(join(codexHome, rollout), "utf8").match(/task_\w+/g);

@@ -1,19 +1,27 @@
-import { abortError, checkOptions, deferred, Log, onAbort, pickOptions, redactor } from "@codex-harness/internal";
+import {
+  abortError,
+  checkOptions,
+  deferred,
+  Log,
+  mergeConfig,
+  onAbort,
+  pickOptions,
+  redactor,
+} from "@codex-harness/internal";
 import { CodexError, methodNames, type NotificationMethod } from "@codex-harness/protocol";
 import type { ConfigOverrides } from "@codex-harness/transport";
 import type { Codex } from "../client/codex.js";
 import { CONNECT_OPTIONS, type ConnectOptions, connect } from "../client/connect.js";
-import { commandVariables, type VariablePolicy } from "../confinement/variables.js";
 import { checkSandboxOption, detailOf } from "../sandbox/resolve.js";
-import { mergeConfig } from "../thread/config.js";
+import { REVIEW } from "../thread/briefing.js";
 import { ActivityClock, type LaunchStage } from "./activity.js";
-import { CAUTIOUS, CONTAINED, containServers, distrust, realFolder, requireRules } from "./containment.js";
+import { CAUTIOUS, CONTAINED, distrust, realFolder, requireRules } from "./containment.js";
 import { preflightHooks } from "./hook-trust.js";
-import { REVIEW_SOURCE, REVIEWER_OPTIONS, type ReviewerOptions } from "./options.js";
+import { REVIEWER_OPTIONS, type ReviewerOptions } from "./options.js";
 import { RepoSkills } from "./repo-skills.js";
 import { Reviewer, type ReviewerThread } from "./reviewer.js";
 import { checkSandbox } from "./sandbox-check.js";
-import { readSettings, requireContained, settingAt } from "./settings.js";
+import { containedConfig } from "./settings.js";
 
 /** Starts a contained Codex that needs nobody to answer it. If any step fails, no process is left. */
 export async function startReviewer(options: ReviewerOptions = {}): Promise<Reviewer> {
@@ -122,26 +130,34 @@ class Launch {
 
   async #startThread(codex: Codex): Promise<ReviewerThread> {
     const { sandbox, model, instructions, timeoutMs, stallMs, maxTokens, maxSteps } = this.#options;
-    const { allowMcpServers: allowedServers = [], passEnv = [], isolate } = this.#options;
+    const { passEnv, isolate } = this.#options;
     const [cwd, signal] = [this.#cwd, this.#stop.signal];
     this.#enter("startingThread");
-    const settings = await readSettings(codex, cwd, signal);
-    requireContained(settings, { cwd, sent: this.#config, allowedServers });
-    const setting = (path: string): unknown => settingAt(settings.config, path);
-    const config = mergeConfig(
-      this.#config,
-      containServers(Object.keys(setting("mcp_servers") as object), allowedServers),
-      // A reviewer that is not isolated is kept from the variables all the same.
-      commandVariables(passEnv, setting("shell_environment_policy") as VariablePolicy),
-    );
-    const skills = new RepoSkills(codex, cwd, setting("skills.config"));
+    const { config, skillRules } = await containedConfig(codex, {
+      ...this.#options,
+      cwd,
+      config: this.#config,
+      signal,
+    });
+    const skills = new RepoSkills(codex, cwd, skillRules);
     const found = await skills.findNew(signal);
     if (detailOf(sandbox).mode !== "danger-full-access") await checkSandbox(codex, cwd, signal);
 
     // With no approval policy, a thread takes "never", or else one that a managed policy allows.
-    const params = { ephemeral: this.#options.ephemeral, threadSource: REVIEW_SOURCE };
+    const params = { ephemeral: this.#options.ephemeral };
     const limits = { timeoutMs, stallMs, maxTokens, maxSteps };
-    const threadOptions = { params, cwd, sandbox, isolate, passEnv, config, model, instructions, ...limits };
+    const threadOptions = {
+      params,
+      cwd,
+      sandbox,
+      isolate,
+      passEnv,
+      config,
+      model,
+      instructions,
+      ...limits,
+      [REVIEW]: true,
+    };
     return { thread: await skills.open(found, { ...threadOptions, signal }), threadOptions, skills };
   }
 }

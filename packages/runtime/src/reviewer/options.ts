@@ -37,9 +37,6 @@ export interface ReviewerOptions
   onStage?: (stage: LaunchStage) => void;
 }
 
-/** The `threadSource` of a reviewer's threads. */
-export const REVIEW_SOURCE = "codex_harness_review";
-
 export const REVIEWER_OPTIONS: Shape<ReviewerOptions> = {
   ...SERVER_OPTIONS,
   cwd: "string",

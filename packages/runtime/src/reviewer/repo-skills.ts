@@ -1,7 +1,7 @@
+import { mergeConfig } from "@codex-harness/internal";
 import type { CodexError } from "@codex-harness/protocol";
 import type { Codex } from "../client/codex.js";
 import { listSkills } from "../confinement/prompt-files.js";
-import { mergeConfig } from "../thread/config.js";
 import type { ThreadOptions } from "../thread/options.js";
 import type { Thread } from "../thread/thread.js";
 
@@ -13,10 +13,10 @@ export class RepoSkills {
   #off = new Set<string>();
 
   /** `homeRules` is the `skills.config` that is in force, which a thread's own would replace. */
-  constructor(codex: Codex, cwd: string, homeRules: unknown) {
+  constructor(codex: Codex, cwd: string, homeRules: unknown[]) {
     this.#codex = codex;
     this.#cwd = cwd;
-    this.#homeRules = Array.isArray(homeRules) ? homeRules : [];
+    this.#homeRules = homeRules;
   }
 
   /** The paths of the skills that are not off yet. */

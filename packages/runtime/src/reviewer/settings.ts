@@ -1,17 +1,39 @@
 import { isDeepStrictEqual } from "node:util";
-import { messageOf } from "@codex-harness/internal";
+import { mergeConfig, messageOf, nestConfig } from "@codex-harness/internal";
 import { CodexError, type ConfigReadResponse, type ConfigRequirements } from "@codex-harness/protocol";
 import type { ConfigOverrides } from "@codex-harness/transport";
 import type { Codex } from "../client/codex.js";
-import { mergeConfig } from "../thread/config.js";
-import { CAUTIOUS, CONTAINED } from "./containment.js";
+import { commandVariables, type VariablePolicy } from "../confinement/variables.js";
+import { CAUTIOUS, CONTAINED, containServers } from "./containment.js";
+import type { ReviewerOptions } from "./options.js";
 
 /** The settings that are in force, and the administrator's requirements, which beat them. */
-export interface Settings extends ConfigReadResponse {
+interface Settings extends ConfigReadResponse {
   requirements: ConfigRequirements;
 }
 
-export async function readSettings(codex: Codex, cwd: string, signal: AbortSignal): Promise<Settings> {
+/** What a review's thread is loaded with, on a server that was started with `config`. `skillRules` are those in force. */
+export async function containedConfig(
+  codex: Codex,
+  options: Pick<ReviewerOptions, "allowMcpServers" | "passEnv" | "signal"> & { cwd: string; config: ConfigOverrides },
+): Promise<{ config: ConfigOverrides; skillRules: unknown[] }> {
+  const { cwd, config: sent, allowMcpServers: allowedServers = [], passEnv = [] } = options;
+  const settings = await readSettings(codex, cwd, options.signal);
+  requireContained(settings, { cwd, sent, allowedServers });
+  const setting = (path: string): unknown => settingAt(settings.config, path);
+  const policy: VariablePolicy =
+    nestConfig({ policy: setting("shell_environment_policy") }, { policy: nestConfig(sent).shell_environment_policy })
+      .policy ?? {};
+  const config = mergeConfig(
+    sent,
+    containServers(Object.keys(setting("mcp_servers") as object), allowedServers),
+    // A review that is not isolated is kept from the variables all the same.
+    commandVariables(passEnv, policy),
+  );
+  return { config, skillRules: [setting("skills.config") ?? []].flat() };
+}
+
+async function readSettings(codex: Codex, cwd: string, signal: AbortSignal | undefined): Promise<Settings> {
   try {
     const [read, { requirements }] = await Promise.all([
       codex.request("config/read", { cwd, includeLayers: true }, { signal, needs: ["config.mcp_servers"] }),
@@ -20,17 +42,17 @@ export async function readSettings(codex: Codex, cwd: string, signal: AbortSigna
     return { ...read, requirements: requirements ?? {} };
   } catch (cause) {
     const message = `The reviewer did not start, since Codex's settings and MCP servers could not be listed. ${messageOf(cause)}`;
-    throw signal.aborted ? cause : new CodexError("containment_failed", message, { cause });
+    throw signal?.aborted ? cause : new CodexError("containment_failed", message, { cause });
   }
 }
 
 /** The value at a dotted path. */
-export function settingAt(config: unknown, path: string): unknown {
+function settingAt(config: unknown, path: string): unknown {
   return path.split(".").reduce((table, key) => (table as Record<string, unknown> | undefined)?.[key], config);
 }
 
 /** Throws unless what was `sent` is in force. A managed config beats the command line without a word. */
-export function requireContained(
+function requireContained(
   settings: Settings,
   { cwd, sent, allowedServers }: { cwd: string; sent: ConfigOverrides; allowedServers: string[] },
 ): void {

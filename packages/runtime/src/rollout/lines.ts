@@ -25,7 +25,7 @@ export interface RolloutReader {
 export async function* rolloutLines(reader: RolloutReader, path: string, end = Infinity): AsyncGenerator<RolloutLine> {
   try {
     for await (const text of await textLines(reader, path, end)) {
-      const line = parse(text);
+      const line = parseLine(text);
       const base = line?.type === "session_meta" ? line.payload?.history_base : undefined;
       if (base) {
         const { thread } = await reader.connection.request("thread/read", { threadId: base.thread_id });
@@ -50,7 +50,7 @@ async function textLines(
 }
 
 /** A kill can tear the last line. */
-function parse(text: string): RolloutLine | undefined {
+export function parseLine(text: string): RolloutLine | undefined {
   try {
     return JSON.parse(text);
   } catch {

@@ -1,44 +1,67 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { abortError, checkOptions, Log, onAbort, redactor } from "@codex-harness/internal";
+import { abortError, checkOptions, Log, mergeConfig, nestConfig, onAbort, redactor } from "@codex-harness/internal";
 import { CodexError, sandboxMode, sandboxPolicy } from "@codex-harness/protocol";
 import { type ConfigOverrides, resolveCodex } from "@codex-harness/transport";
-import { Descendants, overrideArguments, serverEnvironment } from "@codex-harness/transport/internal";
-import { distrust, realFolder } from "../reviewer/containment.js";
+import { Descendants, overrideArguments, serverEnvironment, splitSecrets } from "@codex-harness/transport/internal";
+import type { IPty } from "@lydell/node-pty";
+import { keepingKey } from "../client/api-key.js";
+import { realFolder } from "../reviewer/containment.js";
 import { REVIEWER_OPTIONS } from "../reviewer/options.js";
-import { checkSandboxOption, detailOf, limitsReads } from "../sandbox/resolve.js";
+import { checkSandboxOption } from "../sandbox/resolve.js";
 import type { LaunchRequest, Session } from "../session.js";
-import { mergeConfig } from "../thread/config.js";
+import { confineTerminal, type TerminalConfinement } from "./confinement.js";
 import { declineModelOffers } from "./model-offers.js";
 import { ThrowawayProfile } from "./profile.js";
 import { Rollout } from "./rollout.js";
 import { TerminalSession } from "./session.js";
 
 /** Runs Codex's terminal UI, and resolves once it takes prompts. docs/launcher.md says what it cannot promise. */
-export async function launchPty(request: LaunchRequest): Promise<Session> {
-  checkOptions(request, { ...REVIEWER_OPTIONS, kind: "string", approvalPolicy: "string" }, "a launch");
+export async function launchPty(given: LaunchRequest): Promise<Session> {
+  checkRequest(given);
+  const cwd = realFolder(given.cwd);
+  const request = keepingKey(given);
   const { signal, prompt, closeGraceMs = 3000, requestTimeoutMs = 60_000 } = request;
-  const cwd = realFolder(request.cwd);
   const env = serverEnvironment(request);
   const log = new Log(request.logger, redactor(env, request.config));
-  checkRequest(request, log);
   const [path, { spawn }] = await Promise.all([resolveCodex(request), loadPty()]);
   const codexHome = resolve(cwd, env.CODEX_HOME || join(env.HOME ?? homedir(), ".codex"));
   const profile = new ThrowawayProfile(codexHome, log);
-  const noOffers = await declineModelOffers(path, { cwd, env, signal }, log);
-  const args = ["--profile", profile.name, ...(await argumentsFor(request, cwd, noOffers))];
+  const [noOffers, confinement] = await Promise.all([
+    declineModelOffers(path, { cwd, env, signal }, log),
+    confineTerminal(request, cwd),
+  ]);
+  const cleanUp = (): Promise<unknown> => Promise.all([profile.clear(), confinement.release()]);
   const descendants = new Descendants(log);
-  const pty = spawn(path, args, { cwd, cols: 120, rows: 40, env: { ...env, [descendants.marker]: "1" } });
+  let pty: IPty;
+  try {
+    const settings = Object.entries(settingsFor(request, confinement, noOffers));
+    // Only what the host gave can be secret.
+    const sections = Object.keys(splitSecrets(request.config).secret);
+    const isSecret = ([key]: [string, unknown]): boolean => sections.includes(key.split(".")[0] as string);
+    const open = Object.fromEntries(settings.filter((setting) => !isSecret(setting)));
+    const args = [
+      "--profile",
+      profile.name,
+      ...flagsFor(request, cwd, confinement),
+      ...overrideArguments({ ...open, ...confinement.profile?.config }),
+    ];
+    await profile.keep(nestConfig(Object.fromEntries(settings.filter(isSecret))));
+    pty = spawn(path, args, { cwd, cols: 120, rows: 40, env: { ...env, [descendants.marker]: "1" } });
+  } catch (error) {
+    await cleanUp();
+    throw error;
+  }
   descendants.follow(pty.pid);
 
-  const parts = { descendants, log, profile, rollout: new Rollout(codexHome) };
+  const parts = { descendants, log, cleanUp, rollout: new Rollout(codexHome) };
   const session = new TerminalSession(pty, { ...parts, closeGraceMs, patienceMs: requestTimeoutMs });
   request.reaper?.watch(session);
   const stopListening = onAbort(signal, () => void session.close(abortError("The launch", signal)));
   try {
     await session.started();
     // Most is saved at start, and a host that is killed could not remove it later.
-    await profile.clear();
+    if (!profile.isNeeded) await profile.clear();
     if (prompt !== undefined) await session.send(prompt);
     return session;
   } catch (error) {
@@ -51,8 +74,7 @@ export async function launchPty(request: LaunchRequest): Promise<Session> {
 
 const NEEDS_APP_SERVER = [
   "hooks",
-  "allowMcpServers",
-  "passEnv",
+  "ephemeral",
   "apiKey",
   "maxTokens",
   "maxSteps",
@@ -60,15 +82,14 @@ const NEEDS_APP_SERVER = [
   "stallMs",
 ] satisfies (keyof LaunchRequest)[];
 
-function checkRequest(request: LaunchRequest, log: Log): void {
-  const advice = "Only a review on app-server can.";
+function checkRequest(request: LaunchRequest): void {
+  checkOptions(request, { ...REVIEWER_OPTIONS, kind: "string", approvalPolicy: "string" }, "a launch");
   checkSandboxOption(request.sandbox);
-  if (limitsReads(detailOf(request.sandbox))) {
-    throw new CodexError("containment_failed", `The PTY launcher cannot honour denyRead or readableRoots. ${advice}`);
-  }
-  for (const name of NEEDS_APP_SERVER) {
-    if (request[name] !== undefined) log.warnOnce(`The PTY launcher cannot honour ${name}, and ignores it. ${advice}`);
-  }
+  const name =
+    NEEDS_APP_SERVER.find((one) => request[one]) ??
+    (request.kind !== "review" && request.allowMcpServers && "allowMcpServers");
+  if (name)
+    throw new CodexError("invalid_option", `The PTY launcher cannot honour ${name}. Only a review on app-server can.`);
 }
 
 async function loadPty(): Promise<typeof import("@lydell/node-pty")> {
@@ -81,21 +102,31 @@ async function loadPty(): Promise<typeof import("@lydell/node-pty")> {
   }
 }
 
-async function argumentsFor(request: LaunchRequest, cwd: string, defaults: ConfigOverrides): Promise<string[]> {
-  const { sandbox = "read-only", approvalPolicy = "never", model, effort, instructions } = request;
-  const config = mergeConfig(
+function settingsFor(
+  request: LaunchRequest,
+  { config, profile }: TerminalConfinement,
+  defaults: ConfigOverrides,
+): ConfigOverrides {
+  const { sandbox = "read-only", model, effort } = request;
+  return mergeConfig(
     defaults,
     // Showing a tooltip makes the UI save a note of that.
     { check_for_update_on_startup: false, "tui.show_tooltips": false },
-    request.config,
-    { model, model_reasoning_effort: effort, developer_instructions: instructions },
-    sandboxSettings(sandbox),
-    // With no word on trust, the UI would stop to ask.
-    distrust(cwd),
+    config,
+    { model, model_reasoning_effort: effort },
+    profile ? {} : sandboxSettings(sandbox),
     { "tui.terminal_title": ["run-state", "thread-id"] },
   );
-  const policy = ["--sandbox", sandboxMode(sandbox), `--ask-for-approval=${approvalPolicy}`];
-  return ["--cd", cwd, ...policy, "--no-alt-screen", ...(await overrideArguments(config))];
+}
+
+function flagsFor(
+  { sandbox = "read-only", approvalPolicy = "never" }: LaunchRequest,
+  cwd: string,
+  { profile }: TerminalConfinement,
+): string[] {
+  // The flag would take the profile's place.
+  const mode = profile ? [] : ["--sandbox", sandboxMode(sandbox)];
+  return ["--cd", cwd, ...mode, `--ask-for-approval=${approvalPolicy}`, "--no-alt-screen"];
 }
 
 function sandboxSettings(sandbox: NonNullable<LaunchRequest["sandbox"]>): ConfigOverrides {

@@ -6,7 +6,6 @@ import type { IPty } from "@lydell/node-pty";
 import { toUserInput } from "../input/input.js";
 import type { Activity } from "../reviewer/activity.js";
 import type { Session } from "../session.js";
-import type { ThrowawayProfile } from "./profile.js";
 import type { Rollout } from "./rollout.js";
 import { keystrokesFor, Screen } from "./screen.js";
 
@@ -21,7 +20,8 @@ const ANSWER_MS = 1000;
 interface Parts {
   descendants: Descendants;
   log: Log;
-  profile: ThrowawayProfile;
+  /** Removes the launch's files. */
+  cleanUp(): Promise<unknown>;
   rollout: Rollout;
   closeGraceMs: number;
   /** How long the UI may take to start, or to take up a prompt. */
@@ -55,7 +55,7 @@ export class TerminalSession implements Session {
     this.closed = new Promise<{ exitCode: number }>((resolve) => pty.onExit(resolve)).then(async ({ exitCode }) => {
       this.#exited = true;
       await parts.descendants.end();
-      await parts.profile.clear();
+      await parts.cleanUp();
       this.#wake();
       const message = `Codex exited with code ${exitCode}. Its screen read: ${parts.log.redact(this.#screen.text)}`;
       return this.#closeReason ?? new CodexError("process_exited", message, { details: { exitCode } });

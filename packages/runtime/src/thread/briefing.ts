@@ -4,7 +4,12 @@ import type { ReadLimits } from "@codex-harness/protocol";
 import type { Link } from "../link/link.js";
 import { type RolloutLine, rolloutLines } from "../rollout/lines.js";
 
+/** The key, among a thread's options, that marks it as a review's. */
+export const REVIEW: unique symbol = Symbol("review");
+
 export interface Notes extends ReadLimits {
+  /** Whether the thread has read code that nobody trusts. */
+  review?: boolean;
   isolated?: boolean;
   /** Whether no command can leave the sandbox. */
   sealed?: boolean;
@@ -40,8 +45,13 @@ const ISOLATED = [
 ].join(" ");
 const SEALED = "No command can leave the sandbox, so do not ask for escalated permissions.";
 
-function render({ isolated, sealed, tools, denyRead, readableRoots }: Notes): string {
-  const limits = { isolated: isolated || undefined, denyRead: denyRead?.length ? denyRead : undefined, readableRoots };
+function render({ review, isolated, sealed, tools, denyRead, readableRoots }: Notes): string {
+  const limits = {
+    review,
+    isolated: isolated || undefined,
+    denyRead: denyRead?.length ? denyRead : undefined,
+    readableRoots,
+  };
   // A path must not be able to open or close the tag.
   const record = LIMITS + JSON.stringify(limits).replaceAll("<", "\\u003c");
   return (

@@ -10,6 +10,7 @@ import type { Guards } from "../guards/guards.js";
 import type { Link } from "../link/link.js";
 import { scriptSince } from "../turn/history.js";
 import type { InContext, Track, TrackedTurn } from "../turn/track.js";
+import { UnreportedCalls } from "../turn/unreported-calls.js";
 import { type Usage, UsageMeter } from "../turn/usage.js";
 import type { Told } from "./briefing.js";
 import type { Opening } from "./opening.js";
@@ -30,6 +31,7 @@ export class Lane implements Track {
   readonly link: Link;
   readonly threadId: string;
   readonly meter: UsageMeter = new UsageMeter();
+  readonly unreportedCalls: UnreportedCalls = new UnreportedCalls(this);
   /** These hear the thread's sub-agents too. */
   readonly handlers: Set<AnyRequestHandler> = new Set();
   readonly listeners: Set<(notification: Notification) => unknown> = new Set();
@@ -147,6 +149,14 @@ export class Lane implements Track {
     this.detached = true;
     for (const request of this.#owedAnswers) request.abstain();
     await Promise.all(this.turns.toReversed().map((turn) => turn.detach()));
+  }
+
+  subAgents(): Promise<Map<string, string | undefined>> {
+    return this.#surroundings.subAgents();
+  }
+
+  countCalls(): void {
+    this.#last?.countCalls();
   }
 
   addSubAgentUsage(used: Usage): void {

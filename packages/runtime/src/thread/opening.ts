@@ -1,7 +1,7 @@
+import { mergeConfig } from "@codex-harness/internal";
 import { CodexError, type ParamsOf, type ResultOf, type ThreadResumeParams } from "@codex-harness/protocol";
 import type { Connection, RequestArguments } from "@codex-harness/transport";
 import type { Plan } from "../confinement/confinement.js";
-import { mergeConfig } from "./config.js";
 
 /** What a thread is loaded with. Codex reads it only while it loads the thread. */
 export interface Opening extends Omit<ThreadResumeParams, "threadId"> {

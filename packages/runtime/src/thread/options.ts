@@ -1,4 +1,5 @@
 import type { Shape } from "@codex-harness/internal";
+import { mergeConfig } from "@codex-harness/internal";
 import {
   type ApprovalsReviewer,
   type AskForApproval,
@@ -16,7 +17,6 @@ import { GUARD_OPTIONS, type GuardOptions, type ThreadHooks } from "../guards/ho
 import type { Schema } from "../schema/check.js";
 import type { Tool } from "../tools/tool.js";
 import type { TurnLimits } from "../turn/turn.js";
-import { mergeConfig } from "./config.js";
 
 export type Mode = "default" | "plan";
 

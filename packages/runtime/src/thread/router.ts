@@ -81,7 +81,10 @@ export class Router {
 
   #route(notification: Notification): void {
     if (this.warnings.hear(notification)) for (const lane of this.#lanes.values()) lane.turns[0]?.tellWarnings();
-    if (notification.method === "account/rateLimits/updated") this.#tellRateLimits(notification);
+    if (notification.method === "account/rateLimits/updated") {
+      this.#tellRateLimits(notification);
+      for (const lane of this.#lanes.values()) lane.countCalls();
+    }
     const threadId = (notification.params as { threadId?: unknown } | undefined)?.threadId;
     if (typeof threadId !== "string") return;
     this.#trackItems(threadId, notification);

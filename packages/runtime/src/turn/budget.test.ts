@@ -54,6 +54,36 @@ describe.each(MODELS)("on %s", (_, kind) => {
   });
 });
 
+describe("with a provider that reports no usage", () => {
+  const silent = (step) => [step, usage(0, 0)];
+
+  test.each([
+    ["maxSteps", { maxSteps: 2 }],
+    ["maxTokens", { maxTokens: 100 }],
+    ["maxSteps", { maxSteps: 2, params: { ephemeral: true } }],
+  ])("%s stops a looping model under %j", async (limit, options) => {
+    const { thread } = await realThread(() => silent(loop()), { thread: options });
+    expect((await thread.send("Go").outcome).error).toMatchObject({ code: "budget_exceeded", details: { limit } });
+  });
+
+  test("a neighbour's calls do not count, nor an earlier turn's, and a sub-agent's do", async () => {
+    const neighbourDone = gate();
+    const script = ({ prompt, toolOutput, toolOutputs }) => {
+      if (prompt === "Neighbour") return silent(toolOutputs.length < 4 ? shell("true") : "Done");
+      if (prompt === "Child") return silent(loop());
+      if (prompt === "Spawn") return toolOutput ? stall() : silent(spawnAgent("Child"));
+      return toolOutput ? [stall(neighbourDone.promise), ...silent("Done")] : silent(shell("true"));
+    };
+    const { codex, thread, cwd } = await realThread(script, { thread: { maxSteps: 2 } });
+    const turn = thread.send("One");
+    await (await codex.startThread({ cwd })).send("Neighbour").outcome;
+    neighbourDone.open();
+    expect((await turn.outcome).status).toBe("completed");
+    expect((await thread.send("Two").outcome).status).toBe("completed");
+    expect((await thread.send("Spawn", { maxSteps: 3 }).outcome).error.code).toBe("budget_exceeded");
+  });
+});
+
 test("rate limits come as an event", async () => {
   const limits = headers({ "x-codex-primary-used-percent": "42", "x-codex-primary-window-minutes": "300" });
   const { thread } = await realThread([[limits, "Hi"]]);

@@ -1,6 +1,7 @@
 import { CodexError, type ThreadItem } from "@codex-harness/protocol";
 import { isAnswer } from "./record.js";
 import type { TurnLimits } from "./turn.js";
+import type { UnreportedCall } from "./unreported-calls.js";
 import type { Usage } from "./usage.js";
 
 /** Counts a turn's tokens and model calls. A call that ends the turn with an answer is never cut short. */
@@ -9,6 +10,8 @@ export class Budget {
   readonly #stop: (reason: CodexError) => void;
   #tokens = 0;
   #steps = 0;
+  /** Kept apart, since these are learnt of out of step with the turn's items. */
+  readonly #unreported = { tokens: 0, steps: 0 };
   /** What the model call that is under way has produced. */
   #call = { answer: false, work: false };
 
@@ -36,9 +39,19 @@ export class Budget {
     if (work || !answer) this.#check(1);
   }
 
-  #check(furtherSteps: number): void {
+  get isLimited(): boolean {
+    return [this.#limits.maxTokens, this.#limits.maxSteps].some((limit) => Number.isFinite(limit));
+  }
+
+  spendUnreported({ tokens, goesOn }: UnreportedCall): void {
+    this.#unreported.tokens += tokens;
+    this.#unreported.steps++;
+    if (goesOn) this.#check(1, this.#unreported);
+  }
+
+  #check(furtherSteps: number, besides = { tokens: 0, steps: 0 }): void {
     const { maxTokens = Infinity, maxSteps = Infinity } = this.#limits;
-    const [tokens, steps] = [this.#tokens, this.#steps];
+    const [tokens, steps] = [this.#tokens + besides.tokens, this.#steps + besides.steps];
     const limit = tokens > maxTokens ? "maxTokens" : steps + furtherSteps > maxSteps ? "maxSteps" : undefined;
     if (!limit) return;
     const message = `The turn was stopped after ${tokens} tokens in ${steps} model calls. Raise ${limit} if it needs more.`;

@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
-import { text as textOf } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import type { Link } from "../link/link.js";
 
 interface Line {
@@ -49,15 +49,22 @@ export async function turnsSince(
   return { turnIds: [...text.matchAll(TURN_MARK)].flatMap(([, id]) => id ?? []), size };
 }
 
-async function tailOf(link: Link, path: string, from = 0): Promise<{ text: string; size: number }> {
+/** With `wholeLines`, the text and the size end with the last line that Codex has finished. */
+export async function tailOf(
+  link: Link,
+  path: string,
+  from = 0,
+  { wholeLines = false } = {},
+): Promise<{ text: string; size: number }> {
   const { connection, local, interruptGraceMs: timeoutMs } = link;
   try {
-    if (local) {
-      const { size } = await stat(path);
-      return { size, text: await textOf(createReadStream(path, { start: Math.max(from, size - TAIL_BYTES) })) };
-    }
-    const bytes = Buffer.from((await connection.request("fs/readFile", { path }, { timeoutMs })).dataBase64, "base64");
-    return { size: bytes.length, text: bytes.subarray(Math.max(from, bytes.length - TAIL_BYTES)).toString() };
+    const whole = local
+      ? undefined
+      : Buffer.from((await connection.request("fs/readFile", { path }, { timeoutMs })).dataBase64, "base64");
+    const start = Math.max(from, (whole?.length ?? (await stat(path)).size) - TAIL_BYTES);
+    const bytes = whole?.subarray(start) ?? (await buffer(createReadStream(path, { start })));
+    const length = wholeLines ? bytes.lastIndexOf("\n") + 1 : bytes.length;
+    return { size: start + length, text: bytes.toString("utf8", 0, length) };
   } catch (error) {
     // A thread is saved with its first message.
     if (/ENOENT|No such file/.test(String(error))) return { text: "", size: 0 };

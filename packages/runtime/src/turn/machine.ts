@@ -124,7 +124,17 @@ export class TurnMachine<Output> implements Turn<Output> {
       if (!own) return;
       this.#record.addUsage(used);
       this.#budget.spend(used, { bySubAgent: false });
-    } else if (own) this.#receiveOwn(state, notification);
+      if (used.totalTokens > 0) this.#track.unreportedCalls.isReported = true;
+    } else if (own) {
+      const call = this.#track.unreportedCalls.hear(notification);
+      if (call) this.#budget.spendUnreported(call);
+      this.#receiveOwn(state, notification);
+    }
+  }
+
+  countCalls(): void {
+    if (!this.id || !this.#budget.isLimited) return;
+    this.#track.unreportedCalls.look(this.id, (call) => this.#budget.spendUnreported(call));
   }
 
   /** Tells the reader of what Codex has warned of, once the turn has started. */

@@ -3,6 +3,7 @@ import type { Notification } from "@codex-harness/transport";
 import type { Link } from "../link/link.js";
 import type { TurnEvent } from "./events.js";
 import type { Outcome } from "./outcome.js";
+import type { UnreportedCalls } from "./unreported-calls.js";
 import type { Usage, UsageMeter } from "./usage.js";
 
 export type InContext = <Value>(callback: () => Value) => Value;
@@ -17,6 +18,8 @@ export interface TrackedTurn {
   receive(notification: Notification): void;
   tell(event: TurnEvent): void;
   tellWarnings(): void;
+  /** Some thread of the server has ended a model call. */
+  countCalls(): void;
   addSubAgentUsage(used: Usage): void;
   /** Ends the turn for us, and leaves it running in Codex. */
   detach(): Promise<void>;
@@ -29,6 +32,7 @@ export interface Track {
   readonly link: Link;
   readonly threadId: string;
   readonly meter: UsageMeter;
+  readonly unreportedCalls: UnreportedCalls;
   readonly rolloutPath: string | undefined;
   readonly busy: { promise: Promise<void> } | undefined;
   silentForMs(): number;

@@ -56,6 +56,6 @@ export async function respond(response: ServerResponse, steps: Step[]): Promise<
   }
   const { inputTokens: input_tokens, outputTokens: output_tokens } = tokens;
   const usage = { input_tokens, output_tokens, total_tokens: input_tokens + output_tokens };
-  send("response.completed", { response: { id, usage } });
+  send("response.completed", { response: { id, usage: usage.total_tokens > 0 ? usage : undefined } });
   response.end();
 }

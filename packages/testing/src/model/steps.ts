@@ -52,6 +52,7 @@ export function code(source: string): Step {
 }
 
 /** The token counts of this response. Without it a response reports 100 in and 10 out. */
+/** With two zeros the response has no usage, as some providers' have none. */
 export function usage(inputTokens: number, outputTokens: number): Step {
   return { type: "usage", inputTokens, outputTokens };
 }

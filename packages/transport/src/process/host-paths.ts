@@ -1,4 +1,5 @@
 import { isAbsolute, resolve } from "node:path";
+import { isTable } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import { hostFolder } from "./server-folder.js";
 
@@ -31,6 +32,3 @@ function fromHost(path: string): string {
 }
 
 const isRelative = (path: unknown): boolean => typeof path === "string" && !isAbsolute(path) && !path.startsWith("~");
-
-const isTable = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);

@@ -1,14 +1,13 @@
 import { messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
+import { stringify } from "smol-toml";
 
 /** Settings as in config.toml. A top-level key may be a dotted path; nested keys are always literal. */
 export type ConfigOverrides = Record<string, unknown>;
 
 /** Renders settings as `-c` arguments, in which any text stays text. */
-export async function overrideArguments(config: ConfigOverrides = {}): Promise<string[]> {
+export function overrideArguments(config: ConfigOverrides = {}): string[] {
   const entries = Object.entries(config).filter(([, value]) => value !== undefined);
-  if (entries.length === 0) return [];
-  const { stringify } = await import("smol-toml");
   return entries.flatMap(([key, value]) => {
     try {
       // Codex splits the key at each dot and knows no quoting.

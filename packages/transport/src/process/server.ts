@@ -17,12 +17,13 @@ import { type Launch, spawnChannel } from "./child.js";
 import { withHostPaths } from "./host-paths.js";
 import { type ConfigOverrides, overrideArguments } from "./overrides.js";
 import { type ResolveOptions, resolveCodex } from "./resolve.js";
+import { splitSecrets, withSecrets } from "./secret-settings.js";
 import { serverFolder } from "./server-folder.js";
 
 export interface ServerOptions extends ResolveOptions, ConnectionOptions, HandshakeOptions {
   /** Default: `CODEX_HOME`, else `~/.codex`. */
   codexHome?: string;
-  /** Settings for this process alone. They go on its command line, where other users can read them. */
+  /** Settings for this process alone. Secrets among them go with each thread, and not on its command line. */
   config?: ConfigOverrides;
   /** A longer frame is dropped as it is read, and fails the call that it answers. Default: 256 MiB. */
   maxFrameBytes?: number;
@@ -60,12 +61,15 @@ const BAD_CONFIG = /^Error: (?:.* config error: )?(.*\nin `.*`|Model provider .*
 
 /** Starts `codex app-server` and shakes hands. If that fails, no process is left. */
 export async function startServer(options: ServerOptions = {}): Promise<Server> {
-  const launch = await planLaunch(options);
+  checkOptions(options, SERVER_OPTIONS);
+  const { open, secret, outline } = splitSecrets(options.config);
+  const launch = await planLaunch(options, { ...open, ...outline });
   for (let attempt = 1; ; attempt++) {
     if (options.signal?.aborted) throw abortError("Starting Codex", options.signal);
     const channel = await spawnChannel(launch);
     const connection = new Connection(channel, options, launch.log);
-    if (launch.cwd) connection.completeParams = withHostPaths;
+    connection.completeParams = (method, params) =>
+      withSecrets(method, launch.cwd ? withHostPaths(method, params) : params, secret);
     connection.onAnyNotification((notification) => startsProcess(notification) && channel.recordDescendants());
     try {
       return { connection, pid: channel.pid, ...(await handshake(connection, options)) };
@@ -92,14 +96,13 @@ function startsProcess({ method, params }: Notification): boolean {
   return method === "mcpServer/startupStatus/updated";
 }
 
-async function planLaunch(options: ServerOptions): Promise<Launch> {
-  checkOptions(options, SERVER_OPTIONS);
+async function planLaunch(options: ServerOptions, overrides: ConfigOverrides): Promise<Launch> {
   checkProtocol(options.protocol);
   const { config, maxFrameBytes = MAX_FRAME_BYTES, closeGraceMs = 3000, unref = false } = options;
   const env = serverEnvironment(options);
   return {
     path: await resolveCodex(options),
-    args: ["app-server", ...(await overrideArguments(config))],
+    args: ["app-server", ...overrideArguments(overrides)],
     env,
     cwd: serverFolder(env, config),
     maxFrameBytes,

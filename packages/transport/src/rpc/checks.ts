@@ -67,7 +67,8 @@ export class Checks {
 
   /** Reports the drift in a notification or server request. Returns a promise while its validator loads. */
   inspect(kind: MethodKind, method: string, params: unknown): Promise<void> | undefined {
-    if (!this.#onDrift) return undefined;
+    // Codex leaves raw events out of its schema on purpose, and sends them only when asked.
+    if (!this.#onDrift || method.startsWith("rawResponse")) return undefined;
     const validate = this.#inbound.get(method);
     if (validate === undefined) return this.#loadThenInspect(kind, method, params);
     const issues = validate ? validate(params) : [UNKNOWN_METHOD];

@@ -5,8 +5,9 @@ import type { Ask, Open, Target } from "./client.js";
 export const connectTo = ({ codexPath, codexHome }: Target): Promise<Codex> =>
   connect({ codexPath, codexHome, onDrift: (drift) => console.error(drift.message) });
 
-export async function threadOn(codex: Codex, cwd: string): Promise<Ask> {
-  const thread = await codex.startThread({ cwd });
+// The floor and the peers confine nothing, so confinement has a row of its own.
+export async function threadOn(codex: Codex, cwd: string, isolate = false): Promise<Ask> {
+  const thread = await codex.startThread({ cwd, isolate });
   return async (prompt) => {
     const turn = thread.send(prompt);
     let length = 0;

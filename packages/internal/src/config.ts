@@ -1,8 +1,6 @@
-import type { ConfigOverrides } from "@codex-harness/transport";
-
 type Table = Record<string, unknown>;
 
-const isTable = (value: unknown): value is Table =>
+export const isTable = (value: unknown): value is Table =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
 function merge(base: Table, change: Table): Table {
@@ -15,7 +13,7 @@ function merge(base: Table, change: Table): Table {
 }
 
 /** Layers settings into one nested table. Later ones win. */
-export function nestConfig(...layers: (ConfigOverrides | undefined)[]): Table {
+export function nestConfig(...layers: (Table | undefined)[]): Table {
   const entries = layers.flatMap((layer) => Object.entries(layer ?? {}));
   const nest = ([path, value]: [string, unknown]): Table =>
     path.split(".").reduceRight((inner, key) => ({ [key]: inner }), value) as Table;
@@ -26,7 +24,7 @@ export function nestConfig(...layers: (ConfigOverrides | undefined)[]): Table {
  * Layers settings into overrides that do not overlap. Codex applies overrides in no fixed order, and a
  * table replaces an earlier override of the same table, so each value gets its longest dotted path.
  */
-export function mergeConfig(...layers: (ConfigOverrides | undefined)[]): ConfigOverrides {
+export function mergeConfig(...layers: (Table | undefined)[]): Table {
   const flatten = (table: Table, prefix: string): [string, unknown][] =>
     Object.entries(table).flatMap(([key, value]) => {
       const splits = isTable(value) && Object.keys(value).every((name) => /^[\w-]+$/.test(name));
