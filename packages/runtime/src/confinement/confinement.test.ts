@@ -4,9 +4,12 @@ import { join } from "node:path";
 import { connect } from "@codex-harness/runtime";
 import { diskOf, internalsOf, TENANT } from "@codex-harness/runtime/internal";
 import { callTool, patch, shell } from "@codex-harness/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { git, plantedHost, skill } from "../../../../test/planted.js";
 import { closing, configOf, fakeThread, folder, start as startProgram, writeFiles } from "../../../../test/support.js";
+
+// Each of these starts many servers or threads.
+vi.setConfig({ testTimeout: 240_000 });
 
 async function host({ env, ...options } = {}) {
   const made = await plantedHost(() => "Done", options);

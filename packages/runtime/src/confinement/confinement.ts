@@ -54,6 +54,7 @@ export class Confinement {
   readonly #link: Link;
   readonly #terms: Terms;
   readonly #surroundings: Surroundings;
+  #knowsSkills = false;
 
   constructor(link: Link, terms: Terms) {
     this.scratch = terms.scratch;
@@ -109,8 +110,11 @@ export class Confinement {
       await site.scratches.ensure(this.scratch);
       return this.#surroundings.look({ site, cwd, roots, scratch, path, hides: isSealed });
     };
+    // Reading every skill again would be most of what confinement adds to a turn.
+    const forceReload = !this.#knowsSkills;
+    this.#knowsSkills ||= isolated;
     const [skills, defaults] = isolated
-      ? await Promise.all([listSkills(this.#link.connection, cwd), look()])
+      ? await Promise.all([listSkills(this.#link.connection, cwd, { forceReload }), look()])
       : [[], NO_DEFAULTS];
     if (isolated && tenant && defaults.hidden.includes(cwd)) {
       const message = `${cwd} cannot be hidden from a conversation, since it is also cwd. Give the conversation another folder.`;

@@ -7,14 +7,14 @@ import { realPath } from "../sandbox/resolve.js";
 import { ancestry, entryAt } from "./files.js";
 import type { View } from "./view.js";
 
-/** The skills that Codex finds from this folder now. */
+/** The skills that Codex finds from this folder. Without `forceReload` it may answer from the cache that its turns use. */
 export async function listSkills(
   connection: Pick<Connection, "request">,
   cwd: string,
-  signal?: AbortSignal,
+  { signal, forceReload = true }: { signal?: AbortSignal; forceReload?: boolean } = {},
 ): Promise<{ path: string; scope: string }[]> {
   const { data } = await connection
-    .request("skills/list", { cwds: [cwd], forceReload: true }, { signal })
+    .request("skills/list", { cwds: [cwd], forceReload }, { signal })
     .catch((cause: CodexError) => {
       if (cause.code !== "rpc_error" && cause.code !== "invalid_reply") throw cause;
       throw new CodexError("containment_failed", `The skills could not be listed. ${messageOf(cause)}`, { cause });

@@ -21,7 +21,7 @@ export class RepoSkills {
 
   /** The paths of the skills that are not off yet. */
   async findNew(signal?: AbortSignal): Promise<string[]> {
-    const skills = await listSkills(this.#codex, this.#cwd, signal);
+    const skills = await listSkills(this.#codex, this.#cwd, { signal });
     return skills.flatMap(({ scope, path }) => (scope === "repo" && !this.#off.has(path) ? path : []));
   }
 

@@ -44,7 +44,7 @@ export async function confineTerminal(request: LaunchRequest, cwd: string): Prom
   await using codex = await connect({ ...pickOptions<ServerOptions>(request, SERVER_OPTIONS), config });
   if (isReview) {
     const contained = await containedConfig(codex, { ...request, cwd, config });
-    const ofRepo = (await listSkills(codex, cwd, signal)).filter(({ scope }) => scope === "repo");
+    const ofRepo = (await listSkills(codex, cwd, { signal })).filter(({ scope }) => scope === "repo");
     const rules = [...contained.skillRules, ...ofRepo.map(({ path }) => ({ path, enabled: false }))];
     config = mergeConfig(contained.config, { "skills.config": rules });
   }

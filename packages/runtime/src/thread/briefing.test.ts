@@ -2,8 +2,11 @@ import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "@codex-harness/runtime";
 import { shell } from "@codex-harness/testing";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { closing, folder, home, writeFiles } from "../../../../test/support.js";
+
+// Each of these starts many servers or threads.
+vi.setConfig({ testTimeout: 240_000 });
 
 async function restarting(options) {
   const made = await home(() => "Done", options);
