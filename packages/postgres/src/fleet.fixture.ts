@@ -2,7 +2,7 @@ import { copyFileSync } from "node:fs";
 import { join } from "node:path";
 import { createBridge } from "@codex-harness/bridge";
 import { postgresStore } from "@codex-harness/postgres";
-import { afterAll, beforeAll } from "vitest";
+import { afterAll, beforeAll, expect } from "vitest";
 import { cluster, newSchema, sql } from "../../../test/postgres.js";
 import { closing, folder, home } from "../../../test/support.js";
 
@@ -10,6 +10,8 @@ export const echo = ({ prompt, toolOutput }) => toolOutput ?? `Re: ${prompt}`;
 /** The options of a host that only posts. It would fail if it started a Codex. */
 export const POSTER = { maxConcurrentTurns: 0, codex: { codexPath: "/no/codex" } };
 export const allText = ({ messages }) => messages.map(({ text }) => text).join("\n");
+export const repliesIn = (request) => allText(request).match(/Re: \w+/g) ?? [];
+export const timesSaid = ({ messages }, text) => messages.filter((one) => one.text === text).length;
 
 /** The database of a test file: `DATABASE_URL`, or a cluster of its own. */
 export function database({ own = false } = {}) {
@@ -32,10 +34,10 @@ export async function fleet(db, script, { home: homeOptions, ...shared } = {}) {
     copyFileSync(join(first, "config.toml"), join(path, "config.toml"));
     return path;
   };
-  const host = async ({ codexHome = newHome(), leaseMs, url = db.url, ...changes } = {}) => {
+  const host = async ({ codexHome = newHome(), leaseMs, url = db.url, pool, ...changes } = {}) => {
     const options = { cwd, steerQuietMs: 1, ...shared, ...changes };
     const recording = { deliver: (_, reply) => delivered.push(reply), onNotice: (notice) => notices.push(notice) };
-    const store = postgresStore({ connectionString: url, schema, leaseMs });
+    const store = postgresStore({ ...(pool ? { pool } : { connectionString: url }), schema, leaseMs });
     const codex = options.codex?.url ? options.codex : { codexHome, ...options.codex };
     const bridge = closing(await createBridge({ store, ...options, codex, host: { ...recording, ...options.host } }));
     return { bridge, chat: bridge.conversation("room"), codexHome };
@@ -46,5 +48,10 @@ export async function fleet(db, script, { home: homeOptions, ...shared } = {}) {
     rows(`
       CREATE OR REPLACE FUNCTION @slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.3); RETURN NEW; END';
       CREATE TRIGGER slow BEFORE ${event} FOR EACH ROW WHEN (${when}) EXECUTE FUNCTION @slow()`);
-  return { host, slowDown, model, cwd, schema, delivered, notices, rows, newHome, codexHome: first };
+  /** The stored state of the only conversation. */
+  const state = async () => JSON.parse((await rows("SELECT state FROM @conversations"))[0]?.state ?? "{}");
+  /** Resolves once this many hosts have told the others that they run turns. */
+  const soundHosts = (count) =>
+    expect.poll(() => rows(`SELECT FROM @members WHERE note LIKE '%"isSound":true%'`)).toHaveLength(count);
+  return { host, slowDown, state, soundHosts, model, cwd, schema, delivered, notices, rows, newHome, codexHome: first };
 }

@@ -24,6 +24,7 @@ const bridge = await createBridge({
   host: {
     deliver: (_, { text }) => report("reply", text),
     onEvent: (_, event) => report("event", JSON.stringify(event)),
+    onNotice: ({ type }) => report("notice", type),
     onOutcome: (_, { status }) => report("outcome", status),
   },
 });

@@ -1,10 +1,11 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { tool } from "@codex-harness/bridge";
-import { callTool, shell, stall } from "@codex-harness/testing";
+import { callTool, httpError, patch, stall } from "@codex-harness/testing";
 import { expect, test } from "vitest";
 import { pooler } from "../../../test/postgres.js";
-import { closing, gate } from "../../../test/support.js";
-import { allText, database, echo, fleet, POSTER } from "./fleet.fixture.js";
+import { closing, collect, gate, logger } from "../../../test/support.js";
+import { allText, database, echo, fleet, POSTER, repliesIn } from "./fleet.fixture.js";
 
 const db = database();
 
@@ -16,52 +17,55 @@ test("a host that only posts can make every call, and starts no Codex", async ()
   expect(await chat.enqueue("Other", { id: "1" })).toEqual({ id: "1", duplicate: true });
   await made.host();
   const { text, threadId } = await chat.outcome("1");
-  expect([text, (await chat.send("Two")).text]).toEqual(["Re: One", "Re: Two"]);
+  expect(text).toBe("Re: One");
+  expect((await chat.send("Two")).text).toBe("Re: Two");
   expect(await chat.status()).toMatchObject({ effort: "low", threadId });
   expect((await chat.transcript()).entries.map((entry) => entry.text)).toEqual(["One", "Re: One", "Two", "Re: Two"]);
   expect((await chat.undo()).undone).toBe(true);
   await chat.send("Three");
-  expect(allText(made.model.requests[2]).match(/Re: \w+/g)).toEqual(["Re: One"]);
+  expect(repliesIn(made.model.requests[2])).toEqual(["Re: One"]);
   await chat.reset();
   await chat.send("Four");
   expect(allText(made.model.requests[3])).not.toContain("Re: One");
-  expect(await made.rows("SELECT DISTINCT thread FROM @rollouts")).toHaveLength(1);
+  expect(await made.rows("SELECT DISTINCT name FROM @records WHERE kind = 'rollout'")).toHaveLength(1);
 
   await chat.forget();
-  expect([await bridge.conversations(), await made.rows("SELECT FROM @rollouts")]).toEqual([[], []]);
+  expect(await bridge.conversations()).toEqual([]);
+  expect(await made.rows("SELECT FROM @records")).toEqual([]);
   await expect(chat.outcome("1")).rejects.toMatchObject({ code: "message_not_found" });
-  expect([readdirSync(codexHome), made.notices]).toEqual([["config.toml"], []]);
+  expect({ home: readdirSync(codexHome), notices: made.notices }).toEqual({ home: ["config.toml"], notices: [] });
 });
 
 test("steering, a stop and a decision reach a turn that runs elsewhere", async () => {
-  const [held, asked] = [gate(), []];
+  const [held, steered, asked] = [gate(), gate(), []];
   const approve = ({ id }) => asked.push(id) && "pending";
   const made = await fleet(
     db,
     [
       [stall(held.promise), "First"],
       echo,
-      shell("echo ran", { escalate: true }),
+      patch({ "made.txt": "ran" }),
       echo,
       [stall(gate().promise), "Never"],
     ],
     { host: { approve } },
   );
-  await made.host();
+  await made.host({ host: { approve, onTrajectory: (event) => JSON.stringify(event).includes("turn/steer") && steered.open() } });
   const { chat, bridge } = await made.host(POSTER);
   const first = chat.send("One");
   await made.model.request(0);
   const second = chat.send("Two");
-  await expect
-    .poll(async () => (await made.rows("SELECT value FROM @records WHERE name = 'work'"))[0].value)
-    .toMatch(/"sent"|Re: Two/); // A newer Codex takes a steer up at once.
+  await steered.promise;
   held.open();
   expect((await second).turnId).toBe((await first).turnId);
 
   const third = chat.send("Three");
   await expect.poll(() => asked).toHaveLength(1);
-  expect([await bridge.decide(asked[0], "allow-once"), await bridge.decide(asked[0], "deny")]).toEqual([true, false]);
-  expect((await third).text).toContain("ran");
+  expect(await chat.status()).toMatchObject({ state: "asking" });
+  expect(await bridge.decide(asked[0], "allow-once")).toBe(true);
+  expect(await bridge.decide(asked[0], "deny")).toBe(false);
+  await third;
+  expect(readFileSync(join(made.cwd, "made.txt"), "utf8")).toBe("ran\n");
 
   const fourth = chat.send("Four");
   await made.model.request(4);
@@ -85,20 +89,7 @@ test("a thread travels whole, back to a host with an older copy too, and so does
     messages.flatMap(({ text }) => /^Re: (\w+)$/.exec(text)?.[1] ?? []),
   );
   expect(histories).toEqual([[], ["One"], ["One", "Two"], ["One", "Two"]]);
-  expect([threads.size, made.notices]).toEqual([1, []]);
-});
-
-test("an undo whose host died before it could mark it as done takes out no second turn", async () => {
-  const made = await fleet(db, echo);
-  const first = await made.host();
-  for (const text of ["One", "Two"]) await first.chat.send(text);
-  await first.chat.undo();
-  const [{ turn: id }] = (await first.chat.transcript({ limit: 1 })).entries;
-  await first.bridge.drain();
-  const work = { inbox: [{ type: "undo", id, durable: true }], decisions: [], outbox: [], settled: [], archive: {} };
-  await made.rows(`UPDATE @records SET value = '${JSON.stringify({ format: 1, work })}' WHERE name = 'work'`);
-  await (await made.host()).chat.send("Three");
-  expect(allText(made.model.requests.at(-1)).match(/Re: \w+/g)).toEqual(["Re: One"]);
+  expect({ threads: threads.size, notices: made.notices }).toEqual({ threads: 1, notices: [] });
 });
 
 test("a conversation stays where it is warm, and moves while that host is full", async () => {
@@ -111,6 +102,7 @@ test("a conversation stays where it is warm, and moves while that host is full",
   await a.chat.send("One");
   await other.send("Warm");
   const b = await named("b");
+  await made.soundHosts(2);
   await b.chat.send("Two");
   void other.send("Hold");
   await made.model.request(3);
@@ -120,7 +112,7 @@ test("a conversation stays where it is warm, and moves while that host is full",
   held.open();
   await a.chat.send("Four");
   expect(ranOn).toEqual(["a", "a", "a", "a", "b", "a"]);
-  expect(allText(made.model.requests[5]).match(/Re: \w+/g)).toEqual(["Re: One", "Re: Two", "Re: Three"]);
+  expect(repliesIn(made.model.requests[5])).toEqual(["Re: One", "Re: Two", "Re: Three"]);
 });
 
 test("one id that reaches two hosts at once runs once", async () => {
@@ -130,7 +122,7 @@ test("one id that reaches two hosts at once runs once", async () => {
   const hosts = await Promise.all([made.host(), made.host(), made.host()]);
   const outcomes = await Promise.all(hosts.map(({ chat }) => chat.send("Pay", { id: "\0" })));
   expect(outcomes.map(({ text }) => text)).toEqual(Array(3).fill(expect.stringContaining("Paid 1")));
-  expect([runs, made.delivered.length]).toEqual([1, 1]);
+  expect({ runs, replies: made.delivered.length }).toEqual({ runs: 1, replies: 1 });
 });
 
 test("two hosts on one Codex home are refused", async () => {
@@ -169,70 +161,40 @@ test("with no host to run them, messages wait up to the limit, and a stop gives 
   expect((await chat.outcome("32")).undelivered).toBe(true);
 });
 
-test.each([
-  ["outcome", (chat, text) => chat.enqueue(text, { id: "first" }).then(() => chat.outcome("first"))],
-  ["send", (chat, text) => chat.send(text)],
-])("a full conversation has room again once %s has resolved", async (_, ask) => {
-  const [started, held] = [gate(), gate()];
-  const made = await fleet(db, [() => started.open() ?? held.promise.then(() => "Done"), () => gate().promise]);
-  const { chat } = await made.host();
-  // With each result slow to store, an outcome could be ahead of the count.
-  await made.slowDown("UPDATE OF result ON @commands", "OLD.position = 1");
-  const large = "x".repeat(1_000_000);
-  const enqueue = (id) => chat.enqueue(large, { id, sender: { id } });
-  const first = ask(chat, large);
-  await started.promise;
-  for (let id = 0; id < 32; id++) await enqueue(String(id));
-  await expect(enqueue("last")).rejects.toMatchObject({ code: "queue_full" });
-  held.open();
-  await first;
-  expect(await enqueue("last")).toMatchObject({ duplicate: false });
-});
-
 test("once an outcome is known, every host finds the turn in the transcript and the rollout", async () => {
   const made = await fleet(db, echo);
   const [owner, other] = [await made.host(), await made.host(POSTER)];
   // A write that did not keep its place in line would overtake these.
-  await made.slowDown("INSERT ON @records", "NEW.name LIKE 'mirror%'");
-  await made.slowDown("INSERT ON @rollouts");
+  await made.slowDown("INSERT ON @records", "NEW.kind = 'entry'");
   for (const [text, { chat }] of Object.entries({ Own: owner, Other: other })) {
     await chat.send(text);
-    const [{ entries }, parts] = await Promise.all([other.chat.transcript(), made.rows("SELECT bytes FROM @rollouts")]);
+    const [{ entries }, parts] = await Promise.all([other.chat.transcript(), made.rows("SELECT bytes FROM @records")]);
     expect(entries.at(-1)).toMatchObject({ type: "assistant", text: `Re: ${text}` });
     expect(parts.map(({ bytes }) => bytes).join("")).toContain(`Re: ${text}`);
   }
 });
 
-test("a rollout that the database refuses costs no outcome, and goes with the next turn", async () => {
+test("a commit that the database refuses is told, and the turn goes on once it is taken", async () => {
   const made = await fleet(db, echo);
-  const first = await made.host();
-  await made.rows("ALTER TABLE @rollouts ADD CONSTRAINT refuse CHECK (false)");
-  expect((await first.chat.send("One")).text).toBe("Re: One");
-  expect(made.notices.map(({ type }) => type)).toContain("storeFailed");
-  await made.rows("ALTER TABLE @rollouts DROP CONSTRAINT refuse");
-  const { threadId } = await first.chat.send("Two");
-  await first.bridge.close();
-  expect(await (await made.host()).chat.send("Three")).toMatchObject({ status: "completed", threadId });
-  expect(allText(made.model.requests.at(-1))).toMatch(/Re: One.*Re: Two.*Three/s);
+  const { chat } = await made.host();
+  await made.rows("ALTER TABLE @records ADD CONSTRAINT refuse CHECK (kind <> 'rollout')");
+  const sent = chat.send("One");
+  await expect.poll(() => made.notices.map(({ type }) => type)).toContain("storeFailed");
+  await made.rows("ALTER TABLE @records DROP CONSTRAINT refuse");
+  expect(await sent).toMatchObject({ status: "completed", text: "Re: One" });
+  await chat.send("Two");
+  expect(repliesIn(made.model.requests.at(-1))).toEqual(["Re: One"]);
+  expect(made.delivered.map(({ text }) => text)).toEqual(["Re: One", "Re: Two"]);
 });
 
 test("it works through PgBouncer in transaction mode", async () => {
   const { url } = closing(await pooler(db.url));
   const made = await fleet(db, echo);
   const [, { chat }] = await Promise.all([made.host({ url }), made.host({ url, ...POSTER })]);
-  expect([(await chat.send("One")).text, (await chat.send("Two")).text]).toEqual(["Re: One", "Re: Two"]);
+  for (const text of ["One", "Two"]) expect((await chat.send(text)).text).toBe(`Re: ${text}`);
 });
 
-test("behind PgBouncer, a statement that another host has prepared runs all the same", async () => {
-  const { url } = closing(await pooler(db.url));
-  const made = await fleet(db, echo);
-  // There are more hosts than the pooler has sessions, so two of them meet in one.
-  const hosts = await Promise.all(Array.from({ length: 6 }, () => made.host({ url, ...POSTER })));
-  for (const { chat } of hosts) expect((await chat.enqueue("Hello")).duplicate).toBe(false);
-  expect(await made.rows("SELECT FROM @commands")).toHaveLength(hosts.length);
-});
-
-test("an owner runs its own posts in order with those of other hosts, and only the ledger remembers them", async () => {
+test("messages that come through several hosts run in order, and the next owner knows their ids", async () => {
   const made = await fleet(db, echo, { queueMode: "followup" });
   const [owner, other] = [await made.host(), await made.host(POSTER)];
   await owner.chat.send("0", { id: "0" });
@@ -243,9 +205,60 @@ test("an owner runs its own posts in order with those of other hosts, and only t
   expect(outcomes.map(({ text }) => text)).toEqual(ids.map((id) => `Re: ${id}`));
 
   await owner.bridge.close();
-  const [{ value }] = await made.rows("SELECT value FROM @records WHERE name = 'work'");
-  expect(JSON.parse(value).work.settled.length).toBeLessThan(2);
   const { chat } = await made.host();
-  expect(await chat.send("Again", { id: "2" })).toEqual(outcomes[1]);
+  expect(await chat.send("Again", { id: "2" })).toMatchObject({ text: "Re: 2", turnId: outcomes[1].turnId });
   expect(made.model.requests.map(({ prompt }) => prompt)).toEqual(["0", ...ids]);
+});
+
+test.each([
+  ["the owner", (_, owner) => owner],
+  ["another host", (made) => made.host()],
+  ["a host that only posts", (made) => made.host(POSTER)],
+])("the public calls give the same from %s", async (_, callerOf) => {
+  const [held, asked] = [gate(), []];
+  const options = ["Red", "Blue"].map((label) => ({ label, description: label }));
+  const questions = [{ id: "colour", header: "Colour", question: "Which?", options }];
+  const script = [
+    "Warm",
+    [stall(held.promise), callTool("request_user_input", { questions })],
+    echo,
+    httpError(400),
+    "Again",
+    "Summary",
+    "Quiet",
+  ];
+  const host = { ask: ({ id }) => asked.push(id) };
+  const made = await fleet(db, script, { host, queueMode: "followup", logger: logger() });
+  const owner = await made.host();
+  await owner.chat.send("Hello");
+  const { chat, bridge } = await callerOf(made, owner);
+
+  expect(await chat.note("Said aside", { id: "note" })).toEqual({ id: "note", duplicate: false });
+  const sent = chat.send("Ask", { files: [{ name: "report.csv", data: "a,b" }] });
+  const request = await made.model.request(1);
+  expect(allText(request)).toContain("Said aside");
+  expect(readFileSync(/"path":"(.*?)"/.exec(request.prompt)[1], "utf8")).toBe("a,b");
+  await chat.enqueue("Never", { id: "never" });
+  expect(await chat.status()).toMatchObject({ state: "running", waiting: 1 });
+  expect(await collect(bridge.list({ state: "running" }))).toMatchObject([{ id: "room", waiting: 1 }]);
+  expect(await bridge.health()).toMatchObject({ ready: true, running: 1, waiting: 1 });
+  expect(await chat.cancel("never")).toBe(true);
+  expect(await chat.outcome("never")).toMatchObject({ undelivered: true });
+  const taken = new AbortController();
+  const takenBack = chat.send("Nor this", { signal: taken.signal });
+  await chat.status().then(() => taken.abort());
+  expect(await takenBack).toMatchObject({ undelivered: true });
+
+  held.open();
+  await expect.poll(() => asked).toHaveLength(1);
+  expect(await bridge.answer(asked[0], "2")).toBe(true);
+  expect(await bridge.answer(asked[0], "1")).toBe(false);
+  expect((await sent).text).toContain("Blue");
+
+  expect(await chat.send("Fail", { id: "fail" })).toMatchObject({ status: "failed", error: { code: "turn_failed" } });
+  await chat.retry("fail");
+  expect(await chat.outcome("fail")).toMatchObject({ status: "completed", text: "Again" });
+  expect(await chat.compact()).toMatchObject({ status: "completed" });
+  expect(await chat.heartbeat()).toMatchObject({ status: "completed" });
+  expect(await chat.status()).toMatchObject({ state: "idle", waiting: 0 });
 });

@@ -1,6 +1,8 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { tool } from "@codex-harness/bridge";
 import { connect } from "@codex-harness/runtime";
-import { callTool, shell, stall } from "@codex-harness/testing";
+import { callTool, patch, shell, stall } from "@codex-harness/testing";
 import { expect, test } from "vitest";
 import { listening } from "../../../test/listening.js";
 import { closing, gate } from "../../../test/support.js";
@@ -38,12 +40,8 @@ test.each(["still runs", "has ended"])("a drain hands over a turn that %s when t
   const { chat } = await made.host({ host: { onEvent: held.open } });
   const { text, threadId } = await chat.outcome("1");
   expect(await chat.send("Next")).toMatchObject({ text: "Re: Next", threadId });
-  expect([text, runs, made.delivered.map((reply) => reply.text), made.notices]).toEqual([
-    "Done",
-    1,
-    ["Done", "Re: Next"],
-    [],
-  ]);
+  expect({ text, runs, notices: made.notices }).toEqual({ text: "Done", runs: 1, notices: [] });
+  expect(made.delivered.map((reply) => reply.text)).toEqual(["Done", "Re: Next"]);
   expect((await chat.transcript()).entries.map(({ type }) => type)).toEqual([
     "user",
     "tool",
@@ -56,34 +54,47 @@ test.each(["still runs", "has ended"])("a drain hands over a turn that %s when t
 test.each(["after the takeover", "while nobody owns it"])("a pending approval can be decided %s", async (when) => {
   const asked = [];
   const host = { approve: ({ id }) => asked.push(id) && "pending" };
-  const made = await onOneServer([shell("echo ran", { escalate: true }), echo], { host });
+  const made = await onOneServer([patch({ "made.txt": "ran" }), echo], { host });
   const [first, poster] = [await made.host(), await made.host({ maxConcurrentTurns: 0 })];
   const outcome = poster.chat.send("Go");
   await expect.poll(() => asked).toHaveLength(1);
   await first.bridge.drain();
   if (when === "after the takeover")
     await made.host().then(() => expect.poll(() => asked).toEqual([asked[0], asked[0]]));
-  expect([await poster.bridge.decide(asked[0], "allow-once"), await poster.bridge.decide(asked[0], "deny")]).toEqual([
-    true,
-    false,
-  ]);
+  expect(await poster.bridge.decide(asked[0], "allow-once")).toBe(true);
+  expect(await poster.bridge.decide(asked[0], "deny")).toBe(false);
   await made.host();
-  expect([(await outcome).text, made.notices]).toEqual([expect.stringContaining("ran"), []]);
+  expect(await outcome).toMatchObject({ status: "completed" });
+  expect(readFileSync(join(made.cwd, "made.txt"), "utf8")).toBe("ran\n");
+  expect(made.notices).toEqual([]);
+});
+
+test("a question is answered by a message that comes while nobody owns the turn", async () => {
+  const [asked, options] = [gate(), ["Red", "Blue"].map((label) => ({ label, description: label }))];
+  const questions = [{ id: "colour", header: "Colour", question: "Which?", options }];
+  const made = await onOneServer([callTool("request_user_input", { questions }), echo], { host: { ask: asked.open } });
+  const [first, { chat }] = [await made.host(), await made.host({ maxConcurrentTurns: 0 })];
+  const outcome = chat.send("Go");
+  await asked.promise;
+  await first.bridge.drain();
+  await chat.enqueue("Blue");
+  await made.host();
+  expect((await outcome).text).toContain("Blue");
+  expect(made.model.requests).toHaveLength(2);
 });
 
 test.each([1, 2])("with %i hosts, a turn goes on after its owner's lease has ended", async (hosts) => {
   const [held, starts] = [gate(), []];
   const host = { onEvent: (_, { type }) => type === "started" && starts.push(type) === 2 && held.open() };
   const made = await onOneServer([[stall(held.promise), "Done"]], { host });
-  const { chat } = await made.host({ leaseMs: 6000 });
+  const { chat } = await made.host();
   await chat.enqueue("Go", { id: "1" });
   await made.model.request(0);
-  await expect
-    .poll(async () => (await made.rows("SELECT value FROM @records WHERE name = 'work'"))[0].value)
-    .toContain('"taken"');
+  await expect.poll(made.state).toMatchObject({ job: { batches: [{ state: "taken" }] } });
   if (hosts === 2) await made.host();
-  await made.rows("DELETE FROM @hosts WHERE id IN (SELECT owner FROM @conversations)");
-  expect([(await chat.outcome("1")).text, made.delivered.length, made.model.requests.length]).toEqual(["Done", 1, 1]);
+  await made.rows("DELETE FROM @members WHERE id IN (SELECT owner FROM @conversations)");
+  expect((await chat.outcome("1")).text).toBe("Done");
+  expect({ replies: made.delivered.length, requests: made.model.requests.length }).toEqual({ replies: 1, requests: 1 });
 });
 
 test("with hooks, a thread that an old owner still has open goes on in a fork", async () => {
@@ -113,9 +124,8 @@ test("a stop of a turn that nobody owns resolves only once a host has stopped it
     .stop()
     .then(async () => (await codex.request("thread/turns/list", { threadId })).data[0].status);
   // The poster has had the conversation, and has given it back.
-  await expect
-    .poll(() => made.rows("SELECT FROM @conversations WHERE epoch > 1 AND posted = 2 AND owner IS NULL"))
-    .toHaveLength(1);
+  await expect.poll(made.state).toMatchObject({ mayRunOn: {} });
+  await expect.poll(() => made.rows("SELECT FROM @conversations WHERE owner IS NULL")).toHaveLength(1);
   await made.host();
   expect(await statusAtStop).toBe("interrupted");
 });

@@ -1,5 +1,5 @@
 import { tool } from "@codex-harness/bridge";
-import { callTool, shell } from "@codex-harness/testing";
+import { callTool, patch } from "@codex-harness/testing";
 import { expect, test } from "vitest";
 import { recording } from "../../../test/tracing.js";
 import { database, fleet } from "./fleet.fixture.js";
@@ -8,7 +8,7 @@ const db = database();
 
 test("a turn that another host runs later belongs to the trace of its send", async () => {
   const { tracer, inSpan, paths } = recording();
-  const made = await fleet(db, [callTool("host.ping", {}), shell("true", { escalate: true }), "Done"], {
+  const made = await fleet(db, [callTool("host.ping", {}), patch({ "made.txt": "ran" }), "Done"], {
     tracer,
     tools: [
       tool({ name: "ping", description: "Pings", input: { type: "object" }, run: () => inSpan("own", () => "pong") }),
@@ -29,7 +29,7 @@ test("a turn that another host runs later belongs to the trace of its send", asy
     "webhook > send > invoke_agent codex > approval > ask approval",
     "webhook > send > invoke_agent codex > execute_tool ping",
     "webhook > send > invoke_agent codex > execute_tool ping > own",
-    "webhook > send > invoke_agent codex > execute_tool shell",
+    "webhook > send > invoke_agent codex > execute_tool apply_patch",
     "webhook > send > wait_in_line",
   ]);
 });

@@ -1,12 +1,13 @@
-// One host of a fleet. It takes requests on stdin and reports on stdout, a JSON line apiece, and drains when stdin ends.
+// One host. It takes requests on stdin and reports on stdout, a JSON line apiece, and drains when stdin ends.
 import { writeSync } from "node:fs";
 import { createInterface } from "node:readline";
-import { createBridge } from "@codex-harness/bridge";
-import { type PostgresOptions, postgresStore } from "@codex-harness/postgres";
+import { setTimeout as sleep } from "node:timers/promises";
+import { createBridge, type QueueMode, tool } from "@codex-harness/bridge";
 import type { Target } from "../clients/client.js";
+import { type StorePlace, storeAt } from "./store.js";
 
 export interface Setup extends Target {
-  store: PostgresOptions;
+  store: StorePlace;
   maxConcurrentTurns: number;
 }
 
@@ -14,27 +15,56 @@ export interface Setup extends Target {
 export interface Request {
   conversationId: string;
   text: string;
+  queueMode?: QueueMode;
   wait?: boolean;
+}
+
+export interface Answer {
+  /** Why the request must be made again. */
+  error?: string;
+  /** Why the message did not complete. */
+  failure?: string;
+  text?: string;
 }
 
 export type Report =
   | { type: "ready" }
-  | { type: "answer"; text: string; error?: string }
+  | { type: "answer"; to: number; answer: Answer }
   | { type: "server"; pid: number }
-  | { type: "reply"; conversationId: string; text: string };
+  | { type: "notice"; notice: string }
+  | { type: "paid"; message: string }
+  | { type: "reply"; id: string; inReplyTo: string[] };
+
+/** Short, so that a deploy cuts some turns. */
+const DRAIN_MS = 300;
 
 const { store, cwd, maxConcurrentTurns, ...codex }: Setup = JSON.parse(process.argv[2] as string);
 // A synchronous write is not lost to a kill.
 const report = (line: Report): void => void writeSync(1, `${JSON.stringify(line)}\n`);
 
+const pay = tool({
+  name: "pay",
+  description: "Pays for a message",
+  input: { type: "object", properties: { message: { type: "string" } }, required: ["message"] },
+  run(input) {
+    report({ type: "paid", ...(input as { message: string }) });
+    return sleep(50, "Paid");
+  },
+});
+
 const bridge = await createBridge({
-  store: postgresStore(store),
+  store: storeAt(store),
   codex,
   cwd,
-  queueMode: "followup",
+  tools: [pay],
+  steerQuietMs: 20,
   maxConcurrentTurns,
   pool: { maxThreads: 30 },
-  host: { deliver: (conversationId, { text }) => report({ type: "reply", conversationId, text }), onOutcome() {} },
+  host: {
+    deliver: (_, { id, inReplyTo }) => report({ type: "reply", id, inReplyTo }),
+    onNotice: ({ type }) => report({ type: "notice", notice: type }),
+    onOutcome() {},
+  },
   logger: {
     debug(line) {
       const pid = /as process (\d+)/.exec(line)?.[1];
@@ -43,17 +73,20 @@ const bridge = await createBridge({
   },
 });
 
-async function post({ conversationId, text, wait }: Request): Promise<Error | undefined> {
+async function post({ conversationId, text: id, queueMode = "followup", wait }: Request): Promise<Answer> {
   const chat = bridge.conversation(conversationId);
-  await chat.enqueue(text, { id: text });
-  return wait ? (await chat.outcome(text)).error : undefined;
+  await chat.enqueue(id, { id, queueMode });
+  if (!wait) return {};
+  const { status, text, error, queued } = await chat.outcome(id);
+  return queued ? { error: "The host has closed." } : { text, failure: error && `${status}, ${error.message}` };
 }
 
 report({ type: "ready" });
+let requests = 0;
 for await (const line of createInterface({ input: process.stdin })) {
-  const request: Request = JSON.parse(line);
-  void post(request)
-    .catch((error: Error) => error)
-    .then((error) => report({ type: "answer", text: request.text, error: error?.message }));
+  const to = requests++;
+  void post(JSON.parse(line))
+    .catch((error: Error) => ({ error: error.message }))
+    .then((answer) => report({ type: "answer", to, answer }));
 }
-await bridge.drain();
+await bridge.drain({ timeoutMs: DRAIN_MS });

@@ -1,7 +1,6 @@
-import assert from "node:assert/strict";
 import type { Target } from "../clients/client.js";
 import { sql } from "./cluster.js";
-import { type HostProcess, homeLike, startHost } from "./host-process.js";
+import { assertAnswered, type HostProcess, homeLike, startHost } from "./host-process.js";
 
 /** The settings of a cluster that `throughput` runs on. */
 export const COUNT_STATEMENTS = ["shared_preload_libraries=pg_stat_statements"];
@@ -20,7 +19,7 @@ export async function throughput({ cwd, codexPath, codexHome }: Target, url: str
       Array.from({ length: CONVERSATIONS }, async (_, room) => {
         for (let round = 0; round < rounds; round++) {
           const request = { conversationId: `room-${room}`, text: crypto.randomUUID(), wait: true };
-          assert.ifError(await (hosts[(room + round) % count] as HostProcess).post(request));
+          assertAnswered(await (hosts[(room + round) % count] as HostProcess).post(request));
         }
       }),
     );
