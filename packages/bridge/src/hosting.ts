@@ -56,13 +56,12 @@ export class Hosting {
     this.#log = log;
     this.#view = {
       callerOf: (token) => this.#callers.get(token),
-      startsTurns: () => this.#phase === "open" && places.count > 0 && !(fitness.fault && fitness.othersAreSound()),
+      startsTurns: () => this.#phase === "open" && places.count > 0 && !(fitness.fault && fitness.othersAreSound),
       isWorking: () => places.count > 0,
       isDraining: () => this.#phase !== "open",
       othersHaveRoom: () => this.#peers.some(({ hasRoom }) => hasRoom),
       onChange: () => this.onRoomChanged(),
     };
-    fitness.othersAreSound = () => this.#peers.some(({ isSound }) => isSound);
     fitness.onChange = () => this.#reviewAll();
     outages.peers = () => this.#peers.map(({ pauses }) => pauses);
     outages.onChange = () => this.onRoomChanged();
@@ -77,10 +76,10 @@ export class Hosting {
     this.#member = await this.#services.store.join({
       onWork: () => this.#look(),
       onCommand: ({ conversationId }) => void this.#owners.get(conversationId)?.hear(),
-      onPeers: () => this.#reviewAll(),
+      onPeers: () => this.#hearPeers(),
       onError: (error) => this.#log.write("warn", error.message),
     });
-    this.#reviewAll();
+    this.#hearPeers();
   }
 
   /** Commands keep the order of these calls, however long `make` takes. */
@@ -199,10 +198,10 @@ export class Hosting {
 
   /** When every host is full, each still lets one conversation join its line, or those that it has warm would starve the rest. */
   #room(): number {
-    const { places, fitness } = this.#services;
+    const { places } = this.#services;
     if (!this.#view.startsTurns()) return 0;
     // Alone, a host lines them all up, in the order in which they came.
-    if (places.free >= CLAIMS_AT_ONCE || !fitness.othersAreSound()) return CLAIMS_AT_ONCE;
+    if (places.free >= CLAIMS_AT_ONCE || !this.#peers.some(({ isSound }) => isSound)) return CLAIMS_AT_ONCE;
     const inLine = [...this.#owners.values()].filter(({ wantsPlace, isNew }) => wantsPlace && isNew).length;
     return Math.max(0, Math.max(places.free, this.#view.othersHaveRoom() ? 0 : 1) - inLine);
   }
@@ -240,6 +239,11 @@ export class Hosting {
       this.#changed = deferred();
       this.onRoomChanged();
     });
+  }
+
+  #hearPeers(): void {
+    this.#services.fitness.hearOfOthers(this.#peers.some(({ isSound }) => isSound));
+    this.#reviewAll();
   }
 
   #reviewAll(): void {

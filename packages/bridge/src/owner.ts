@@ -251,7 +251,7 @@ export class Owner {
     try {
       if (pass) await services.outages.pass(pass, signal);
       if ((ledger.state.job?.retry?.crashes ?? 0) >= SUSPECT_CRASHES) held.push(await services.suspects.take(signal));
-      this.wantsPlace = true;
+      this.wantsPlace = services.places.free === 0;
       this.review();
       held.push(await services.places.take(signal));
       // What is next may have changed in the moment since it was given its place.

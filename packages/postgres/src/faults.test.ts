@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { callTool, stall } from "@codex-harness/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { gate } from "../../../test/support.js";
-import { allText, database, echo, fleet, timesSaid } from "./fleet.fixture.js";
+import { allText, database, echo, fleet, promptOf, timesSaid } from "./fleet.fixture.js";
 
 const db = database({ own: true });
 /** For a host whose lease is to run out. Any other must keep its own, however busy the machine is. */
@@ -12,7 +12,7 @@ const LONG_LEASE_MS = 3_600_000;
 
 /** A fleet whose turns run in other processes. This one only posts. `held` is the model's response to "Hold". */
 async function processes({ held }) {
-  const made = await fleet(db, (request) => (request.prompt === "Hold" ? held(request) : echo(request)));
+  const made = await fleet(db, (request) => (promptOf(request) === "Hold" ? held(request) : echo(request)));
   const { chat, bridge } = await made.host({ maxConcurrentTurns: 0, queueMode: "followup" });
 
   async function start(name, leaseMs = LONG_LEASE_MS) {
@@ -42,7 +42,7 @@ async function processes({ held }) {
 test("after a kill, the next host goes on with the turn in its thread, with the tool's result", async () => {
   let isKilled = false;
   const { start, post, chat, model, rows } = await processes({
-    held: ({ toolOutput }) => (!toolOutput ? callTool("host.pay", {}) : isKilled ? toolOutput : stall()),
+    held: ({ toolOutputs: [receipt] }) => (!receipt ? callTool("host.pay", {}) : isKilled ? receipt : stall()),
   });
   const a = await start("a", SHORT_LEASE_MS);
   const { threadId } = await chat.send("One");

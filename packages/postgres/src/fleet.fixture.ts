@@ -6,7 +6,10 @@ import { afterAll, beforeAll, expect } from "vitest";
 import { cluster, newSchema, sql } from "../../../test/postgres.js";
 import { closing, folder, home } from "../../../test/support.js";
 
-export const echo = ({ prompt, toolOutput }) => toolOutput ?? `Re: ${prompt}`;
+/** A turn that goes on in another home ends in Codex's note of the new paths, which is no message. */
+export const promptOf = ({ messages }) =>
+  messages.findLast(({ role, text }) => role === "user" && !text.startsWith("<environment_context>")).text;
+export const echo = (request) => request.toolOutput ?? `Re: ${promptOf(request)}`;
 /** The options of a host that only posts. It would fail if it started a Codex. */
 export const POSTER = { maxConcurrentTurns: 0, codex: { codexPath: "/no/codex" } };
 export const allText = ({ messages }) => messages.map(({ text }) => text).join("\n");

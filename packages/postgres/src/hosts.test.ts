@@ -41,16 +41,12 @@ test("steering, a stop and a decision reach a turn that runs elsewhere", async (
   const approve = ({ id }) => asked.push(id) && "pending";
   const made = await fleet(
     db,
-    [
-      [stall(held.promise), "First"],
-      echo,
-      patch({ "made.txt": "ran" }),
-      echo,
-      [stall(gate().promise), "Never"],
-    ],
+    [[stall(held.promise), "First"], echo, patch({ "made.txt": "ran" }), echo, [stall(gate().promise), "Never"]],
     { host: { approve } },
   );
-  await made.host({ host: { approve, onTrajectory: (event) => JSON.stringify(event).includes("turn/steer") && steered.open() } });
+  await made.host({
+    host: { approve, onTrajectory: (event) => JSON.stringify(event).includes("turn/steer") && steered.open() },
+  });
   const { chat, bridge } = await made.host(POSTER);
   const first = chat.send("One");
   await made.model.request(0);

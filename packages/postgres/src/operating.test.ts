@@ -58,8 +58,10 @@ test("hosts back off together: one that has not met the outage asks the provider
   const second = await made.host({ pool, profile: () => profiled.open() ?? {} });
   for (let n = 0; n < 8; n++) await second.bridge.conversation(`c${n}`).enqueue("Hi");
   await profiled.promise;
-  await expect.poll(() => made.rows("SELECT FROM @conversations WHERE seen = posted AND activity = 'idle'")).toHaveLength(8);
-  expect(await second.bridge.health()).toMatchObject({ waiting: 8 });
+  await expect
+    .poll(() => made.rows("SELECT FROM @conversations WHERE seen = posted AND activity = 'idle'"))
+    .toHaveLength(8);
+  await expect.poll(() => second.bridge.health()).toMatchObject({ waiting: 8 });
   expect(made.model.requests).toHaveLength(1);
 });
 
@@ -86,7 +88,9 @@ test("a burst of 1,000 messages, 25 ms from the database, costs a running turn n
   const sent = chat.send("Go");
   await made.model.request(0);
   const at = tomorrow();
-  await Promise.all(Array.from({ length: 1000 }, (_, n) => bridge.conversation(`c${n % 200}`).enqueue("Later", { at })));
+  await Promise.all(
+    Array.from({ length: 1000 }, (_, n) => bridge.conversation(`c${n % 200}`).enqueue("Later", { at })),
+  );
   held.open();
   expect(await sent).toMatchObject({ status: "completed", text: "Done" });
   expect({ notices: made.notices, requests: made.model.requests.length }).toEqual({ notices: [], requests: 1 });
@@ -158,7 +162,7 @@ test("forget erases in the home of each host that ran the conversation, also of 
   const present = await made.host();
   await present.chat.send("Three");
   const leftIn = ({ codexHome }) => ({
-    rollouts: rolloutsOf(codexHome).length,
+    rollouts: Object.keys(rolloutsOf(codexHome)).length,
     folders: readdirSync(join(codexHome, "conversations")).filter((name) => !name.startsWith("erased-")).length,
   });
   expect(leftIn(away)).toEqual({ rollouts: 2, folders: 1 });

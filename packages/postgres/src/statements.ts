@@ -115,8 +115,8 @@ function rowsOf(arrays: string[], columns: string): string {
 export const commitWith = (parts: string[]): string => `
   WITH own AS (SELECT key, epoch FROM @conversations WHERE key = $1 AND owner = $2 FOR NO KEY UPDATE),
   fenced AS (
-    UPDATE @conversations SET epoch = epoch + 1, state = $4, activity = $5, held = $6, seen = $7, deliver_at = $9,
-      run_at = least($8, CASE WHEN posted > $7 THEN active_at END)
+    UPDATE @conversations SET epoch = epoch + 1, state = $4, activity = $5, held = $6, deliver_at = $9,
+      seen = greatest(seen, $7), run_at = least($8, CASE WHEN posted > greatest(seen, $7) THEN active_at END)
     WHERE key = (SELECT key FROM own WHERE epoch = $3) AND ${isLive("$2")}
     RETURNING key, epoch, CASE WHEN $11::text IS NOT NULL THEN pg_notify($10, $11)::text END)
   ${parts.map((part, at) => `, part_${at} AS (${part})`).join("")}

@@ -27,9 +27,9 @@ test("a turn that another host runs later belongs to the trace of its send", asy
     "webhook > send > invoke_agent codex",
     "webhook > send > invoke_agent codex > approval",
     "webhook > send > invoke_agent codex > approval > ask approval",
+    "webhook > send > invoke_agent codex > execute_tool apply_patch",
     "webhook > send > invoke_agent codex > execute_tool ping",
     "webhook > send > invoke_agent codex > execute_tool ping > own",
-    "webhook > send > invoke_agent codex > execute_tool apply_patch",
     "webhook > send > wait_in_line",
   ]);
 });

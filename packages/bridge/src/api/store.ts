@@ -78,7 +78,7 @@ export interface Summary {
   activity: Exclude<ConversationState, "waiting">;
   /** The tokens of the messages that a turn has, and which so do not wait. */
   held: string[];
-  /** The position up to which the owner has read the commands. */
+  /** The position up to which the owner has read the commands. A store keeps the highest that it was given. */
   seen: number;
   /** When a host that runs turns is next needed. A command past `seen` makes that now. */
   runAt?: number;

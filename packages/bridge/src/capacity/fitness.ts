@@ -5,16 +5,20 @@ import { backoffMs } from "../state/ending.js";
 
 /** How long a host whose login the provider has refused leaves work to others. No check short of a turn shows that. */
 const REFUSED_LOGIN_MS = 60_000;
+/** How long a sound host that has gone is waited for. It may be restarting, or finding the database again. */
+const RETURN_MS = 20_000;
 
 /** Whether this host can run turns. One that cannot leaves them to others, and checks again until it can. */
 export class Fitness {
   /** Why it cannot. */
   fault: CodexError | undefined;
-  othersAreSound: () => boolean = () => false;
+  /** Whether another host can, or could a moment ago. */
+  othersAreSound = false;
   onChange: () => void = () => {};
   readonly #openThread: () => Promise<void>;
   #checking: Promise<boolean> | undefined;
   #cancel: (() => void) | undefined;
+  #cancelWait: (() => void) | undefined;
   #failures = 0;
   #isClosed = false;
 
@@ -44,8 +48,22 @@ export class Fitness {
     if (this.fault) this.#set(undefined, 0);
   }
 
+  hearOfOthers(areSound: boolean): void {
+    if (areSound) {
+      this.#cancelWait?.();
+      this.#cancelWait = undefined;
+      this.othersAreSound = true;
+    } else if (this.othersAreSound && !this.#isClosed) {
+      this.#cancelWait ??= after(RETURN_MS, () => {
+        this.othersAreSound = false;
+        this.onChange();
+      });
+    }
+  }
+
   close(): void {
     this.#isClosed = true;
+    this.#cancelWait?.();
     this.#cancel?.();
   }
 

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { checkOptions, existingFolder, type Log, messageOf, pickOptions } from "@codex-harness/internal";
+import { checkOptions, existingFolder, fingerprint, type Log, messageOf, pickOptions } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { ConnectOptions, Tool } from "@codex-harness/runtime";
 import { CONNECT_OPTIONS } from "@codex-harness/runtime/internal";
@@ -49,6 +49,14 @@ export class Profiles {
   /** Whether these are the bridge's own server settings, and not a profile's. */
   isOwnServer(server: ConnectOptions): boolean {
     return isDeepStrictEqual(server, this.#defaults.codex ?? {});
+  }
+
+  /** Names a turn's login and model alike on every host, though each has a home and a binary of its own. */
+  providerOf({ server, settings, config }: TurnProfile): string {
+    const ofProfile = (["url", "codexHome", "env"] as const).map((name) =>
+      server[name] === this.#defaults.codex?.[name] ? null : server[name],
+    );
+    return fingerprint([ofProfile, server.apiKey, settings.model, config]).slice(0, 16);
   }
 
   async resolve(calls: HostCalls, layers: (Settings | undefined)[], signal?: AbortSignal): Promise<TurnProfile> {

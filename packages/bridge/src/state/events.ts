@@ -40,7 +40,8 @@ export type WorkEvent =
   | { type: "quiet"; clientId: string; queueMode: QueueMode }
   /** With `inDoubt`, Codex may have got the batch all the same. */
   | { type: "steerFailed"; clientId: string; inDoubt: boolean }
-  | { type: "taken"; clientId: string }
+  /** With `afterAnswer`, the batches before it have had their reply. */
+  | { type: "taken"; clientId: string; afterAnswer?: boolean }
   | { type: "spent"; spent: Job["spent"] }
   | { type: "recorded"; entries: NewEntry[] }
   | { type: "replied"; reply: Reply }

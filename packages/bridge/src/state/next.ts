@@ -196,17 +196,22 @@ function stepJob(step: Step, job: Job, event: WorkEvent): void {
       first.clientId = event.id;
       for (const { token } of sharingWith(command[0] as Message, step, event.queueMode, now)) first.tokens.push(token);
       return;
-    case "checked":
+    case "checked": {
       for (const batch of job.batches.filter(({ clientId }) => clientId)) {
         if (event.arrived.includes(batch.clientId)) take(batch);
         else batch.state = "waiting";
       }
       // A steered message that never arrived is steered again.
       job.batches = job.batches.filter((batch) => batch === first || batch.recorded);
+      // Codex reports a message before it writes it down. Those that a cut took with it begin the next attempt.
+      const [unsent, ...later] = job.batches.filter(({ state }) => state === "waiting");
+      unsent?.tokens.push(...later.flatMap(({ tokens }) => tokens));
+      job.batches = job.batches.filter((batch) => !later.includes(batch));
       return;
+    }
     case "sending":
       Object.assign(job, { threadId: event.threadId, takeover: event.takeover, turnId: undefined });
-      if (first?.state === "waiting") first.state = "sent";
+      for (const batch of job.batches) if (batch.state === "waiting") batch.state = "sent";
       return;
     case "started":
       job.turnId = event.turnId;
@@ -222,6 +227,8 @@ function stepJob(step: Step, job: Job, event: WorkEvent): void {
       if (!event.inDoubt) job.batches = job.batches.filter((one) => one.recorded || one !== batchOf(event.clientId));
       return;
     case "taken":
+      for (const batch of event.afterAnswer ? job.batches : [])
+        if (batch.state === "taken" && batch.clientId !== event.clientId) batch.answered = true;
       return take(batchOf(event.clientId));
     case "spent":
       job.spent = event.spent;

@@ -55,6 +55,8 @@ export interface Batch {
   state: "waiting" | "sent" | "taken";
   /** Whether the transcript has them. */
   recorded?: boolean;
+  /** They had their reply before a later batch was taken. */
+  answered?: boolean;
 }
 
 /** The command that has the conversation to itself, through all its attempts. */

@@ -53,6 +53,8 @@ async function resume(opening: Opening, thread: BoundThread): Promise<Thread | u
   const { branch } = ledger.state;
   const threadId = thread.id;
   const about = { threadId, replaced: !branch && opening.threads.replaceThreads };
+  // The store has none of its first turn, which was cut. The home's copy would say that the user stopped that.
+  if (travels(codex, opening) && thread.hadTurn === false && !thread.rollout) return undefined;
   if (travels(codex, opening)) await restoreRollout(ledger, codex, thread, options.signal);
   if (!(await toolbox.matches(thread, codex, options.signal))) {
     calls.notify({ type: "toolsChanged", ...about });

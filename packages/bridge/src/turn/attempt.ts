@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { fingerprint, onAbort } from "@codex-harness/internal";
+import { onAbort } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Codex, Turn } from "@codex-harness/runtime";
 import { internalsOf, newClientId } from "@codex-harness/runtime/internal";
@@ -12,7 +12,6 @@ import type { Job } from "../state/state.js";
 import { messagesOf } from "../state/step.js";
 import { isLoginRefused, isServerError, isUnusable } from "../thread/faults.js";
 import { planThread, type ThreadPlan } from "../thread/plan.js";
-import { serverKey } from "../thread/servers.js";
 import { Follower } from "./follow.js";
 import type { LiveTurn } from "./live-turn.js";
 import { sendTurn } from "./sending.js";
@@ -76,9 +75,9 @@ export class Attempt {
     const own = isMessage(command) ? command.settings : { mode: "default" as const };
     const profile = await services.profiles.resolve(calls, [ledger.state.settings, own], signal);
     this.#profile = profile;
-    const { queueMode, mode, model } = profile.settings;
+    const { queueMode, mode } = profile.settings;
     const attachTo = canAttach(ledger.state.job) ? ledger.state.job?.turnId : undefined;
-    this.provider = fingerprint([serverKey(profile.server), model, profile.config]).slice(0, 16);
+    this.provider = services.profiles.providerOf(profile);
     if (turn.kind === "chat" && !attachTo && this.provider !== this.#pass && services.outages.isDown(this.provider))
       return { outcome: failedToStart(new CodexError("overloaded", "The provider is down.")), cause: "deferred" };
     ledger.apply({ type: "gathered", id: newClientId(mode), queueMode });
@@ -86,7 +85,7 @@ export class Attempt {
     turn.id = job.id;
     turn.inReplyTo = messagesOf(
       ledger.work,
-      ...job.batches.filter((one, at) => at === 0 || (one.recorded && one.clientId)),
+      ...job.batches.filter((one, at) => !one.answered && (at === 0 || (one.recorded && one.clientId))),
     ).map(({ id }) => id);
 
     await turn.toolCalls.load();
@@ -186,7 +185,7 @@ export class Attempt {
     const isOwnServer = this.#profile && !ledger.state.branch && profiles.isOwnServer(this.#profile.server);
     if (!isOwnServer || error.retryable || ["invalid_option", "host_failed"].includes(error.code)) return undefined;
     const mayHandOff = (): boolean =>
-      fitness.othersAreSound() && (ledger.state.job?.retry?.failures ?? 0) < MAX_HAND_OFFS;
+      fitness.othersAreSound && (ledger.state.job?.retry?.failures ?? 0) < MAX_HAND_OFFS;
     if (turnId && isLoginRefused(error) && mayHandOff()) fitness.loginRefused(error);
     else if (turnId || (await fitness.check())) return undefined;
     return mayHandOff() ? "hostFault" : undefined;

@@ -133,7 +133,7 @@ export class Follower {
     );
     turn.inReplyTo = [...new Set([...(earlier.length > 0 ? [] : turn.inReplyTo), ...messages.map(({ id }) => id)])];
     turn.inContext = contextOf(messages.at(-1)?.token ?? "") ?? turn.inContext;
-    ledger.apply({ type: "taken", clientId });
+    ledger.apply({ type: "taken", clientId, afterAnswer: earlier.length > 0 });
   }
 
   #say(text: string): void {

@@ -52,14 +52,15 @@ export async function sendTurn(turn: LiveTurn, open: OpenThread, plan: ThreadPla
   });
   const options = { ...turnOptions(plan, ledger.state.job as Job), signal, [ACTOR]: actor };
   const params = { ...options.params, ...synced.params };
-  if (goesOn) {
+  const unsent = ledger.state.job?.batches.find(({ state }) => state === "waiting");
+  if (goesOn && !unsent) {
     await announce();
     return { sent: thread.continue({ ...options, params }), synced };
   }
   const own: UserInput[] =
     command.type === "heartbeat"
       ? [{ type: "text", text: command.prompt }]
-      : await inputOf(messagesOf(ledger.work, ledger.state.job?.batches[0] as Batch), place);
+      : await inputOf(messagesOf(ledger.work, unsent as Batch), place);
   const input = [...synced.input, ...own];
   calls.observe("llmInput", sender, {
     threadId,
@@ -68,7 +69,8 @@ export async function sendTurn(turn: LiveTurn, open: OpenThread, plan: ThreadPla
     instructions: { thread: prompt.thread, turn: prompt.turn },
   });
   await announce();
-  return { sent: thread.send(input, { ...options, params: { ...params, clientUserMessageId: turn.id } }), synced };
+  const clientUserMessageId = unsent?.clientId ?? turn.id;
+  return { sent: thread.send(input, { ...options, params: { ...params, clientUserMessageId } }), synced };
 }
 
 /** Finds out what an earlier attempt got into the history. Resolves to whether the turn's first message is there. */

@@ -25,7 +25,9 @@ export async function soak(name: string): Promise<void> {
   console.log(`The soak "${name}" has the seed ${SEED}.`);
   let outage: number | undefined;
   await using database = name === "fleet" ? await cluster() : undefined;
-  await using home = await scriptedHome((request) => (outage ? httpError(outage) : respond(request)), { record: false });
+  await using home = await scriptedHome((request) => (outage ? httpError(outage) : respond(request)), {
+    record: false,
+  });
   const store = database ? { connectionString: database.url, leaseMs: LEASE_MS } : join(home.codexHome, "store");
   const homes = Array.from({ length: database ? 3 : 1 }, () => homeLike(home.codexHome));
   const shared = { store, cwd: home.cwd, codexPath: await resolveCodex(), maxConcurrentTurns: PLACES / homes.length };

@@ -85,6 +85,17 @@ export const CLAIMS: Checks = {
     assert.deepEqual(await host.claimedIds({ toRun: 1 }), ["c"]);
   },
 
+  async "an owner that finds no command does not make those that were read before count as new"(host) {
+    const first = await host.own("c", "1");
+    await commit(first, { results: [done("1")] }, { deliverAt: 0 });
+    await first.release();
+    const [second] = await host.claim({ toDeliver: 1 });
+    assert.ok(second);
+    await commit(second, {}, { seen: 0 });
+    await second.release();
+    assert.deepEqual(await host.claimedIds({ toRun: 1, ids: ["c"] }), []);
+  },
+
   async "hosts hear of commands, and of work that falls due"(host) {
     const other = await host.another();
     const posted = host.until(async () => (await host.claim({ toRun: 1 }))[0]);

@@ -40,8 +40,8 @@ export function writeCommit(database: Database, key: string, epoch: number, comm
   const { state, activity, held, seen, run_at, deliver_at } = conversation;
   database.transaction(() => {
     database.run(
-      `UPDATE conversations SET epoch = $2, state = $3, activity = $4, held = $5, seen = $6, deliver_at = $8,
-        run_at = CASE WHEN posted > $6 THEN min(coalesce($7, active_at), active_at) ELSE $7 END
+      `UPDATE conversations SET epoch = $2, state = $3, activity = $4, held = $5, seen = max(seen, $6), deliver_at = $8,
+        run_at = CASE WHEN posted > max(seen, $6) THEN min(coalesce($7, active_at), active_at) ELSE $7 END
       WHERE key = $1`,
       [key, epoch, state, activity, held, seen, run_at, deliver_at],
     );
