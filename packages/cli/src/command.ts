@@ -42,27 +42,27 @@ export const sandboxOption = (): Option =>
 export interface ConfinementFlags {
   /** True unless `--no-isolate` is given. */
   isolate: boolean;
-  readable?: string[];
+  readDir?: string[];
   passEnv?: string[];
 }
 
-export const readableOption = (): Option =>
-  new Option("--readable <path>", "another path that commands may read; may be repeated").argParser<string[]>(
+export const readDirOption = (): Option =>
+  new Option("--read-dir <dir>", "another folder that commands may read; may be repeated").argParser<string[]>(
     repeatable,
   );
 export const passEnvOption = (): Option =>
   new Option("--pass-env <name>", "a variable that commands may see; may be repeated").argParser<string[]>(repeatable);
 export const noIsolateOption = (): Option =>
-  new Option("--no-isolate", "let commands read every file of yours").conflicts("readable");
+  new Option("--no-isolate", "let commands read every file of yours").conflicts("readDir");
 
 /** The options of a thread or a reviewer. Paths start from where the command was typed. */
 export function confinementOf(
   sandbox: Sandbox,
-  { isolate, readable, passEnv }: ConfinementFlags,
+  { isolate, readDir, passEnv }: ConfinementFlags,
 ): { sandbox: Sandbox; isolate: false | undefined; passEnv: string[] | undefined } {
-  const missing = readable?.find((path) => !existsSync(path));
-  if (missing !== undefined) throw new CodexError("invalid_option", `--readable is ${missing}, which does not exist.`);
-  const readableRoots = readable?.map((path) => resolve(path));
+  const missing = readDir?.find((path) => !existsSync(path));
+  if (missing !== undefined) throw new CodexError("invalid_option", `--read-dir is ${missing}, which does not exist.`);
+  const readableRoots = readDir?.map((path) => resolve(path));
   return { sandbox: { ...detailOf(sandbox), readableRoots } as Sandbox, isolate: isolate ? undefined : false, passEnv };
 }
 

@@ -1,8 +1,10 @@
 import { createRequire } from "node:module";
+import { redactor } from "@codex-harness/internal";
 import { PINNED_VERSION } from "@codex-harness/protocol";
 import { CodexError } from "@codex-harness/runtime";
 import { Command, CommanderError } from "commander";
 import { EXIT } from "./command.js";
+import { bridgeCommand } from "./commands/bridge.js";
 import { chatCommand } from "./commands/chat.js";
 import { demoCommand } from "./commands/demo.js";
 import { doctorCommand } from "./commands/doctor.js";
@@ -29,6 +31,7 @@ for (const subcommand of [
   reviewCommand,
   chatCommand,
   sessionsCommand,
+  bridgeCommand,
   driftCommand,
   generateCommand,
   doctorCommand,
@@ -46,6 +49,7 @@ try {
     if (json) printJson({ error });
     if (!stop.signal.aborted) printError(error.message);
   } else if (!(error instanceof CommanderError)) printError(String((error as Error)?.stack ?? error));
-  else if (json && error.exitCode !== 0) printJson({ error: new CodexError("invalid_option", error.message) });
+  else if (json && error.exitCode !== 0)
+    printJson({ error: new CodexError("invalid_option", redactor()(error.message)) });
 }
 if (stop.signal.aborted) process.exitCode = EXIT.interrupted;

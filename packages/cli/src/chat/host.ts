@@ -36,6 +36,7 @@ export class TerminalHost implements Host {
   onNotice(notice: Notice): void {
     // The end of a turn is reported already, so only a prompt that ran out of time is news.
     if (notice.type === "decisionExpired" && notice.error.code !== "request_timeout") return;
+    if (notice.type === "retrying") this.endAnswer();
     this.#console.line(describeNotice(notice));
   }
 
@@ -129,7 +130,10 @@ function describeApproval(request: Approval): string {
 
 function describeNotice(notice: Notice): string {
   if (notice.type === "workspaceMoved") return notice.message;
-  if (notice.type === "retrying") return `${notice.error.message} Trying again (${notice.attempt}).`;
+  if (notice.type === "retrying") {
+    const seconds = Math.max(1, Math.round((notice.at - Date.now()) / 1000));
+    return `${notice.error.message}\nTrying again in ${seconds} s. /stop gives up.`;
+  }
   if ("error" in notice) return notice.error.message;
   if (notice.type === "modelChanged") return `This branch runs on ${notice.to}. Its source last ran on ${notice.from}.`;
   const what = {

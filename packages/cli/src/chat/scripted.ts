@@ -23,7 +23,7 @@ const words = (text: string) => say(text.split(/(?<= )/));
 function respond({ prompt, toolOutput }: ModelRequest): ModelReply {
   if (toolOutput !== undefined) return words(`The result was: ${toolOutput.split("Output:\n").at(-1)?.trim()}`);
   const [, verb, rest = ""] = /^(\w+) ?(.*)$/.exec(prompt) ?? [];
-  if (verb === "run" && rest) return shell(rest, { escalate: true });
+  if (verb === "run" && rest) return shell(rest);
   if (verb === "write" && rest) return patch({ [rest]: "Written by the scripted model." });
   if (verb === "ask") {
     return callTool("request_user_input", {

@@ -1,10 +1,11 @@
-import { appendFileSync, readFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
-import { callTool, shell } from "@codex-harness/testing";
+import { callTool, httpError, patch, say, shell, stall } from "@codex-harness/testing";
 import { spawn } from "@lydell/node-pty";
 import { expect, onTestFinished, test } from "vitest";
-import { CLI, cli, folder, home } from "../../../../test/support.js";
+import { plantedHost } from "../../../../test/planted.js";
+import { CLI, cli, folder, gate, home } from "../../../../test/support.js";
 
 function inTerminal(args) {
   const terminal = spawn(process.execPath, [CLI, ...args], { cols: 200 });
@@ -44,8 +45,9 @@ test("a chat in a terminal streams, asks, steers, stops, and goes on after a res
   terminal.write("\x04");
   expect((await exited).exitCode).toBe(0);
 
-  const again = await cli(args, { input: "/model\nrun touch unasked\n" });
+  const again = await cli(args, { input: "/model\nwrite unasked.txt\n" });
   expect(again).toMatchObject({ code: 0, stdout: expect.stringMatching(/> slow.*Model: gpt-5.4.*rejected/s) });
+  expect(again.stdout, "a chat that was left in order has nothing unfinished").not.toContain("not run again");
   expect((await cli(args, { input: "/new\n" })).stdout).toContain("Began a new thread.");
   expect((await cli(args)).stdout).not.toContain("> slow");
 });
@@ -73,7 +75,7 @@ test("a pasted block is one message, and nothing in it is a command or a key", a
 });
 
 test("/undo takes a turn back, and neither a stopped approval nor a store inside cwd makes noise", async () => {
-  const { codexHome, cwd, model } = await home(["First", "Second", shell("true", { escalate: true })]);
+  const { codexHome, cwd, model } = await home(["First", "Second", patch({ "a.txt": "A" })]);
   const { step, output } = inTerminal(["chat", "--codex-home", codexHome, "--cwd", cwd, "--state", join(cwd, "state")]);
   await step("", /> /);
   await step("kept\r", /First/);
@@ -84,6 +86,72 @@ test("/undo takes a turn back, and neither a stopped approval nor a store inside
   expect(JSON.stringify(model.requests.at(-1).messages)).not.toContain("regretted");
   await step("/stop\r", /was aborted/);
   expect(output()).not.toMatch(/Warning|lies inside|turn has ended/);
+});
+
+test("commands read no planted secret, until a flag says so", async () => {
+  const host = await plantedHost(({ toolOutput }) => (toolOutput === undefined ? host.hunt : "Done"));
+  const chat = (...flags) =>
+    cli(["chat", "--codex-home", host.codexHome, "--state", folder(), ...flags], {
+      cwd: host.project,
+      env: { ...host.env, XDG_DATA_HOME: folder() },
+      input: "Look around\n",
+    });
+  expect(await chat()).toMatchObject({ code: 0, stdout: expect.stringMatching(/--no-isolate.*Done/s) });
+  expect(host.model.requests.at(-1).toolOutput).toMatch(/OWN.*First commit/s);
+  expect(host.leaked()).toEqual([]);
+  await chat("--pass-env", "DATABASE_URL", "--read-dir", join(host.user, ".ssh"));
+  expect(host.leaked()).toEqual(["PLANTED_SSH", "PLANTED_VARIABLE"]);
+  expect((await chat("--no-isolate")).stdout).not.toContain("--no-isolate");
+  expect(host.leaked()).toContain("PLANTED_NOTES");
+});
+
+test("nobody is asked to let a command out of the sandbox, unless isolation is off", async () => {
+  const { codexHome, cwd } = await home(({ prompt, toolOutput }) =>
+    toolOutput === undefined ? shell(`touch ${prompt}`, { escalate: true }) : `Tried ${prompt}`,
+  );
+  const open = (...flags) =>
+    inTerminal(["chat", "--codex-home", codexHome, "--cwd", cwd, "--state", folder(), ...flags]);
+  const isolated = open();
+  await isolated.step("", /> /);
+  await isolated.step("sealed\r", /Tried sealed/);
+  expect(isolated.output()).not.toContain("Allow?");
+  const free = open("--no-isolate");
+  await free.step("", /> /);
+  await free.step("approved\r", /Allow\?/);
+  await free.step("y\r", /Tried approved/);
+  expect(["sealed", "approved"].filter((name) => existsSync(join(cwd, name)))).toEqual(["approved"]);
+});
+
+test("a retry and a failure are shown, and what a kill cut is named at the next start and not run", async () => {
+  let isDown = true;
+  const { codexHome, cwd, model } = await home(({ prompt }) => {
+    if (prompt === "refused") return httpError(400);
+    if (prompt === "endless") return [say("Working", { phase: "commentary" }), stall(gate().promise)];
+    return isDown ? httpError(503) : `Re: ${prompt}`;
+  });
+  const args = ["chat", "--codex-home", codexHome, "--cwd", cwd, "--state", folder()];
+  const { terminal, exited, step, output } = inTerminal(args);
+  await step("", /> /);
+  await step("patient\r", /Scripted failure.*Trying again in \d+ s/s);
+  const answered = step("", /Re: patient/);
+  isDown = false;
+  await answered;
+  await step("/queue followup\r", /Queue mode: followup/);
+  await step("endless\r", /Working/);
+  // A command's answer shows that the message before it is stored.
+  await step("behind\r/queue followup\r", /Queue mode: followup/);
+  expect(output()).not.toContain("Warning");
+  terminal.kill("SIGKILL");
+  await exited;
+
+  const asked = model.requests.length;
+  const next = await cli(args, { input: "hello\nrefused\n" });
+  expect(next).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/not run again:\n> endless\n> behind\n.*Re: hello.*Scripted failure/s),
+  });
+  expect(next.stdout).not.toContain("Trying again");
+  expect(model.requests.slice(asked).map(({ prompt }) => prompt)).toEqual(["hello", "refused"]);
 });
 
 const ASKING_SERVER = `

@@ -16,7 +16,7 @@ import {
   modelOption,
   noIsolateOption,
   passEnvOption,
-  readableOption,
+  readDirOption,
   repeatable,
   type Subcommand,
   sandboxOption,
@@ -106,7 +106,7 @@ export const reviewCommand: Subcommand = (signal) =>
     )
     .option("--ephemeral", "save no thread")
     .addOption(sandboxOption())
-    .addOption(readableOption())
+    .addOption(readDirOption())
     .addOption(passEnvOption())
     .addOption(noIsolateOption())
     .addOption(maxTokensOption())

@@ -19,7 +19,7 @@ import {
   noIsolateOption,
   parseCount,
   passEnvOption,
-  readableOption,
+  readDirOption,
   repeatable,
   type Subcommand,
   sandboxOption,
@@ -60,7 +60,7 @@ export const runCommand: Subcommand = (signal) =>
     .addOption(modelOption())
     .addOption(effortOption())
     .addOption(sandboxOption())
-    .addOption(readableOption())
+    .addOption(readDirOption())
     .addOption(passEnvOption())
     .addOption(noIsolateOption())
     .option("-c, --config <key=value>", "override a Codex setting; may be repeated", parseOverride)

@@ -41,7 +41,7 @@ const ISOLATED = [
   "Commands can read the workspace, the system and the toolchains on PATH, and can write to $TMPDIR.",
   "The host's other files, its credentials, untracked .env files and most variables are hidden, and look missing, empty or forbidden.",
   "If the task needs one, say so and name the option that the host can set: sandbox.readableRoots for a path, passEnv for a variable, or isolate: false for all",
-  "(on the command line --readable, --pass-env and --no-isolate).",
+  "(on the command line --read-dir, --pass-env and --no-isolate).",
 ].join(" ");
 const SEALED = "No command can leave the sandbox, so do not ask for escalated permissions.";
 
