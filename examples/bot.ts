@@ -13,7 +13,6 @@ const roll = tool({
 await using bridge = await createBridge({
   codex: { codexHome: process.env.CODEX_HOME, apiKey: process.env.OPENAI_API_KEY },
   store: fileStore("bot-store"),
-  isolate: true,
   tools: [roll],
   host: { deliver: (_, reply) => console.log(reply.text) },
 });

@@ -1,6 +1,5 @@
 // A Telegram bot for a team. Each chat has its own conversation and folder, and a restart loses no message.
 // Set TELEGRAM_TOKEN, and TELEGRAM_USERS to the ids of those who may use it, with commas between them.
-import { mkdir } from "node:fs/promises";
 import process from "node:process";
 import { createBridge, fileStore } from "@codex-harness/bridge";
 import { Bot, GrammyError, InlineKeyboard, InputFile } from "grammy";
@@ -10,8 +9,8 @@ const { TELEGRAM_TOKEN = "", TELEGRAM_USERS = "", TELEGRAM_API_ROOT = "https://a
 const bot = new Bot(TELEGRAM_TOKEN, { client: { apiRoot: TELEGRAM_API_ROOT } });
 /** By chat: the message that shows the answer while it streams. */
 const drafts = new Map<string, { text: string; editedAt: number; messageId?: Promise<number | undefined> }>();
-/** By approval: the message that has its buttons, and who may press them. */
-const prompts = new Map<string, { messageId: Promise<number>; senderId?: string }>();
+/** By approval: the message that has its buttons. */
+const prompts = new Map<string, Promise<number>>();
 /** By chat: how much of a reply has gone out, so that another attempt repeats none of it. */
 const progress = new Map<string, { id: string; sent: number; draftId?: number }>();
 
@@ -31,7 +30,14 @@ async function closePrompt(chat: string, approvalId: string, text: string): Prom
   const prompt = prompts.get(approvalId);
   prompts.delete(approvalId);
   // An edit that names no buttons takes them down.
-  if (prompt) await show(chat, text, await prompt.messageId);
+  if (prompt) await show(chat, text, await prompt);
+}
+
+async function download({ file_path }: { file_path?: string }): Promise<Uint8Array> {
+  const url = `${TELEGRAM_API_ROOT}/file/bot${TELEGRAM_TOKEN}/${file_path}`;
+  const response = await fetch(url, { signal: AbortSignal.timeout(60_000) });
+  if (!response.ok) throw new Error(`Telegram answered ${response.status} for the file.`);
+  return new Uint8Array(await response.arrayBuffer());
 }
 
 const bridge = await createBridge({
@@ -39,12 +45,6 @@ const bridge = await createBridge({
   store: fileStore("telegram-store"),
   logger: { error: console.error },
   sandbox: "workspace-write",
-  isolate: true,
-  async profile(chat) {
-    const cwd = `telegram-chats/${chat}`;
-    await mkdir(cwd, { recursive: true });
-    return { cwd };
-  },
   host: {
     onEvent(chat, event) {
       if (event.type === "itemStarted" && event.item.type === "agentMessage") {
@@ -93,7 +93,7 @@ const bridge = await createBridge({
       const messageId = show(chat, JSON.stringify(what, null, 2))
         .then(() => bot.api.sendMessage(chat, `${sender?.name}, allow this?`, { reply_markup: buttons }))
         .then((message) => message.message_id);
-      prompts.set(id, { messageId, senderId: sender?.id });
+      prompts.set(id, messageId);
       await messageId;
       return "pending" as const;
     },
@@ -102,27 +102,34 @@ const bridge = await createBridge({
   },
 });
 
-// Whoever may approve a command may run it outside the sandbox, so strangers are not heard.
+// Strangers would spend your tokens and approve their own requests, so they are not heard.
 const team = bot.filter(({ from }) => TELEGRAM_USERS.split(/[, ]+/).includes(String(from?.id)));
 
 team.command("stop", ({ chat }) => bridge.conversation(String(chat.id)).stop());
 
-team.on("message:text", async (context) => {
-  const { chat, from, text, message_id } = context.message;
+team.on(["message:text", "message:photo", "message:document"], async (context) => {
+  const { chat, from, text, caption, photo, document, message_id } = context.message;
   const sender = { id: String(from.id), name: from.first_name };
-  // With its id, a message that Telegram sends a second time runs only once.
-  const stored = bridge.conversation(String(chat.id)).enqueue(text, { id: String(message_id), sender });
-  await stored.catch((error: Error) => context.reply(`That was not taken: ${error.message}`));
+  try {
+    const name = document ? (document.file_name ?? "document") : "photo.jpg";
+    const files = photo || document ? [{ name, data: await download(await context.getFile()) }] : [];
+    // With its id, a message that Telegram sends a second time runs only once.
+    await bridge
+      .conversation(String(chat.id))
+      .enqueue(text ?? caption ?? "", { id: String(message_id), sender, files });
+  } catch (error) {
+    await context.reply(`That was not taken: ${(error as Error).message}`);
+  }
 });
 
 team.callbackQuery(/^(allow|deny) (.+)/, async (context) => {
   const [, choice, id = ""] = context.match;
-  const prompt = prompts.get(id);
-  if (prompt && prompt.senderId !== String(context.from.id)) return context.answerCallbackQuery("This is not for you.");
-  const decided = await bridge.decide(id, choice === "allow" ? "allow-once" : "deny");
+  const sender = { id: String(context.from.id) };
+  if (await bridge.decide(id, choice === "allow" ? "allow-once" : "deny", { sender }))
+    await closePrompt(String(context.chatId), id, choice === "allow" ? "Allowed." : "Denied.");
+  else if (prompts.has(id)) return context.answerCallbackQuery("This is not for you.");
   // A kill of the bot leaves buttons behind that it no longer knows.
-  if (!decided) await context.editMessageText("Expired.");
-  else await closePrompt(String(context.chatId), id, choice === "allow" ? "Allowed." : "Denied.");
+  else await context.editMessageText("Expired.");
   return context.answerCallbackQuery();
 });
 

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import { httpError, say, shell, stall } from "@codex-harness/testing";
+import { httpError, patch, say, shell, stall } from "@codex-harness/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { folder, gate, home, ROOT, start } from "./support.js";
 
@@ -25,11 +25,14 @@ async function fakeTelegram() {
     refusals,
     confirmed: 0,
     stops: 0,
-    texts: (chat = ROOM) => messages.filter(({ chat_id }) => chat_id === String(chat)).map(({ text }) => text),
+    texts: (chat = ROOM) => messages.filter(({ chat_id }) => String(chat_id) === String(chat)).map(({ text }) => text),
     withButtons: () => messages.filter(({ reply_markup }) => reply_markup),
     write(from, text, { chat = ROOM, id = updates.length + 1 } = {}) {
       const entities = text.startsWith("/") ? [{ type: "bot_command", offset: 0, length: text.length }] : [];
       push({ message: { message_id: id, chat: { id: chat, type: "group" }, from, text, entities } });
+    },
+    attach(from, fields) {
+      push({ message: { message_id: updates.length + 1, chat: { id: ROOM, type: "group" }, from, ...fields } });
     },
     press(from, { message_id, chat_id, reply_markup }, label) {
       const data = reply_markup.inline_keyboard.flat().find(({ text }) => text === label).callback_data;
@@ -38,18 +41,22 @@ async function fakeTelegram() {
   };
   const methods = {
     getMe: () => ({ id: 99, is_bot: true, username: "codex_bot" }),
+    getFile: ({ file_id }) => ({ file_id, file_path: `files/${file_id}` }),
     deleteWebhook: () => true,
     async getUpdates({ offset, timeout }) {
-      service.confirmed = offset - 1;
+      // Telegram does not send again what a bot has confirmed, also not after a restart.
+      service.confirmed = Math.max(service.confirmed, offset - 1);
       if (!timeout) service.stops++;
-      else if (updates.length < offset) await arrival.promise;
-      return updates.slice(offset - 1);
+      else if (updates.length <= service.confirmed) await arrival.promise;
+      return updates.slice(service.confirmed);
     },
     sendMessage: (body) => messages.at(messages.push({ ...body, message_id: messages.length + 1 }) - 1),
     editMessageText: (body) => (messages[body.message_id - 1] = body),
     answerCallbackQuery: ({ text }) => Boolean(toasts.push(text)),
   };
   const server = createServer(async (request, response) => {
+    const [, file] = request.url.split("/file/bot99:the-bot-token/files/");
+    if (file) return response.writeHead(file === "gone" ? 404 : 200).end(`Bytes of ${file}\n`);
     const body = await json(request).catch(() => ({}));
     const refusal =
       body.text?.length > 4096 ? 400 : body.text?.startsWith("Refused") && !body.text.endsWith("…") && refusals.shift();
@@ -98,17 +105,19 @@ test("an answer streams into one message, a long one is split, and a repeat or a
 });
 
 test("only who asked can press, and buttons come down after a press, a stop and a kill", async () => {
-  const { telegram, cwd, bot, run } = await setUp(({ prompt, toolOutput }) =>
-    toolOutput === undefined ? shell(/touch \w+/.exec(prompt)[0], { escalate: true }) : "Done",
+  // A patch outside the chat's own folder needs an approval.
+  const outside = folder();
+  const { telegram, bot, run } = await setUp(({ prompt, toolOutput }) =>
+    toolOutput === undefined ? patch({ [join(outside, /touch (\w+)/.exec(prompt)[1])]: "Made" }) : "Done",
   );
-  const made = (name) => existsSync(join(cwd, `telegram-chats/${ROOM}`, name));
+  const made = (name) => existsSync(join(outside, name));
   const promptFor = async (text) => {
     telegram.write(ADA, text);
     await expect.poll(telegram.withButtons).toHaveLength(1);
     return telegram.withButtons()[0];
   };
   const first = await promptFor("touch allowed");
-  expect(telegram.texts()).toEqual([expect.stringContaining("touch allowed"), "Ada, allow this?"]);
+  expect(telegram.texts()).toEqual([expect.stringContaining(join(outside, "allowed")), "Ada, allow this?"]);
   telegram.press(BOB, first, "Allow");
   await expect.poll(() => telegram.toasts).toEqual(["This is not for you."]);
   expect(made("allowed")).toBe(false);
@@ -126,24 +135,40 @@ test("only who asked can press, and buttons come down after a press, a stop and 
   bot.child.kill("SIGKILL");
   await bot.done;
   run();
-  await expect.poll(() => telegram.texts().at(-1)).toContain("did not finish");
+  // The turn goes on, and the model is told that its patch was cut.
+  await expect.poll(() => telegram.texts().at(-1)).toBe("Done");
   telegram.press(ADA, stale, "Allow");
   await expect.poll(telegram.withButtons).toEqual([]);
   expect(["allowed", "denied", "stopped", "killed"].filter(made)).toEqual(["allowed"]);
 });
 
 test("a chat sees neither another's folder, nor the store, nor the bot's token", async () => {
-  const { telegram } = await setUp([
+  const { telegram, cwd } = await setUp([
     shell("echo private > note; cat note"),
     ({ toolOutput }) => `First: ${toolOutput}`,
-    shell(`cat ../${ROOM}/note; ls ../../telegram-store; env; echo end`),
+    () => shell(`cat ../../*/work/note; ls ${cwd}/telegram-store; env; echo end`),
     ({ toolOutput }) => `Second: ${toolOutput}`,
   ]);
   telegram.write(ADA, "Write");
   await expect.poll(() => telegram.texts().join()).toMatch(/private$|private\n$/);
   telegram.write(BOB, "Read", { chat: BOB.id });
   await expect.poll(() => telegram.texts(BOB.id).join("")).toMatch(/PATH=.*end\s*$/s);
-  expect(telegram.texts(BOB.id).join("")).not.toMatch(/^private|conversations|the-bot-token/m);
+  expect(telegram.texts(BOB.id).join("")).not.toMatch(/^private|store\.db|the-bot-token/m);
+});
+
+test("a document and a photo reach the model as files, and one that cannot be fetched is told", async () => {
+  const { telegram, model } = await setUp(({ prompt, toolOutput }) =>
+    toolOutput === undefined ? shell(`cat '${/"path":"(.*?)"/.exec(prompt)[1]}'`) : /Bytes of \w+/.exec(toolOutput)[0],
+  );
+  telegram.attach(ADA, { document: { file_id: "report", file_name: "../report.csv" }, caption: "Sum it" });
+  await expect.poll(telegram.texts).toEqual(["Bytes of report"]);
+  expect(JSON.stringify(model.requests[0].messages)).toContain("Sum it");
+  telegram.attach(BOB, { photo: [{ file_id: "small" }, { file_id: "large" }] });
+  await expect.poll(() => telegram.texts().slice(1)).toEqual(["Bytes of large"]);
+  telegram.attach(ADA, { document: { file_id: "gone" } });
+  await expect
+    .poll(() => telegram.texts().slice(2))
+    .toEqual(["That was not taken: Telegram answered 404 for the file."]);
 });
 
 test("a failed turn is told, a reply is tried again, and one that is forbidden blocks no other", async () => {
