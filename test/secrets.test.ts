@@ -52,7 +52,7 @@ test.each(Object.keys(DOORS))("nothing is found through %s", async (door) => {
 test("the flags of run widen it", async () => {
   const made = await plantedHost(({ toolOutput }) => (toolOutput ? "Done" : made.hunt));
   const where = { ...made, cwd: made.project };
-  await command(["run", "--readable", "../notes.txt", "--pass-env", "DATABASE_URL", "Go"], where);
+  await command(["run", "--read-dir", "../notes.txt", "--pass-env", "DATABASE_URL", "Go"], where);
   expect(made.leaked()).toEqual(["PLANTED_NOTES", "PLANTED_VARIABLE"]);
   await command(["run", "--no-isolate", "Go"], where);
   expect(made.leaked()).toContain("PLANTED_SSH");
