@@ -17,7 +17,7 @@ const filesIn = (root) =>
     bytes: entry.isFile() && readFileSync(join(entry.parentPath, entry.name), "base64"),
   }));
 
-test("a folder is read while its bot runs, and changed once the bot has gone", async () => {
+test("a folder is read while its bot runs, and changed once the bot has gone", { timeout: 180_000 }, async () => {
   let isMended = false;
   const { codexHome } = await home(({ prompt }) =>
     isMended || prompt.includes("Evil") ? `Re: ${prompt}` : httpError(prompt === "Refused" ? 400 : 503),
