@@ -84,7 +84,7 @@ export const PACKAGES: Record<string, { standsOn: string[]; methods: string[] }>
     methods: ["feedback/upload", "thread/settings/updated"],
   },
   postgres: { standsOn: ["bridge"], methods: [] },
-  cli: { standsOn: ["bridge", "runtime", "supervision", "transport"], methods: [] },
+  cli: { standsOn: ["bridge", "postgres", "runtime", "supervision", "transport"], methods: [] },
 };
 
 /** Besides the pin, the versions on which CI runs the packages' tests, with the checksum of each one's schema. */
