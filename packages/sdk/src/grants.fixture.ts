@@ -43,6 +43,7 @@ export const CONFIGS = {
   none: {},
   "read-only": { sandbox_mode: "read-only" },
   "read-only profile": { default_permissions: ":read-only" },
+  "workspace profile": { default_permissions: ":workspace" },
   "a further root": { sandbox_mode: "workspace-write", sandbox_workspace_write: { writable_roots: ["../extra"] } },
 };
 

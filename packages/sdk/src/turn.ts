@@ -55,6 +55,8 @@ export async function runTurn({ threadId, input, options, signal, emit }: TurnRe
   });
 }
 
+const threadOf = ({ params }: Notification) => (params as { threadId?: string | null } | undefined)?.threadId;
+
 /** Warnings can come before the id of their thread is known, so they are held until it is open. */
 async function listenFromOpening(
   codex: Codex,
@@ -65,13 +67,15 @@ async function listenFromOpening(
   const stopHolding = codex.onAnyNotification((notification) => held.push(notification));
   const open = await openThread().finally(stopHolding);
   const pass = (notification: Notification): void => {
-    const { threadId } = (notification.params ?? {}) as { threadId?: string | null };
+    const threadId = threadOf(notification);
     if (!threadId || threadId === open.thread.id) translator.receive(notification);
   };
   for (const warning of open.warnings) translator.warn(warning);
   for (const notification of held) pass(notification);
   const removers = [
-    codex.onAnyNotification(pass),
+    codex.onAnyNotification((notification) => threadOf(notification) || pass(notification)),
+    // The thread tells apart the items to which the provider gave one id.
+    open.thread.onAnyNotification(pass),
     open.thread.onRequest("item/commandExecution/requestApproval", ({ itemId }) => void translator.noteRefused(itemId)),
   ];
   const stopListening = (): void => {

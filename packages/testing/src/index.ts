@@ -5,6 +5,7 @@ export type { FakeCall, FakePeer, Frame } from "./fake/peer.js";
 export { type FakeOptions, type FakeServer, fakeServer } from "./fake/server.js";
 export type { FakeTurn } from "./fake/turn.js";
 export { type HomeOptions, type ScriptedHome, scriptedConfig, scriptedHome } from "./home.js";
+export type { Habits } from "./model/habits.js";
 export type { InputItem, ModelRequest } from "./model/request.js";
 export type { ModelOptions } from "./model/server.js";
 export { type ModelReply, type Responder, type Script, type ScriptedModel, startModel } from "./model/server.js";

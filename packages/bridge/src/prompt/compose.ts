@@ -34,6 +34,8 @@ export interface PromptSources extends Pick<Profile, "instructions" | "workspace
   toolNamespace: string;
   visibleReplies: keyof typeof DELIVERY;
   model: string | undefined;
+  /** Whether the tools are plain functions, which the model sees by itself. */
+  plain?: boolean;
 }
 
 export async function compose(
@@ -61,7 +63,7 @@ export async function compose(
     ]),
   );
   const { profile = [], memory, bootstrap } = workspace ?? {};
-  const searchable = sources.tools.flatMap(({ name, direct }) => (direct ? [] : name)).sort();
+  const searchable = sources.tools.flatMap(({ name, direct }) => (direct || sources.plain ? [] : name)).sort();
   const skillLines = catalog.map(
     ({ name, description, path }) => `- ${name}: ${description}${path ? ` (read ${path})` : ""}`,
   );
@@ -96,13 +98,13 @@ function toolGuidance(names: string[], { toolNamespace, model }: PromptSources):
   ].join(" ");
 }
 
-function heartbeatGuidance(workspace: Workspace | undefined, { toolNamespace, model }: PromptSources): string {
+function heartbeatGuidance(workspace: Workspace | undefined, { toolNamespace, model, plain }: PromptSources): string {
   const where = predatesCodeMode(model)
     ? `namespace ${toolNamespace}; tool search can load it`
     : `in \`exec\`, ${inScripts(toolNamespace, "heartbeat_respond")}({ notify, text })`;
   return paragraphs(
     "This turn is a heartbeat: nobody has written to you. Take the initiative, and do what is useful and safe to do now.",
     workspace?.heartbeat && `Read ${workspace.heartbeat.path} for what to look at.`,
-    `Then call \`heartbeat_respond\` (${where}). Notify the user only of what is worth interrupting them for. Nothing else that you say reaches them.`,
+    `Then call \`heartbeat_respond\`${plain ? "" : ` (${where})`}. Notify the user only of what is worth interrupting them for. Nothing else that you say reaches them.`,
   );
 }

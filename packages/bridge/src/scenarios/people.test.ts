@@ -171,5 +171,8 @@ test("a tool call that Codex repeats gets the first result, and does not run aga
   const bridge = closing(
     await createBridge({ codex, tools: [weather({ run: (_, { callId }) => `Run ${runs.push(callId)}` })] }),
   );
-  expect({ text: (await bridge.conversation("a").send("Go")).text, runs }).toEqual({ text: "Run 1", runs: ["same"] });
+  expect({ text: (await bridge.conversation("a").send("Go")).text, runs }).toEqual({
+    text: "Run 1",
+    runs: [expect.any(String)],
+  });
 });

@@ -184,7 +184,10 @@ export type RecordKind =
 
 /** A call to a host tool. One with no response is running, or its result is unknown. */
 export interface StoredCall {
+  /** The provider's id, which other calls may have too. */
   callId: string;
+  /** The id that the tool was given. The first release gave it the provider's. */
+  ownId?: string;
   name: string;
   /** The fingerprint of its arguments. */
   input: string;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { fingerprint, unlessAborted } from "@codex-harness/internal";
 import type { ThreadResumeParams } from "@codex-harness/protocol";
 import type { Codex, GuardOptions, ThreadOptions } from "@codex-harness/runtime";
-import { detailOf, diskOf, mergeConfig, nestConfig, TENANT } from "@codex-harness/runtime/internal";
+import { catalogLacks, detailOf, diskOf, mergeConfig, nestConfig, TENANT } from "@codex-harness/runtime/internal";
 import type { BridgeOptions, TurnContext } from "../api/options.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { TurnProfile } from "../profile/profiles.js";
@@ -49,7 +49,7 @@ export interface ThreadPlan {
 export async function planThread(
   { models, threads, guards }: CodexAccess,
   { ledger, calls }: Owned,
-  { codex, profile, toolbox }: { codex: Codex; profile: TurnProfile; toolbox: Toolbox },
+  { codex, profile, toolbox: tools }: { codex: Codex; profile: TurnProfile; toolbox: Toolbox },
   { signal, ...context }: Omit<TurnContext, "lightweight"> & { signal: AbortSignal },
 ): Promise<ThreadPlan> {
   const inConfig = nestConfig(profile.config) as Record<string, string | undefined>;
@@ -59,7 +59,12 @@ export async function planThread(
     ? { model: undefined, effort: undefined }
     : await unlessAborted("The turn", signal, models.resolve(codex, { model, effort, serviceTier }));
   const settings = { ...profile.settings, ...choice };
-  const sources = { ...profile.prompt, ...threads, tools: profile.tools, model: settings.model };
+  const toolbox = tools.formFor({
+    stored: (ledger.state.thread ?? ledger.state.job?.trial?.original)?.tools,
+    isForeign: await unlessAborted("The turn", signal, catalogLacks(codex, settings.model)),
+    isHeartbeat: context.kind === "heartbeat",
+  });
+  const sources = { ...profile.prompt, ...threads, ...toolbox.form, tools: profile.tools, model: settings.model };
   const prompt = await compose(calls, sources, { ...context, lightweight }, signal);
 
   const { folder: name = "", thread } = ledger.state;

@@ -1,5 +1,5 @@
 import type { Codex, Tool } from "@codex-harness/runtime";
-import { Toolbox as PlainToolbox } from "@codex-harness/runtime/internal";
+import { Toolbox as PlainToolbox, type ToolForm } from "@codex-harness/runtime/internal";
 import { heartbeatTool, messageTool } from "./built-in.js";
 import { firstReleaseFingerprint, isFromFirstRelease, toolsFingerprint } from "./identity.js";
 import { toolsInRollout } from "./rollout.js";
@@ -9,12 +9,26 @@ export class Toolbox extends PlainToolbox {
   /** Codex fixes a thread's tools when it starts, so a binding records which set that was. Wording does not count. */
   readonly fingerprint: string;
   readonly builtIn: string[];
+  readonly #inForm: (form: ToolForm) => Toolbox;
+  #plain: Toolbox | undefined;
 
-  constructor(tools: Tool[], prefix: string, visibleReplies: "automatic" | "message_tool") {
+  constructor(tools: Tool[], prefix: string, visibleReplies: "automatic" | "message_tool", form?: ToolForm) {
     const builtIn = visibleReplies === "message_tool" ? [heartbeatTool, messageTool] : [heartbeatTool];
-    super([...tools, ...builtIn], prefix);
+    super([...tools, ...builtIn], prefix, form);
+    this.#inForm = (other) => new Toolbox(tools, prefix, visibleReplies, other);
     this.builtIn = builtIn.map(({ name }) => name);
     this.fingerprint = toolsFingerprint(this.specs, this.builtIn);
+  }
+
+  /**
+   * The form for a turn. A thread with plain functions serves any model. One with namespaces is given up only for a
+   * model that Codex's catalog lacks, and only if the turn has a use for a tool.
+   */
+  formFor({ stored, isForeign, isHeartbeat }: { stored?: string; isForeign: boolean; isHeartbeat: boolean }): Toolbox {
+    if (!isForeign && !stored) return this;
+    this.#plain ??= this.#inForm({ plain: true, showAll: true });
+    const hasUse = isHeartbeat || this.all.some(({ tool }) => tool !== heartbeatTool);
+    return stored === this.#plain.fingerprint || (isForeign && (!stored || hasUse)) ? this.#plain : this;
   }
 
   /** Whether a stored thread has these tools. If it has, store `fingerprint` in place of one that differs. */

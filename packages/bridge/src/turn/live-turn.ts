@@ -156,8 +156,8 @@ export class LiveTurn implements Asker, Speaker {
         if (method !== "mcpServer/elicitation/request" || isApproval(form)) return undefined;
         return this.#withoutPlace(elicit(calls, this, form, { timeoutMs: answerTimeoutMs, signal }));
       },
-      recall: (call, repeated) => toolCalls.recall(call, repeated),
-      record: (call, asked, run) => toolCalls.record({ call, asked, run }, this),
+      recall: (call, about) => toolCalls.recall(call, about),
+      record: (call) => toolCalls.record(call, this),
       explainCut: (call) => toolCalls.explainCut(call),
       onHookFailed: (error) => calls.notify({ type: "hookFailed", error }),
       onWithheld: (text, error) => {

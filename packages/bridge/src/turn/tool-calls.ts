@@ -3,6 +3,9 @@ import type { HostCall } from "@codex-harness/runtime";
 import {
   failedCall,
   type History,
+  type ModelCall,
+  plainName,
+  type RunnableCall,
   type ToolCallResponse,
   textOfResult,
   UNKNOWN_RESULT,
@@ -31,6 +34,8 @@ export class ToolCalls {
   #earlier: StoredCall[] = [];
   /** Those of an earlier attempt whose results the model has not seen. The same call again gets the stored result. */
   #unseen: StoredCall[] = [];
+  /** When the history last had the result of every call. */
+  #settledAt = 0;
 
   constructor(bench: Workbench, jobToken: string) {
     this.#bench = bench;
@@ -49,34 +54,37 @@ export class ToolCalls {
     // A turn that fails does so at a request to the model, which holds every result.
     const isSeen = ({ at = Infinity }: StoredCall): boolean =>
       history !== undefined && (!wasCut || (!wasInterrupted && at < history.settledAt));
-    const isNews = this.#earlier.some(
-      (call) => call.at !== undefined && !isSeen(call) && !history?.openCalls.has(call.callId),
-    );
-    this.#unseen = this.#earlier.filter((call) => !isSeen(call) && !history?.openCalls.has(call.callId));
+    this.#settledAt = history?.settledAt ?? 0;
+    const open = history?.openCalls.map((call) => this.#storedFor(call)) ?? [];
+    this.#unseen = this.#earlier.filter((call) => !isSeen(call) && !open.includes(call));
+    const isNews = this.#unseen.some((call) => call.at !== undefined);
     // Later results must not make these look seen, should the turn be cut again.
     for (const [index, call] of this.#earlier.entries()) {
       if (call.at && this.#unseen.includes(call))
         this.#bench.ledger.apply({ type: "called", index, call: { ...call, at: undefined } });
     }
-    const isInScript = [...(history?.openCalls.values() ?? [])].some(({ isScript }) => isScript);
+    const isInScript = history?.openCalls.some(({ isScript }) => isScript);
     const cut = "The host was restarted during this turn. The user did not interrupt it, so go on.";
     const isUntold = wasInterrupted || (history && isNews && !isInScript);
     return isUntold ? [cut, this.#listing()].filter(Boolean).join(" ") : undefined;
   }
 
-  explainCut({ callId, isScript }: { callId: string; isScript: boolean }): string | undefined {
-    const call = this.#earlier.findLast((one) => one.callId === callId);
+  explainCut(open: ModelCall): string | undefined {
+    const call = this.#storedFor(open);
     if (call) return `${responseOf(call).success ? "" : "The tool call failed: "}${textOfResult(responseOf(call))}`;
     const cut = "The host was restarted while this ran, and what it had stored is gone.";
-    return isScript && this.#unseen.length > 0 ? `${cut} ${this.#listing()}` : undefined;
+    return open.isScript && this.#unseen.length > 0 ? `${cut} ${this.#listing()}` : undefined;
   }
 
-  recall({ callId, name, input }: HostCall, repeated: boolean): ToolCallResponse | undefined {
+  recall(
+    { callId, name, input }: HostCall,
+    { providerId, repeated }: { providerId: string; repeated: boolean },
+  ): ToolCallResponse | undefined {
     const key = this.#earlier.length > 0 && fingerprint([input]);
     const isSame = (call: StoredCall): boolean => call.name === name && call.input === key;
-    const pending = repeated
-      ? this.#earlier.findLast((call) => call.callId === callId && (isSame(call) || !call.input))
-      : undefined;
+    const isThis = (call: StoredCall): boolean =>
+      call.ownId ? call.ownId === callId : call.callId === providerId && (isSame(call) || !call.input);
+    const pending = repeated ? this.#earlier.findLast(isThis) : undefined;
     const at = this.#unseen.findIndex(isSame);
     const call = pending ?? (at < 0 ? undefined : this.#unseen.splice(at, 1)[0]);
     return call && responseOf(call);
@@ -84,7 +92,7 @@ export class ToolCalls {
 
   /** Commits a call before it runs, and its result after. `isCut` says that a failure is not really the tool's. */
   record(
-    { call, asked, run }: { call: HostCall; asked: HostCall; run: () => Promise<ToolCallResponse> },
+    { call, asked, providerId, run }: RunnableCall,
     turn: { isCut: boolean; record(...entries: EntryBody[]): unknown },
   ): Promise<ToolCallResponse> {
     const { ledger, calls, toolCalls, services } = this.#bench;
@@ -92,7 +100,8 @@ export class ToolCalls {
     const index = ledger.state.job?.calls[1] ?? 0;
     const at = Date.now();
     const store = (response?: ToolCallResponse): Promise<void> => {
-      const stored = { callId: call.callId, name: call.name, input: fingerprint([asked.input]), at, response };
+      const ids = { callId: providerId, ownId: call.callId };
+      const stored = { ...ids, name: call.name, input: fingerprint([asked.input]), at, response };
       const { job } = ledger.state;
       // A sub-agent's call after its turn has ended is never made again.
       if (job?.token === this.#token && job.phase !== "ended") ledger.apply({ type: "called", index, call: stored });
@@ -114,6 +123,15 @@ export class ToolCalls {
     })().finally(() => toolCalls.delete(running));
     toolCalls.add(running);
     return running;
+  }
+
+  /** Where ids repeat, an open call may never have reached the host, and an earlier one must not pass for it. */
+  #storedFor({ providerId, name, input, sharesId }: ModelCall): StoredCall | undefined {
+    const isSame = ({ at = Infinity, ...stored }: StoredCall): boolean =>
+      at >= this.#settledAt &&
+      [stored.name, plainName(stored.name)].includes(name) &&
+      stored.input === fingerprint([input]);
+    return this.#earlier.findLast((call) => call.callId === providerId && (!sharesId || isSame(call)));
   }
 
   #listing(): string {

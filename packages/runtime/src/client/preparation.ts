@@ -17,6 +17,7 @@ import { openingParams, type ThreadOptions, type WithActor } from "../thread/opt
 import { Toolbox, toolGuidance } from "../tools/toolbox.js";
 import { requireValidConfig } from "./login.js";
 import type { Recalled } from "./recall.js";
+import { toolFormFor } from "./tool-form.js";
 
 export type Options = ThreadOptions<Opening & { ephemeral?: boolean | null }> & WithTenant;
 
@@ -61,7 +62,13 @@ export async function prepare(
   const isolated = isIsolated(options, sandbox);
   if (isolated || sandbox.readableRoots) refuseOwnProfile(options.params);
   const guards = new Guards(link, options, params.approvalPolicy);
-  const toolbox = tools.length > 0 ? new Toolbox(tools, options.toolNamespace) : undefined;
+  const [, ofServer] = await wait(
+    Promise.all([checkLogin(), serverSettings(connection, cwd), isolated && siteOf(link)]),
+  );
+  const settings: Settings = nestConfig({ ...ofServer }, splitSecrets(link.launch?.config).secret, params.config);
+  const toolboxOf = async (): Promise<Toolbox> =>
+    new Toolbox(tools, options.toolNamespace, await toolFormFor(link, params.model ?? settings.model, recalled));
+  const toolbox = (options as WithActor)[ACTOR]?.toolbox ?? (tools.length > 0 ? await wait(toolboxOf()) : undefined);
   params.config = mergeConfig(toolbox?.config, params.config);
 
   const mayEscalate = !tenant && Boolean(options.approve) && params.approvalPolicy !== "never";
@@ -74,16 +81,6 @@ export async function prepare(
     ...(!tenant && { denyRead, readableRoots }),
     ...(!(ACTOR in options) && { tools: toolbox ? toolGuidance(toolbox) : recalled?.told.notes.tools }),
   };
-  // A turn may be isolated though its thread is not.
-  const mayBeIsolated = isolate !== false;
-  const [, ofServer] = await wait(
-    Promise.all([
-      checkLogin(),
-      mayBeIsolated || hasNotes(notes) ? serverSettings(connection, cwd) : {},
-      isolated && siteOf(link),
-    ]),
-  );
-  const settings: Settings = nestConfig({ ...ofServer }, splitSecrets(link.launch?.config).secret, params.config);
   const own = nestConfig(params.config) as Settings;
   // Our notes take the place of the setting, so they must bring its text along.
   const standing =

@@ -9,6 +9,8 @@ import type { ThreadOptions } from "../thread/options.js";
 /** What a resume or a fork takes over from the thread. */
 export interface Recalled {
   cwd?: string;
+  /** Of its rollout. */
+  path?: string;
   told: Told;
 }
 
@@ -21,14 +23,14 @@ export async function recall(
   open: Lane | undefined,
   signal?: AbortSignal,
 ): Promise<Recalled> {
-  if (open?.told) return { cwd: open.cwd, told: open.told };
+  if (open?.told) return { cwd: open.cwd, path: open.rolloutPath, told: open.told };
   const read = await link.connection
     .request("thread/read", { threadId }, { signal, needs: [] })
     .catch((error: CodexError) => {
       if (!MISSING.includes(error.code)) throw error;
     });
   const { cwd, path } = read?.thread ?? {};
-  return { cwd, told: path ? await readTold(link, path) : { notes: {} } };
+  return { cwd, path: path ?? undefined, told: path ? await readTold(link, path) : { notes: {} } };
 }
 
 /** Saying nothing lifts no limit on reads. */

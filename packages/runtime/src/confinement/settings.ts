@@ -9,6 +9,9 @@ export interface Settings {
   project_doc_fallback_filenames?: string[] | null;
   sqlite_home?: string | null;
   developer_instructions?: string | null;
+  model?: string | null;
+  mcp_servers?: object | null;
+  mcp_optional_startup_grace_ms?: number | null;
 }
 
 /** Those of the server, the home and the project at `cwd`. A mistake in them is for the thread's start to report. */
@@ -21,5 +24,9 @@ export async function serverSettings(
   });
   const all: Settings = (read?.config as Settings | undefined) ?? {};
   const { shell_environment_policy, skills, project_doc_fallback_filenames, sqlite_home, developer_instructions } = all;
-  return { shell_environment_policy, skills, project_doc_fallback_filenames, sqlite_home, developer_instructions };
+  const { model, mcp_servers, mcp_optional_startup_grace_ms } = all;
+  return {
+    ...{ shell_environment_policy, skills, project_doc_fallback_filenames, sqlite_home, developer_instructions },
+    ...{ model, mcp_servers, mcp_optional_startup_grace_ms },
+  };
 }

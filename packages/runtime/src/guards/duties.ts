@@ -3,12 +3,14 @@ import type { ParamsOf } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
 import type { ApprovalRequest } from "../decisions/approvals.js";
 import type { Duty } from "./duty.js";
+import { Identities } from "./identities.js";
 
 /** Which turn a thread and each of its sub-agents act for. A sub-agent acts for the turn that set it to work, until it rests. */
 export class Duties {
   /** That of the turn that runs on the thread itself, or of the last one. */
   current: Duty | undefined;
-  /** The calls that were pending when we attached. Another host may have run them. */
+  readonly identities: Identities = new Identities();
+  /** By item: the calls that were pending when we attached. Another host may have run them. */
   readonly repeatedCalls: Set<string> = new Set();
   readonly #rootId: string;
   readonly #ofSubAgents = new Map<string, Duty | undefined>();

@@ -3,6 +3,7 @@ import { type AskForApproval, CodexError } from "@codex-harness/protocol";
 import type { AnyRequestHandler } from "@codex-harness/transport/internal";
 import type { ApprovalRequest, Approve } from "../decisions/approvals.js";
 import type { Ask } from "../decisions/questions.js";
+import type { ModelCall } from "../rollout/history.js";
 import type { ToolCallResponse } from "../tools/call.js";
 import type { Sender } from "../tools/tool.js";
 import type { Toolbox } from "../tools/toolbox.js";
@@ -13,6 +14,15 @@ import { type About, type EndedCall, HOOK_TIMEOUT_MS, type HostCall, type Thread
 
 /** The option under which the bridge gives a thread, or one turn, an actor of its own. */
 export const ACTOR: unique symbol = Symbol("actor");
+
+export interface RunnableCall {
+  call: HostCall;
+  /** The call as the model made it. */
+  asked: HostCall;
+  /** Its id in the model's history. */
+  providerId: string;
+  run(): Promise<ToolCallResponse>;
+}
 
 /** The host's side of a turn. A plain thread's is made of its options. */
 export interface Actor {
@@ -32,11 +42,11 @@ export interface Actor {
   /** Further members of a tool's context. */
   toolContext?: object;
   /** The result of a call that was made before. `repeated` says that it was pending when we attached. */
-  recall?(call: HostCall, repeated: boolean): ToolCallResponse | undefined;
-  /** Goes around each call to a host tool, once the guards have had their say. `asked` is the call as the model made it. */
-  record?(call: HostCall, asked: HostCall, run: () => Promise<ToolCallResponse>): Promise<ToolCallResponse>;
+  recall?(call: HostCall, about: { providerId: string; repeated: boolean }): ToolCallResponse | undefined;
+  /** Goes around each call to a host tool, once the guards have had their say. */
+  record?(call: RunnableCall): Promise<ToolCallResponse>;
   /** What a turn that goes on is told of a call that the history leaves open. */
-  explainCut?(call: { callId: string; isScript: boolean }): string | undefined;
+  explainCut?(call: ModelCall): string | undefined;
   onHookFailed?(error: CodexError): void;
   onWithheld?(text: string, error: CodexError): void;
 }
@@ -62,7 +72,7 @@ export class Duty {
   readonly hooks: ThreadHooks;
   readonly log: Log;
   readonly facts: DutyFacts;
-  /** By call id: the reasons for approvals that were left to Codex's own request. */
+  /** By item: the reasons for approvals that were left to Codex's own request. */
   readonly deferred: Map<string, string | undefined> = new Map();
   /** Absent when no `beforeFinalize` is in force. */
   drafts: DraftCheck | undefined;

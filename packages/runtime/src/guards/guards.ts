@@ -90,9 +90,9 @@ export class Guards {
   }
 
   /** The answer to a request that Codex makes only because of `policyFor`. Nothing for any other. */
-  settle(duty: Duty, request: ApprovalRequest): boolean | undefined {
+  settle(duty: Duty, request: ApprovalRequest, providerId: string): boolean | undefined {
     if (!duty.asksForEachCall || request.kind === "permissions") return undefined;
-    if (!this.#watch.take(request.itemId, "unasked")) return false;
+    if (!this.#watch.take(providerId, "unasked")) return false;
     const byRule = request.kind === "command" && request.reason !== undefined;
     if (duty.facts.approvalPolicy === "never") return !byRule;
     // Under on-request, Codex asks by itself about these.

@@ -7,18 +7,21 @@ import { type CallContext, judgeCall } from "./policy.js";
 /** Answers a call to one of the host's tools, and leaves any other to the host's own handlers. */
 export async function callHostTool(
   context: CallContext,
-  { threadId, callId, namespace, tool: name, arguments: input }: DynamicToolCallParams,
+  { threadId, callId: providerId, namespace, tool, arguments: input }: DynamicToolCallParams,
+  { callId, itemId }: { callId: string; itemId: string },
 ): Promise<ToolCallResponse | undefined> {
   const { duties, duty, signal } = context;
   const { actor, hooks, log } = duty;
-  const found = actor.toolbox?.find(namespace, name);
+  const found = actor.toolbox?.find(namespace, tool);
+  // As a plain function it may go by another name.
+  const name = found?.tool.name ?? tool;
   const asked: HostCall = { ...duty.about(threadId), callId, kind: "host", name, input };
-  const repeated = duties.repeatedCalls.delete(callId);
-  const earlier = actor.recall ? actor.recall(asked, repeated) : repeated && failedCall(UNKNOWN_RESULT);
+  const repeated = duties.repeatedCalls.delete(itemId);
+  const earlier = actor.recall ? actor.recall(asked, { providerId, repeated }) : repeated && failedCall(UNKNOWN_RESULT);
   if (!found) return undefined;
   if (earlier) return forModel(earlier);
 
-  const verdict = await judgeCall(context, asked);
+  const verdict = await judgeCall(context, asked, itemId);
   const call = verdict.blocked === undefined ? { ...asked, input: verdict.input } : asked;
   const refine = async (given: ToolResult): Promise<ToolResult> => {
     let result = given;
@@ -35,5 +38,5 @@ export async function callHostTool(
     duty.observe({ ...call, output: textOfResult(response), success: response.success });
     return response;
   };
-  return forModel(await (actor.record?.(call, asked, run) ?? run()));
+  return forModel(await (actor.record?.({ call, asked, providerId, run }) ?? run()));
 }

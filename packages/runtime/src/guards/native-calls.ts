@@ -1,6 +1,7 @@
 import type { ParamsOf, ThreadItem } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
 import type { EndedCall } from "./hooks.js";
+import { nativeCallId } from "./identities.js";
 
 type Ended = Omit<EndedCall, "conversationId" | "sender">;
 const MAX_REMEMBERED = 1000;
@@ -31,12 +32,13 @@ export class NativeCalls {
       this.flush(threadId);
     }
     if (method !== "item/completed") return;
-    const { item, threadId } = params as ParamsOf<typeof method>;
+    const { item, threadId, turnId } = params as ParamsOf<typeof method>;
     const described = describe(item);
     if (!described || !("status" in item) || item.status === "declined") return;
-    const call = { ...described, threadId, callId: item.id, success: item.status === "completed" };
+    const callId = nativeCallId({ turnId, itemId: item.id });
+    const call = { ...described, threadId, callId, success: item.status === "completed" };
     // A command can end after its turn has, and then no hook follows.
-    if (this.#relayed && this.#running.has(threadId)) this.#held.set(item.id, call);
+    if (this.#relayed && this.#running.has(threadId)) this.#held.set(callId, call);
     else this.#report(call);
   }
 

@@ -14,7 +14,11 @@ export interface CallContext {
 export type Verdict = { blocked: string } | { blocked?: undefined; input: unknown };
 
 /** Runs `beforeToolCall` and any approval that it requires. Whatever goes wrong blocks the call. */
-export async function judgeCall({ duties, duty, signal }: CallContext, call: ToolCall): Promise<Verdict> {
+export async function judgeCall(
+  { duties, duty, signal }: CallContext,
+  call: ToolCall,
+  itemId: string,
+): Promise<Verdict> {
   const { hooks, log } = duty;
   if (!hooks.beforeToolCall) return { input: call.input };
   let decision: ToolDecision;
@@ -33,7 +37,7 @@ export async function judgeCall({ duties, duty, signal }: CallContext, call: Too
   if ((requireApproval ?? false) === false) return { input };
 
   const reason = typeof requireApproval === "string" ? requireApproval : undefined;
-  const { kind, threadId, callId: itemId, name: tool } = call;
+  const { kind, threadId, name: tool } = call;
   // Only a patch is certain to be asked about. Whether a command is depends on arguments and rules that
   // a hook cannot see, and an MCP call on its server's own hints.
   if (kind === "patch" && threadId === duty.facts.threadId && duty.patchesAreAsked) {

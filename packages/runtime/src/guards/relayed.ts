@@ -4,6 +4,7 @@ import type { ApprovalRequest } from "../decisions/approvals.js";
 import type { RelayEvent, RelayVerdict } from "../relay/client.js";
 import { EVENT_KEYS } from "../relay/config.js";
 import type { GuardOptions, ThreadHooks, ToolCall } from "./hooks.js";
+import { nativeCallId } from "./identities.js";
 import type { NativeCalls } from "./native-calls.js";
 import { type CallContext, judgeCall } from "./policy.js";
 
@@ -13,6 +14,7 @@ export interface Payload {
   session_id: string;
   /** A sub-agent's thread. */
   agent_id?: string;
+  turn_id: string;
   cwd: string;
   tool_name: string;
   tool_input: unknown;
@@ -54,22 +56,25 @@ export async function answerHook(
   { nativeCalls, relayEvents }: { nativeCalls: NativeCalls; relayEvents: RelayEvent[] | undefined },
 ): Promise<RelayVerdict> {
   const { duty, signal } = context;
-  const { hook_event_name: event, tool_name: name, tool_input: input, tool_use_id: callId = "" } = payload;
+  const { hook_event_name: event, tool_name: name, tool_input: input, tool_use_id: providerId = "" } = payload;
   if (event === "Stop") {
     const reason = await duty.drafts?.atStop(payload.last_assistant_message ?? "", signal);
     return reason ? { type: "block", reason } : PASS;
   }
-  // A host tool meets the host's hooks when it is called. Codex joins its namespace and name bare.
-  if (duty.actor.toolbox?.all.some(({ namespace, tool }) => namespace + tool.name === name)) return PASS;
+  // A host tool meets the host's hooks when it is called.
+  if (duty.actor.toolbox?.hasHookName(name)) return PASS;
 
   const kind = name.startsWith("mcp__") ? "mcp" : Object.hasOwn(KINDS, name) ? KINDS[name] : "other";
-  const call = { ...duty.about(payload.agent_id ?? payload.session_id), callId, kind, name, input } as ToolCall;
+  const threadId = payload.agent_id ?? payload.session_id;
+  const at = { threadId, turnId: payload.turn_id, providerId };
+  const known = event === "PermissionRequest" ? undefined : context.duties.identities.ofHook(event, at, input);
+  const call = { ...duty.about(threadId), callId: known ? nativeCallId(known) : "", kind, name, input } as ToolCall;
   if (event === "PostToolUse") {
     nativeCalls.fromRelay({ ...call, output: payload.tool_response });
     return PASS;
   }
-  if (event === "PreToolUse") {
-    const { blocked } = await judgeCall(context, call);
+  if (known) {
+    const { blocked } = await judgeCall(context, call, known.itemId);
     return blocked === undefined ? PASS : { type: "block", reason: blocked };
   }
   // The policy may have changed since the hook was installed.

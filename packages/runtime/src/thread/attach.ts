@@ -22,10 +22,11 @@ export async function attach(
   // A resume that races the end of a turn can misreport it, and the list does not.
   const listed = wanted === undefined ? undefined : await findTurn(lane, wanted);
   const running =
-    listed?.status === "inProgress" && snapshot?.id === listed.id ? { ...listed, items: snapshot.items } : undefined;
+    listed?.status === "inProgress" && snapshot?.id === listed.id
+      ? await router.catchUp(lane, opened.thread, { ...listed, items: snapshot.items })
+      : undefined;
 
   if (running) {
-    router.catchUp(lane, lane.threadId, running);
     lane.markBusy(running.id);
     if (!lane.link.local) await joinSubAgents(router, lane);
   } else if (snapshot?.status === "inProgress" && snapshot.id !== wanted) lane.markBusy(snapshot.id);
@@ -47,11 +48,11 @@ async function findTurn({ link, threadId }: Lane, id: string): Promise<Turn | un
 async function joinSubAgents(router: Router, lane: Lane): Promise<void> {
   const { connection } = lane.link;
   try {
-    for (const { id: threadId, status } of await descendantsOf(connection, lane.threadId)) {
+    for (const { id: threadId, path, status } of await descendantsOf(connection, lane.threadId)) {
       if (status.type !== "active") continue;
       const turn = (await connection.request("thread/resume", { threadId, excludeTurns: true, ...LAST_TURN }))
         .initialTurnsPage?.data[0];
-      if (turn?.status === "inProgress") router.catchUp(lane, threadId, turn);
+      if (turn?.status === "inProgress") await router.catchUp(lane, { id: threadId, path }, turn);
     }
   } catch (error) {
     connection.log.failure("Attaching to the thread's sub-agents", error);

@@ -21,10 +21,10 @@ export async function readyToContinue(lane: Lane, { actor, drafts }: Duty): Prom
     return { id: answer.turnId, status: "completed", items: [item as ThreadItem] };
   }
   // Codex would tell the model that each was aborted, even one that went through.
-  const items = [...openCalls].map(([callId, { isScript }]) => ({
-    type: isScript ? "custom_tool_call_output" : "function_call_output",
-    call_id: callId,
-    output: actor.explainCut?.({ callId, isScript }) ?? CUT,
+  const items = openCalls.map((call) => ({
+    type: call.isScript ? "custom_tool_call_output" : "function_call_output",
+    call_id: call.providerId,
+    output: actor.explainCut?.(call) ?? CUT,
   }));
   if (items.length > 0) await link.connection.request("thread/inject_items", { threadId, items });
   return undefined;

@@ -163,8 +163,9 @@ export class Lane implements Track {
     this.#last?.addSubAgentUsage(used);
   }
 
-  receive(notification: Notification): void {
-    if (this.#held) return void this.#held.notifications.push(notification);
+  receive(sent: Notification): void {
+    if (this.#held) return void this.#held.notifications.push(sent);
+    const notification = this.duties.identities.hear(sent);
     this.lastActivityAt = this.link.connection.lastReadAt;
     const { method, params } = notification;
     if (method === "turn/started") this.markBusy((params as ParamsOf<typeof method>).turn.id);

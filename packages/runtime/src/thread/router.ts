@@ -1,7 +1,8 @@
-import type { ParamsOf, ThreadItem, Turn } from "@codex-harness/protocol";
+import type { ParamsOf, Thread, Turn } from "@codex-harness/protocol";
 import type { Notification, RequestContext } from "@codex-harness/transport";
 import type { AnyRequest } from "@codex-harness/transport/internal";
 import type { Link } from "../link/link.js";
+import { readHistory } from "../rollout/history.js";
 import { UsageMeter } from "../turn/usage.js";
 import { Lane } from "./lane.js";
 import { askHost, refusal } from "./requests.js";
@@ -25,8 +26,6 @@ export class Router {
   readonly #link: Link;
   readonly #lanes = new Map<string, Lane>();
   readonly #foreign = new Map<string, ForeignThread>();
-  /** By thread: the items that an approval may refer to. */
-  readonly #openItems = new Map<string, Map<string, ThreadItem>>();
   /** Deltas come in long runs, and comparing the id is cheaper than hashing it. */
   #lastLane: Lane | undefined;
 
@@ -87,7 +86,6 @@ export class Router {
     }
     const threadId = (notification.params as { threadId?: unknown } | undefined)?.threadId;
     if (typeof threadId !== "string") return;
-    this.#trackItems(threadId, notification);
     this.#link.stoppedTurns.hear(notification);
     if (this.#lastLane?.threadId !== threadId) this.#lastLane = this.#lanes.get(threadId);
     if (this.#lastLane) this.#lastLane.receive(notification);
@@ -102,23 +100,13 @@ export class Router {
   }
 
   /** Takes up a turn, of an open thread or of its sub-agent, that began before we listened. */
-  catchUp(lane: Lane, threadId: string, turn: Turn): void {
-    if (!this.#lanes.has(threadId)) this.#meet(threadId, 0).runningTurnId = turn.id;
-    for (const item of turn.items) {
-      if (!("status" in item) || item.status !== "inProgress") continue;
-      this.#trackItems(threadId, { method: "item/started", params: { item } });
-      if (item.type === "dynamicToolCall") lane.duties.repeatedCalls.add(item.id);
-    }
-  }
-
-  #trackItems(threadId: string, { method, params }: Notification): void {
-    if (method === "turn/completed") this.#openItems.delete(threadId);
-    if (method !== "item/started" && method !== "item/completed") return;
-    const { item } = params as ParamsOf<typeof method>;
-    if (method === "item/completed") this.#openItems.get(threadId)?.delete(item.id);
-    else if (item.type === "fileChange" || item.type === "mcpToolCall") {
-      this.#openItems.set(threadId, (this.#openItems.get(threadId) ?? new Map()).set(item.id, item));
-    }
+  async catchUp(lane: Lane, { id: threadId, path }: Pick<Thread, "id" | "path">, found: Turn): Promise<Turn> {
+    if (!this.#lanes.has(threadId)) this.#meet(threadId, 0).runningTurnId = found.id;
+    const history = path ? await readHistory(this.#link, path).catch(() => undefined) : undefined;
+    const turn = lane.duties.identities.catchUp(threadId, found, history?.endedCalls);
+    for (const item of turn.items)
+      if (item.type === "dynamicToolCall" && item.status === "inProgress") lane.duties.repeatedCalls.add(item.id);
+    return turn;
   }
 
   #trackForeignThread(threadId: string, notification: Notification): void {
@@ -136,7 +124,7 @@ export class Router {
       method === "thread/tokenUsage/updated" && foreign.meter.advance((params as ParamsOf<typeof method>).tokenUsage);
     void foreign.owner.then((lane) => {
       if (used) lane?.addSubAgentUsage(used);
-      lane?.announce(notification);
+      lane?.announce(lane.duties.identities.hear(notification));
     });
     // A parent that waits for a working sub-agent has not stalled.
     if (foreign.resolvedOwner) foreign.resolvedOwner.lastActivityAt = this.#link.connection.lastReadAt;
@@ -185,7 +173,6 @@ export class Router {
       return (await lane.orphan) === turnId ? refusal(request) : request.abstain();
     }
     void lane.waitForHost(request);
-    const openItems = [...(this.#openItems.get(asker as string)?.values() ?? [])];
-    return askHost({ lane, threadId: asker as string, request, context, openItems });
+    return askHost({ lane, threadId: asker as string, request, context });
   }
 }

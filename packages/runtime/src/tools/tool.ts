@@ -22,7 +22,7 @@ export interface Sender {
 export interface ToolContext {
   /** The bridge's conversation or, on a plain thread, that thread's id. */
   conversationId: string;
-  /** The same each time that Codex repeats a call, so a tool can use it to act only once. */
+  /** No other call has it, and it stays the same when Codex repeats the call. So a tool can use it to act only once. */
   callId: string;
   /** In a bridge, whoever sent the message that the call acts for. */
   sender?: Sender;

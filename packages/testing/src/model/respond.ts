@@ -1,10 +1,12 @@
 import { randomUUID } from "node:crypto";
 import type { ServerResponse } from "node:http";
+import type { Habits } from "./habits.js";
 import type { Step } from "./steps.js";
 
 /** Plays steps as one streamed response of the Responses API. */
-export async function respond(response: ServerResponse, steps: Step[]): Promise<void> {
-  const id = `resp_${randomUUID()}`;
+export async function respond(response: ServerResponse, steps: Step[], habits: Habits = {}): Promise<void> {
+  const idOf = (kind: string): string => `${kind}_${habits.repeatsIds ? 0 : randomUUID()}`;
+  const id = idOf("resp");
   let tokens = { inputTokens: 100, outputTokens: 10 };
   const send = (type: string, fields: object): void => {
     if (!response.headersSent) {
@@ -17,7 +19,7 @@ export async function respond(response: ServerResponse, steps: Step[]): Promise<
   for (const step of steps) {
     switch (step.type) {
       case "message": {
-        const item = { type: "message", id: `msg_${randomUUID()}`, role: "assistant", phase: step.phase };
+        const item = { type: "message", id: idOf("msg"), role: "assistant", phase: step.phase };
         send("response.output_item.added", { item: { ...item, content: [] } });
         for (const delta of step.deltas) send("response.output_text.delta", { delta });
         const content = [{ type: "output_text", text: step.deltas.join("") }];
@@ -25,7 +27,7 @@ export async function respond(response: ServerResponse, steps: Step[]): Promise<
         break;
       }
       case "reasoning": {
-        const item = { type: "reasoning", id: `rs_${randomUUID()}` };
+        const item = { type: "reasoning", id: idOf("rs") };
         send("response.output_item.added", { item: { ...item, summary: [] } });
         for (const delta of step.deltas) send("response.reasoning_summary_text.delta", { summary_index: 0, delta });
         const summary = [{ type: "summary_text", text: step.deltas.join("") }];
@@ -33,7 +35,7 @@ export async function respond(response: ServerResponse, steps: Step[]): Promise<
         break;
       }
       case "item":
-        send("response.output_item.done", { item: { call_id: `call_${randomUUID()}`, ...step.item } });
+        send("response.output_item.done", { item: { call_id: idOf("call"), ...step.item } });
         break;
       case "headers":
         for (const [name, value] of Object.entries(step.values)) response.setHeader(name, value);
@@ -56,6 +58,8 @@ export async function respond(response: ServerResponse, steps: Step[]): Promise<
   }
   const { inputTokens: input_tokens, outputTokens: output_tokens } = tokens;
   const usage = { input_tokens, output_tokens, total_tokens: input_tokens + output_tokens };
-  send("response.completed", { response: { id, usage: usage.total_tokens > 0 ? usage : undefined } });
+  send("response.completed", {
+    response: { id, usage: usage.total_tokens > 0 && !habits.noUsage ? usage : undefined },
+  });
   response.end();
 }

@@ -5,6 +5,7 @@ import { json } from "node:stream/consumers";
 import { checkOptions, type Shape } from "@codex-harness/internal";
 import { Recording } from "../recording.js";
 import { inCodeMode, withOfferedShell } from "./code-mode.js";
+import { asSeen, HABITS, type Habits, refusalOf, withHabits } from "./habits.js";
 import { describeRequest, type ModelRequest } from "./request.js";
 import { respond } from "./respond.js";
 import { httpError, type Step, say } from "./steps.js";
@@ -26,7 +27,7 @@ export interface ScriptedModel extends AsyncDisposable {
   close(): Promise<void>;
 }
 
-export const MODEL_OPTIONS: Shape<ModelOptions> = { record: "boolean", codeMode: "boolean" };
+export const MODEL_OPTIONS: Shape<ModelOptions> = { record: "boolean", codeMode: "boolean", habits: "object" };
 
 export interface ModelOptions {
   /** Whether to keep requests. Turn it off for long runs, since each holds the whole history. Default: true. */
@@ -36,6 +37,8 @@ export interface ModelOptions {
    * calls it. A scripted home then names no model, so that Codex takes its default. Default: false.
    */
   codeMode?: boolean;
+  /** Plays another provider. A request that a habit refuses is recorded, and takes no response from the script. */
+  habits?: Habits;
 }
 
 /** Every generated image is one pixel. */
@@ -49,7 +52,8 @@ const IMAGE = {
 /** Serves the Responses API on loopback. A request past the end of the script fails its turn. */
 export async function startModel(script: Script = [], options: ModelOptions = {}): Promise<ScriptedModel> {
   checkOptions(options, MODEL_OPTIONS, "startModel");
-  const { record = true, codeMode = false } = options;
+  const { record = true, codeMode = false, habits = {} } = options;
+  checkOptions(habits, HABITS, "habits");
   const queue = Array.isArray(script) ? [...script] : [];
   const fallback = Array.isArray(script) ? failure("The script has no response left.") : script;
   const requests = new Recording<ModelRequest>();
@@ -61,14 +65,16 @@ export async function startModel(script: Script = [], options: ModelOptions = {}
     if (!incoming.url?.endsWith("/responses")) return void response.writeHead(404).end();
     // The built-in provider tries a WebSocket first, and takes this answer to go on over HTTP.
     if (incoming.method === "GET") return void response.writeHead(426).end();
-    const request = describeRequest((await json(incoming)) as ModelRequest["body"], incoming.headers, codeMode);
-    const next = queue.shift() ?? fallback;
+    const body = (await json(incoming)) as ModelRequest["body"];
+    const request = describeRequest(asSeen(body, habits), incoming.headers, codeMode);
+    const next = refusalOf(request, habits) ?? queue.shift() ?? fallback;
     if (record) requests.add(request);
     const reply = typeof next === "function" ? await next(request) : next;
     const steps = [reply]
       .flat()
-      .map((step) => (typeof step === "string" ? say(step) : withOfferedShell(step, request)));
-    await respond(response, codeMode ? steps.map((step) => inCodeMode(step, request)) : steps);
+      .map((step) => (typeof step === "string" ? say(step) : withOfferedShell(step, request)))
+      .map((step) => withHabits(step, body, habits));
+    await respond(response, codeMode ? steps.map((step) => inCodeMode(step, request)) : steps, habits);
   }
 
   const server = createServer({ noDelay: true }, (incoming, response) => {
