@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { configDefaults, defineConfig } from "vitest/config";
 import { program } from "./test/postgres.js";
 
@@ -9,18 +10,37 @@ if (!hasPostgres) {
     process.stderr.write(`\nTHE POSTGRES TESTS WERE LEFT OUT: PostgreSQL or PgBouncer is missing. ${advice}\n`),
   );
 }
+const hasUnshare = spawnSync("unshare", ["-Urmpf", "--mount-proc", "true"]).status === 0;
+if (!hasUnshare && process.platform === "linux") {
+  const why = "unshare cannot make user, mount and PID namespaces here.";
+  if (process.env.REQUIRE_UNSHARE) throw new Error(why);
+  process.once("exit", () => process.stderr.write(`\nTHE CONTAINER TESTS WERE LEFT OUT: ${why}\n`));
+}
+// Each needs a download or another system, and has a mode of its own name.
+const PLATFORMS = ["bun", "macos", "next", "windows"];
 // This takes too long for `.ci/run`, and has a mode of its own.
 const SDK_MATRIX = "packages/sdk/src/matrix.test.ts";
-const always = [...configDefaults.exclude, SDK_MATRIX, ...(hasPostgres ? [] : ["packages/postgres/**"])];
+const always = [
+  ...configDefaults.exclude,
+  SDK_MATRIX,
+  ...(hasPostgres ? [] : ["packages/postgres/**"]),
+  ...(hasUnshare ? [] : ["test/platforms/containers.test.ts"]),
+];
 
 // Tests wait on events. The time limits only end a hang, so they allow for a busy machine.
 const everyday = {
-  include: ["{packages,tools}/*/src/**/*.test.ts", "test/*.test.ts", "test/stores/*.test.ts"],
+  include: [
+    "{packages,tools}/*/src/**/*.test.ts",
+    "test/*.test.ts",
+    "test/stores/*.test.ts",
+    "test/platforms/{containers,links,programs}.test.ts",
+  ],
   exclude: always,
   testTimeout: 60_000,
 };
 // These take longest, so `npm test` leaves them to `.ci/run`.
 const LONG = [
+  "test/platforms/{containers,links}.test.ts",
   "test/secrets.test.ts",
   "test/{generate,packages,telegram}.test.ts",
   "packages/bridge/src/promises/*.test.ts",
@@ -66,13 +86,17 @@ const codeMode = {
 };
 const sdkMatrix = { ...everyday, include: [SDK_MATRIX], exclude: configDefaults.exclude };
 const release = { include: ["test/release/*.test.ts"], testTimeout: 600_000, fileParallelism: false };
+const platforms = Object.fromEntries(
+  PLATFORMS.map((name) => [name, { include: [`test/platforms/${name}.test.ts`], testTimeout: 900_000 }]),
+);
 
 // Outside any shell, a command's bash reads ~/.bashrc, and what that prints would be in its output.
 process.env.SHLVL = "1";
 
 export default defineConfig(({ mode }) => ({
   test: {
-    ...({ long, all: everyday, release, binary, "code-mode": codeMode, "sdk-matrix": sdkMatrix }[mode] ?? quick),
+    ...({ ...platforms, long, all: everyday, release, binary, "code-mode": codeMode, "sdk-matrix": sdkMatrix }[mode] ??
+      quick),
     hookTimeout: 180_000,
     expect: { requireAssertions: true, poll: { timeout: 30_000 } },
     maxWorkers: 3,

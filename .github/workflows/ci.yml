@@ -25,6 +25,39 @@ jobs:
           node: ${{ matrix.node }}
       - run: bash .ci/run
 
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
+      - run: npm start
+      - run: npm test -- --mode macos
+      - run: npm test -- --mode long test/platforms/links
+
+  windows:
+    runs-on: windows-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
+      - run: npm test -- --mode windows
+        shell: bash
+
+  runtimes:
+    name: Bun and Next.js
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ./.github/actions/setup
+      - run: npm test -- --mode bun
+      - run: npm test -- --mode next
+
   release-checks:
     runs-on: ubuntu-latest
     timeout-minutes: 60

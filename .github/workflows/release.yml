@@ -9,6 +9,7 @@ concurrency: release
 permissions:
   contents: write
   pull-requests: write
+  # npm trusts this workflow by its identity, so there is no token to keep.
   id-token: write
 
 jobs:
@@ -19,7 +20,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/setup
       - run: bash .ci/run
-      # Provenance is refused unless each package names the repository that built it.
+      # npm refuses a trusted publisher unless each package names the repository that built it.
       - run: npm pkg set --workspaces repository.type=git "repository.url=git+$GITHUB_SERVER_URL/$GITHUB_REPOSITORY.git"
       # With changesets waiting, this opens a pull request that versions the packages. Without, it publishes.
       - uses: changesets/action@v1
@@ -28,5 +29,3 @@ jobs:
           publish: npm run release:publish
         env:
           GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
-          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
-          NPM_CONFIG_PROVENANCE: "true"

@@ -14,11 +14,11 @@ export { toUserInput } from "./input/input.js";
 export { listHooks, willRun } from "./link/hooks.js";
 export { catalogEntry, catalogLacks } from "./link/models.js";
 export { paged } from "./link/pages.js";
-
 export { checkSandbox } from "./reviewer/sandbox-check.js";
 export { linesFrom, rolloutsIn, withSources } from "./rollout/files.js";
 export type { History, ModelCall } from "./rollout/history.js";
 export { rolloutLines } from "./rollout/lines.js";
+export { NO_INIT } from "./sandbox/init.js";
 export { checkSandboxOption, detailOf, isWithin, limitsReads, realPath } from "./sandbox/resolve.js";
 export { type Checker, checkerFor } from "./schema/check.js";
 export { descendantsOf, isArchived } from "./thread/descendants.js";

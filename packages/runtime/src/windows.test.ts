@@ -17,7 +17,7 @@ test("the sandbox check uses PowerShell", async () => {
     return { stdout: "ran", stderr: "" };
   };
   await checkSandbox({ request }, ".");
-  expect(command.join(" ")).toMatch(/^powershell\.exe .*Set-Content -LiteralPath '.*written'/);
+  expect(command.join(" ")).toMatch(/v1\.0.powershell\.exe .*Set-Content -LiteralPath '.*written'/);
 });
 
 test("the terminal is ended without a signal", async () => {

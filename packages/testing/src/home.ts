@@ -1,7 +1,6 @@
-import { mkdir, mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { checkOptions, pickOptions, type Shape } from "@codex-harness/internal";
+import { checkOptions, pickOptions, type Shape, temporaryFolder } from "@codex-harness/internal";
 import { stringify } from "smol-toml";
 import { MODEL_OPTIONS, type ModelOptions, type Script, type ScriptedModel, startModel } from "./model/server.js";
 
@@ -36,7 +35,7 @@ const NO_PROXY_FOR_LOOPBACK = `NO_PROXY="127.0.0.1,localhost,\${NO_PROXY},\${no_
 
 /** Starts a scripted model and makes a Codex home that points at it. */
 export async function scriptedHome(script: Script = [], options: HomeOptions = {}): Promise<ScriptedHome> {
-  const root = await realpath(await mkdtemp(join(tmpdir(), "codex-harness-")));
+  const root = await temporaryFolder("codex-harness-");
   const [codexHome, cwd] = [join(root, "home"), join(root, "work")];
   let model: ScriptedModel | undefined;
   const close = async (): Promise<void> => {

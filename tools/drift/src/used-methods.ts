@@ -75,6 +75,7 @@ export const PACKAGES: Record<string, { standsOn: string[]; methods: string[] }>
       "turn/start",
       "turn/steer",
       "warning",
+      "windowsSandbox/readiness",
     ],
   },
   sdk: { standsOn: ["runtime"], methods: ["deprecationNotice", "model/rerouted"] },

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { join, resolve } from "node:path";
 import { type Bridge, type BridgeOptions, type Conversation, createBridge, fileStore } from "@codex-harness/bridge";
+import { userFolder } from "@codex-harness/internal";
 import type { SandboxMode } from "@codex-harness/protocol";
 import type { Command } from "commander";
-import envPaths from "env-paths";
 import {
   type CommonFlags,
   type ConfinementFlags,
@@ -55,7 +55,7 @@ export function withChatFlags(command: Command): Command {
 export async function openChat(flags: ChatFlags, plan: ChatPlan, signal: AbortSignal): Promise<void> {
   const { cwd = ".", model, effort, sandbox } = flags;
   const name = createHash("sha256").update(plan.key).digest("hex").slice(0, 16);
-  const state = resolve(flags.state ?? join(envPaths("codex-harness", { suffix: "" }).data, "chats", name));
+  const state = resolve(flags.state ?? join(userFolder("data", "give --state"), "chats", name));
   const console = new ChatConsole();
   const host = new TerminalHost(console);
   const options = {

@@ -10,14 +10,26 @@ import { describeUsage, showTurn } from "../terminal/turn-view.js";
 const PROMPT = "Count the lines of notes.txt and save the count to count.txt.";
 const NOTES = ["Pin the schema", "Run a turn", "Leave nothing behind"];
 
+const ON_WINDOWS = process.platform === "win32";
+// Codex shows no item for a command that the sandbox fails at once, so the second takes a moment.
+const { count: COUNT, save: SAVE } = ON_WINDOWS
+  ? {
+      count: "Get-Content notes.txt | Measure-Object -Line",
+      save: "sleep 1; (Get-Content notes.txt).Count > count.txt",
+    }
+  : { count: "wc -l notes.txt", save: "sleep 0.5; wc -l < notes.txt > count.txt" };
+
 // The answer quotes what the commands really printed.
 const SCRIPT: Script = [
-  [think("I will count the lines first."), shell("wc -l notes.txt")],
-  // Codex shows no item for a command that the sandbox fails at once, so this one takes a moment.
-  shell("sleep 0.5; wc -l < notes.txt > count.txt"),
+  [think("I will count the lines first."), shell(COUNT)],
+  shell(SAVE),
   ({ toolOutputs }) => {
     const [count, write] = toolOutputs.map((output) => output.split("Output:\n").at(-1)?.trim());
-    return say(`wc printed "${count}". Saving the count gave: ${write || "no error"}`.split(/(?<= )/));
+    return say(
+      `${ON_WINDOWS ? "PowerShell" : "wc"} printed "${count}". Saving the count gave: ${write || "no error"}`.split(
+        /(?<= )/,
+      ),
+    );
   },
 ];
 
@@ -32,15 +44,16 @@ async function demo(flags: CommonFlags, signal: AbortSignal): Promise<void> {
   await writeFile(join(home.cwd, "notes.txt"), `${NOTES.join("\n")}\n`);
   await using codex = await connect({ codexPath: flags.codex, codexHome: home.codexHome, signal });
   line(`Codex ${codex.version}, its commands and its read-only sandbox are real. The model is scripted.`);
+  if (ON_WINDOWS) line("Reads cannot be confined on Windows, so this runs with isolate: false.");
   line(`\n> ${PROMPT}\n`);
 
-  const turn = (await codex.startThread({ cwd: home.cwd, signal })).send(PROMPT, { signal });
+  const turn = (await codex.startThread({ cwd: home.cwd, isolate: !ON_WINDOWS, signal })).send(PROMPT, { signal });
   await showTurn(turn, { note: line });
   const outcome = await turn.outcome;
   if (flags.json) printJson(outcome);
   line(`\nAnswer: ${outcome.text}\nStatus: ${outcome.status}\nUsage:  ${describeUsage(outcome.usage)} (scripted)`);
 
-  const counted = home.model.requests[1]?.toolOutput?.includes(`${NOTES.length} notes.txt`);
+  const counted = new RegExp(`^\\s*${NOTES.length}\\s`, "m").test(home.model.requests[1]?.toolOutput ?? "");
   const refused = !existsSync(join(home.cwd, "count.txt"));
   if (outcome.error || !counted || !refused) {
     printError(outcome.error?.message ?? "Codex's sandbox does not work on this machine. The output above shows how.");
@@ -49,5 +62,5 @@ async function demo(flags: CommonFlags, signal: AbortSignal): Promise<void> {
   }
   line("\nThe sandbox refused the write: count.txt does not exist.");
   line(`To use a real model, log in with "npx @openai/codex login" and then, where codex-harness is installed, run:`);
-  line('  npx codex-harness run "Summarise this repository"');
+  line(`  npx codex-harness run ${ON_WINDOWS ? "--no-isolate " : ""}"Summarise this repository"`);
 }

@@ -6,7 +6,7 @@ import { print, printJson } from "../terminal/output.js";
 const COLUMN = 9;
 
 export const doctorCommand: Subcommand = (signal) =>
-  command("doctor", "check the binary, version, login, sandbox, hook trust and drift")
+  command("doctor", "check the binary, version, login, sandbox, hook trust, drift and the machine")
     .addOption(cwdOption())
     .action(async (flags: CommonFlags & { cwd?: string }) => {
       const checks = await runChecks(connectOptions(flags, signal), existingFolder("--cwd", flags.cwd ?? "."));

@@ -1,6 +1,5 @@
-import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { readText, withPathsFrom } from "@codex-harness/internal";
+import { readText, userHome, withPathsFrom } from "@codex-harness/internal";
 import { CodexError, type ConnectOptions } from "@codex-harness/runtime";
 import { mergeConfig } from "@codex-harness/runtime/internal";
 import { InvalidArgumentError } from "commander";
@@ -30,7 +29,7 @@ export function parseOverride(text: string, earlier: object = {}): object {
 
 /** The settings of `--profile`, which an app-server does not take, with those of `--config` over them. */
 export async function configOf({ codexHome, cwd = ".", profile, config = {} }: ConfigFlags): Promise<Config> {
-  const home = resolve(codexHome ?? (process.env.CODEX_HOME || join(homedir(), ".codex")));
+  const home = resolve(codexHome ?? (process.env.CODEX_HOME || join(userHome("give --codex-home"), ".codex")));
   const overrides = withPathsFrom(cwd, config) as Config;
   if (profile === undefined) return overrides;
   return mergeConfig(withPathsFrom(home, await readProfile(home, profile)) as Config, overrides);

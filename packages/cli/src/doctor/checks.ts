@@ -3,8 +3,9 @@ import { PINNED_VERSION } from "@codex-harness/protocol";
 import { type Codex, CodexError, type ConnectOptions, connect } from "@codex-harness/runtime";
 import { checkSandbox, listHooks, requireLogin, requireValidConfig, willRun } from "@codex-harness/runtime/internal";
 import { resolveCodex } from "@codex-harness/transport";
+import { machineProblems } from "./machine.js";
 
-const NAMES = ["binary", "version", "config", "login", "sandbox", "hooks", "drift"] as const;
+const NAMES = ["binary", "version", "config", "login", "sandbox", "hooks", "drift", "machine"] as const;
 
 export interface Check {
   name: (typeof NAMES)[number];
@@ -33,6 +34,9 @@ export async function runChecks(options: ConnectOptions, cwd: string): Promise<C
   }
 
   const { signal } = options;
+  await check("machine", machineProblems(), (problems) =>
+    problems.length > 0 ? warning(problems.join("\n")) : ok("It has a home, a temporary folder and an init."),
+  );
   const codexPath = await check("binary", resolveCodex(options), ok);
   if (codexPath) {
     // With plugins on, Codex would contact the network.

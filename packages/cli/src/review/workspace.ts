@@ -1,6 +1,5 @@
-import { mkdtemp, realpath, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { rm } from "node:fs/promises";
+import { temporaryFolder } from "@codex-harness/internal";
 import type { Change } from "./change.js";
 
 /**
@@ -11,7 +10,7 @@ export async function workspaceFor({ git, range: { to } }: Change): Promise<{ ro
   if (!to || to === (await git.commit("HEAD").catch(() => undefined))) {
     return { root: git.root, [Symbol.asyncDispose]: async () => {} };
   }
-  const root = await realpath(await mkdtemp(join(tmpdir(), "codex-harness-review-")));
+  const root = await temporaryFolder("codex-harness-review-");
   const repository = git.withOwnIndex();
   const remove = async (): Promise<void> => {
     await rm(root, { recursive: true, force: true, maxRetries: 3 });

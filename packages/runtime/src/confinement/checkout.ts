@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { promisify } from "node:util";
-import { holds } from "@codex-harness/internal";
+import { holds, withoutProjectFolders } from "@codex-harness/internal";
 import { realPath } from "../sandbox/resolve.js";
 import { ancestry, entryAt, textOf } from "./files.js";
 
@@ -51,7 +51,13 @@ export class TrackedFiles {
 
     const isSafe = (folder: string): boolean =>
       isAbsolute(folder) && ![top, ...writable].some((root) => holds(root, folder) || holds(root, realPath(folder)));
-    const env = { PATH: (process.env.PATH ?? "").split(":").filter(isSafe).join(":") || "/usr/bin" };
+    const env = {
+      PATH:
+        withoutProjectFolders(process.env.PATH ?? "")
+          .split(":")
+          .filter(isSafe)
+          .join(":") || "/usr/bin",
+    };
     const where = ["-C", top, `--git-dir=${gitDir}`, `--work-tree=${top}`];
     const args = [...where, "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", "--", ...names];
     const listed = await promisify(execFile)("git", args, { cwd: "/", env, timeout: 10_000 }).catch(() => undefined);

@@ -5,10 +5,13 @@ import { CodexError } from "@codex-harness/protocol";
 import type { ConfigOverrides } from "@codex-harness/transport";
 import type { Link } from "../link/link.js";
 import { realPath, type SandboxDetail } from "../sandbox/resolve.js";
+import { windowsSandbox } from "../sandbox/windows.js";
 import { ancestry, entryAt, inAny, outermost } from "./files.js";
 import { type ConfinementOptions, isIsolated, type Tenant } from "./options.js";
 import { entries, type Profile, profileOf } from "./profile.js";
+import { programsToProtect, requireProgramsOutOfReach } from "./programs.js";
 import { docsLeadOut, listSkills } from "./prompt-files.js";
+import { requireOutsideSharedTemp, SEATBELT_SYSTEM } from "./seatbelt.js";
 import type { Settings } from "./settings.js";
 import { removeScratch, type Site, siteOf } from "./site.js";
 import { codexFolders, type Defaults, Surroundings } from "./surroundings.js";
@@ -75,9 +78,12 @@ export class Confinement {
         throw new CodexError("containment_failed", "A managed policy forbids workspace-write. Use read-only.");
       const plan = await this.#allowList(site, sandbox, site.real(cwd ?? site.cwd), isolated);
       const limits = JSON.stringify([isolated, sandbox.network ?? false, denyRead, readableRoots, plan.view?.write]);
-      return { ...plan, config: { ...plan.config, ...config }, limits, cwd };
+      return { ...plan, config: { ...plan.config, ...config }, limits, cwd: cwd && site.real(cwd) };
     }
-    if (denyRead.length === 0) return { config, isSealed: false, skillsOff: [], limits: "", cwd };
+    const ofPlatform = await this.#requireSandbox(sandbox);
+    const limits = Object.keys(ofPlatform).join();
+    if (denyRead.length === 0)
+      return { config: { ...config, ...ofPlatform }, isSealed: false, skillsOff: [], limits, cwd };
     // A turn's `sandboxPolicy` keeps a profile's denied paths, so this one needs nothing else.
     const profile = profileOf({ extends: ":read-only", filesystem: entries(denyRead, "deny") });
     const nothing = { needed: [], own: cwd ? [cwd] : [], writable: [], useful: ["/"], hidden: [] };
@@ -90,6 +96,17 @@ export class Confinement {
     if (!this.#terms.tenant) await removeScratch(this.#link, this.scratch);
   }
 
+  /** Codex itself completes a turn in which no command could run. Gives the settings that the platform needs. */
+  async #requireSandbox({ mode, denyRead = [] }: SandboxDetail): Promise<ConfigOverrides> {
+    const { connection, local } = this.#link;
+    if (!local || mode === "danger-full-access") return {};
+    if (process.platform === "win32" && denyRead.length === 0)
+      return mode === "workspace-write" ? windowsSandbox(connection, this.#terms.settings.windows?.sandbox) : {};
+    const { fault } = await siteOf(this.#link);
+    if (fault) throw fault;
+    return {};
+  }
+
   async #allowList(
     site: Site,
     sandbox: SandboxDetail,
@@ -100,6 +117,7 @@ export class Confinement {
     const denyRead = (sandbox.denyRead ?? []).map(site.real);
     const readableRoots = (sandbox.readableRoots ?? []).map(site.real);
     const writable = sandbox.mode === "workspace-write" ? this.#writable(site, sandbox, cwd) : [];
+    if (isolated) requireProgramsOutOfReach(site, writable);
     const isSealed = denyRead.length > 0 || (isolated && !mayEscalate);
     const scratch = site.scratches.pathOf(this.scratch);
     const temp = isolated && site.mayWrite ? [join(scratch, "tmp")] : [];
@@ -125,23 +143,28 @@ export class Confinement {
     const copies = defaults.gitCopies ? [defaults.gitCopies] : [];
     const databases = isolated && settings.sqlite_home ? [site.real(settings.sqlite_home)] : [];
     const allowed = (paths: string[]): string[] => paths.filter((one) => !inAny(denyRead, one));
+    const isSeatbelt = site.disk.isOurs && process.platform === "darwin";
     const view = new View({
       needed: [cwd, ...site.codexFiles, ...readableRoots, ...allowed(defaults.needed)],
       own: [...temp, ...copies, ...ownCwd, ...(tenant?.readable ?? []).map(site.real)],
       writable,
-      useful: allowed(defaults.useful),
+      useful: allowed([...defaults.useful, ...(isSeatbelt ? SEATBELT_SYSTEM.filter(entryAt) : [])]),
       hidden: isSealed ? [...defaults.hidden, ...databases] : [],
       alwaysDenied: denyRead,
       isOurs: site.disk.isOurs,
     });
 
+    if (isSeatbelt) requireOutsideSharedTemp([cwd, ...view.hidden]);
+    const programs = programsToProtect(site, writable);
+
     // We write into the copies, so commands must not. In a denied folder that takes a writable one around them.
     const aroundCopies = copies.filter((one) => view.write.includes(one)).map((one) => dirname(one));
-    const workspaceRoots = writable.length > 0 ? [...writable, ...foldersToPin(view, writable)] : [];
+    const workspaceRoots =
+      writable.length > 0 ? [...writable, ...foldersToPin([...view.denied, ...programs], writable)] : [];
     const filesystem = {
       ...(isSealed && !view.read.includes("/") && { ":root": "deny" }),
       ":minimal": "read",
-      ...entries(view.read, "read"),
+      ...entries([...view.read, ...programs], "read"),
       ...entries([...temp, ...view.write, ...aroundCopies], "write"),
       ...entries(copies, "read"),
       ...(fixedMode ? entries(workspaceRoots, "write") : site.mayWrite && { ":workspace_roots": { ".": "write" } }),
@@ -176,10 +199,10 @@ export class Confinement {
   }
 }
 
-/** A path is hidden by its name, so moving a folder above it would uncover it. A writable root cannot be moved. */
-function foldersToPin({ denied }: View, writable: string[]): string[] {
+/** A path is protected by its name, so moving a folder above it would lay it open. A writable root cannot be moved. */
+function foldersToPin(paths: string[], writable: string[]): string[] {
   const roots = outermost(writable);
-  const above = denied.flatMap((path) => ancestry(dirname(path)));
+  const above = paths.flatMap((path) => ancestry(dirname(path)));
   // Codex keeps these read-only, which a root of their own would undo.
   const isProtected = (folder: string): boolean => /\/\.(git|codex|agents)(\/|$)/.test(folder);
   return [...new Set(above)].filter(

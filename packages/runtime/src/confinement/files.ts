@@ -3,17 +3,11 @@ import { type Dirent, lstatSync, readdirSync, readFileSync, type Stats, statSync
 import { dirname } from "node:path";
 import { holds } from "@codex-harness/internal";
 
-/** What Codex's `:minimal` leaves readable. */
-export const SYSTEM: string[] = [
-  "/bin",
-  "/sbin",
-  "/usr",
-  "/etc",
-  "/lib",
-  "/lib64",
-  "/nix/store",
-  "/run/current-system/sw",
-];
+/** What Codex's `:minimal` leaves readable as a whole. */
+export const SYSTEM: string[] =
+  process.platform === "darwin"
+    ? ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec", "/private/etc", "/Applications"]
+    : ["/bin", "/sbin", "/usr", "/etc", "/lib", "/lib64", "/nix/store", "/run/current-system/sw"];
 
 const MAX_TEXT_BYTES = 1024 * 1024;
 

@@ -7,7 +7,7 @@ import type { Site } from "./site.js";
 const IN_HOME = [
   ...[".codex", ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".password-store", ".local/share/keyrings"],
   ...[".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".vault-token", ".gem/credentials"],
-  ...[".cargo/credentials", ".cargo/credentials.toml", ".bash_history", ".zsh_history"],
+  ...[".cargo/credentials", ".cargo/credentials.toml", ".bash_history", ".zsh_history", "Library/Keychains"],
 ];
 const IN_CONFIG_HOME = ["gh", "gcloud", "git/credentials"];
 const NAMED_BY = ["CODEX_HOME", "CODEX_SQLITE_HOME", "GH_CONFIG_DIR"];

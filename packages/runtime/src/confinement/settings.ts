@@ -12,6 +12,7 @@ export interface Settings {
   model?: string | null;
   mcp_servers?: object | null;
   mcp_optional_startup_grace_ms?: number | null;
+  windows?: { sandbox?: string | null } | null;
 }
 
 /** Those of the server, the home and the project at `cwd`. A mistake in them is for the thread's start to report. */

@@ -1,10 +1,12 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
-import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join } from "node:path";
+import { findUserHome, projectFoldersOnPath } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
-import { resolveCodex } from "@codex-harness/transport";
+import { resolveCodex, type ServerOptions } from "@codex-harness/transport";
+import { serverEnvironment } from "@codex-harness/transport/internal";
 import type { Link } from "../link/link.js";
 import { sandboxBroken } from "../sandbox/broken.js";
+import { NO_INIT } from "../sandbox/init.js";
 import { realPath } from "../sandbox/resolve.js";
 import { type Disk, diskThrough, OUR_DISK } from "./disk.js";
 import { Scratches } from "./scratch.js";
@@ -18,6 +20,10 @@ export interface Site {
   homes: string[];
   /** The PATH of commands. */
   path: string;
+  /** The project's folders, which were taken off the server's PATH. */
+  withheld: string[];
+  /** The folders from which a server that we started runs programs outside the sandbox. */
+  serverPath: string[];
   /** Where a thread with no `cwd` works. */
   cwd: string;
   /** On Linux each command starts through Codex's own binary. */
@@ -55,6 +61,7 @@ export const scratchRemoved = async (link: Link): Promise<unknown> => (await scr
 
 async function survey(link: Link): Promise<Site> {
   const { connection, launch } = link;
+  if (launch && process.pid === 1) connection.log.warnOnce(NO_INIT);
   const [{ output, fault }, mayWrite] = await Promise.all([probe(link), allowsWriting(link)]);
   const fact = (name: string): string => new RegExp(`^${name}=(.*)$`, "m").exec(output)?.[1] ?? "";
   const folders = fact("path").split(":");
@@ -69,13 +76,15 @@ async function survey(link: Link): Promise<Site> {
   const beside = binaries.flatMap((binary) =>
     ["codex-path", "codex-resources"].map((name) => join(binary, "../..", name)),
   );
-  const homes = [fact("home"), launch?.env?.HOME ?? "", isOurs ? homedir() : ""].filter(isAbsolute).map(real);
+  const homes = [fact("home"), launch?.env?.HOME ?? "", (isOurs && findUserHome()) || ""].filter(isAbsolute).map(real);
   return {
     disk,
     scratches: new Scratches(disk, codexHome, connection.log),
     codexHome,
     homes: [...new Set(homes)],
     path: fact("path"),
+    withheld: launch && isOurs ? withheldFrom(launch) : [],
+    serverPath: launch && isOurs ? (serverEnvironment(launch).PATH ?? "").split(":").filter(isAbsolute) : [],
     cwd: fact("cwd") || "/",
     codexFiles: [...packages, ...binaries, ...beside.filter((path) => !isOurs || existsSync(path))].map(real),
     real,
@@ -84,10 +93,15 @@ async function survey(link: Link): Promise<Site> {
   };
 }
 
+function withheldFrom({ env = {} }: ServerOptions): string[] {
+  const given = { ...process.env, ...env }.PATH?.split(":") ?? [];
+  return projectFoldersOnPath().filter((folder) => given.includes(folder));
+}
+
 async function probe({ connection, local, codexHome }: Link): Promise<{ output: string; fault?: CodexError }> {
   if (local && process.platform === "win32") {
     const message =
-      "Reads cannot be confined on Windows. Run in WSL, or pass isolate: false to let commands read every file.";
+      "Reads cannot be confined on Windows. Run in WSL, or pass isolate: false (--no-isolate) and no limits on reads, to let commands read every file.";
     return { output: "", fault: new CodexError("containment_failed", message) };
   }
   const command = ["/bin/sh", "-c", PROBE, "probe", codexHome];

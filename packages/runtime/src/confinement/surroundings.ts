@@ -5,6 +5,7 @@ import { type Checkout, checkoutAround, TrackedFiles } from "./checkout.js";
 import { ancestry, entryAt, inAny } from "./files.js";
 import { viewOfGit } from "./git-config.js";
 import type { Tenant } from "./options.js";
+import { pathVariables } from "./programs.js";
 import { credentialPaths, findRemoteSecrets, findSecrets, hostFolder } from "./secrets.js";
 import type { Site } from "./site.js";
 import { toolchains } from "./toolchains.js";
@@ -16,7 +17,7 @@ export interface Defaults {
   useful: string[];
   hidden: string[];
   variables: Record<string, string>;
-  /** The folder of git's cleaned configs, if it needs any. */
+  /** The folder of git's cleaned configs and of the shell's start-up file, if there are any. */
   gitCopies?: string;
   /** Where Codex may look for the project's AGENTS.md. Absent when that is `cwd` alone. */
   top?: string;
@@ -58,9 +59,12 @@ export class Surroundings {
     const checkout = this.#checkout(site, cwd);
     const top = checkout?.top ?? cwd;
     const host = hostFolder(homes).filter((folder) => !inAny([top, ...roots], folder));
-    const tools = toolchains({ path: place.path, homes, workspace: [cwd, top, ...roots] });
+    const workspace = [cwd, top, ...roots];
+    const path = [...(place.path === site.path ? site.withheld : []), place.path].join(":");
+    const tools = toolchains({ path, homes, workspace });
     const home = this.#tenant ? undefined : homes[0];
     const git = viewOfGit({ checkout: hides ? checkout : undefined, home, copies: join(scratch, "git") });
+    const onPath = pathVariables(tools.path, workspace, join(scratch, "git/shell"));
     const starts = [...ancestry(cwd).filter((folder) => holds(top, folder)), ...roots];
     const found = hides ? await this.#search(starts, { checkout, secret, roots }) : [];
     return {
@@ -71,8 +75,8 @@ export class Surroundings {
         ...git.readable,
       ],
       hidden: [...secret, ...host, ...git.hidden, ...found],
-      variables: { ...git.variables, ...(tools.path !== place.path && { PATH: tools.path }) },
-      gitCopies: git.copies,
+      variables: { ...git.variables, ...((onPath.PATH !== place.path || onPath.BASH_ENV) && onPath) },
+      gitCopies: onPath.BASH_ENV ? join(scratch, "git") : git.copies,
       top: checkout?.top,
     };
   }

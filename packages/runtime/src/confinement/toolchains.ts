@@ -18,11 +18,12 @@ const PARTS = [
   "plugins",
   "pyvenv.cfg",
 ];
-/** By a file that marks the root as Go's, a JDK's or Volta's: what that needs besides. */
+/** By a file that marks the root as Go's, a JDK's, Volta's or Homebrew's: what that needs besides. */
 const MORE_PARTS = {
   "go.env": ["go.env", "VERSION", "src", "pkg"],
   release: ["release", "conf"],
   "layout.v4": ["tools"],
+  Cellar: ["Cellar", "opt", "etc", "Frameworks"],
 };
 /** These roots, in the user's home, are mostly something else. */
 const PARTS_IN_HOME: Record<string, string[]> = {

@@ -23,7 +23,7 @@ export function commandVariables(
   policy: VariablePolicy | undefined,
   own: Record<string, string> = {},
 ): ConfigOverrides {
-  const set = { ...own, ...NO_PROFILE };
+  const set = { ...NO_PROFILE, ...own };
   const inherited = policy?.inherit === "none" ? [] : HARMLESS;
   const names = [...inherited, ...passed, ...Object.keys({ ...policy?.set, ...set }).sort()];
   return {

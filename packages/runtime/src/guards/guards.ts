@@ -6,6 +6,7 @@ import { listHooks, willRun } from "../link/hooks.js";
 import type { Link } from "../link/link.js";
 import { hookCommand, type RelayEvent, type RelayVerdict } from "../relay/client.js";
 import { hookConfig } from "../relay/config.js";
+import { powerShellHookCommand } from "../relay/powershell.js";
 import type { RelayChannel } from "../relay/server.js";
 import type { Duties } from "./duties.js";
 import { ACTOR, type Duty } from "./duty.js";
@@ -62,7 +63,8 @@ export class Guards {
     this.#channel = channel;
     const { hookTimeoutMs = HOOK_TIMEOUT_MS } = this.#options;
     const deadlineMs = Math.min(hookTimeoutMs + answerTimeoutMs + MARGIN_MS, LONGEST_MS);
-    const commands = Object.fromEntries(this.events.map((event) => [event, hookCommand(event, channel, deadlineMs)]));
+    const commandFor = process.platform === "win32" ? powerShellHookCommand : hookCommand;
+    const commands = Object.fromEntries(this.events.map((event) => [event, commandFor(event, channel, deadlineMs)]));
     const hooks = hookConfig(commands, Math.ceil((deadlineMs + MARGIN_MS) / 1000), given);
     this.config = { ...hooks, ...(this.#guardsCalls && noTyping) };
   }

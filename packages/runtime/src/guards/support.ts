@@ -1,8 +1,6 @@
 // Whether a server would run our hooks. Codex skips one that it does not accept, without a word.
-import { mkdtemp, rmdir } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { onAbort } from "@codex-harness/internal";
+import { rmdir } from "node:fs/promises";
+import { onAbort, temporaryFolder } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import { type ConfigOverrides, type ServerOptions, startServer } from "@codex-harness/transport";
 import { listHooks, willRun } from "../link/hooks.js";
@@ -60,7 +58,7 @@ async function requireTrust({ codexPath, codexHome, env }: ServerOptions, signal
 
 /** A loopback address can be a tunnel, and then the server does not see our files. */
 async function requireSameMachine({ connection }: Link): Promise<void> {
-  const path = await mkdtemp(join(tmpdir(), "codex-harness-"));
+  const path = await temporaryFolder("codex-harness-");
   try {
     await connection.request("fs/getMetadata", { path });
   } catch (error) {

@@ -35,7 +35,12 @@ export const BASH: Carrier = {
   ],
 };
 
-/** For a system with no bash, such as Alpine. It costs a start of Node or Deno for each hook. */
+/** The command with which the host's own runtime runs a program. */
+export function evaluating(program: string): string[] {
+  return [process.execPath, ...("Deno" in globalThis ? ["eval", "--no-config", "--no-lock"] : ["-e"]), program];
+}
+
+/** For a system with no bash, such as Alpine. It costs a start of the host's runtime for each hook. */
 export const HOST_RUNTIME: Carrier = {
   shell: ["/bin/sh"],
   exchange({ port, secret }, deadlineMs) {
@@ -45,12 +50,11 @@ export const HOST_RUNTIME: Carrier = {
         socket.write("${secret}" + fs.readFileSync(0, "utf8") + "\\0");
         socket.pipe(process.stdout);
       });`;
-    // A hook starts in the thread's folder, whose own deno.json must not apply.
-    const flags = "Deno" in globalThis ? ["eval", "--no-config", "--no-lock"] : ["-e"];
+    // A hook starts in the thread's folder, whose bunfig.toml, .env or deno.json could have a file of the agent's run.
     // The host's own preloads have no business here, and may print, fail or exit.
     return [
-      "unset NODE_OPTIONS",
-      `answer=$(${shellCommand([process.execPath, ...flags, program])} 2>/dev/null) || answer=`,
+      "unset NODE_OPTIONS BUN_OPTIONS",
+      `answer=$(cd / && ${shellCommand(evaluating(program))} 2>/dev/null) || answer=`,
     ];
   },
 };
@@ -61,8 +65,11 @@ export function answerLine(proof: string, verdict: RelayVerdict): string {
   return `${proof}:${verdict.type}:${reason.replaceAll("\\", "\\\\").replaceAll("\n", "\\n")}\n`;
 }
 
-function refusalAsJson(hookEventName: RelayEvent): object {
-  const reason = "The host declined";
+export function consentAsJson(hookEventName: RelayEvent): object {
+  return { hookSpecificOutput: { hookEventName, decision: { behavior: "allow" } } };
+}
+
+export function refusalAsJson(hookEventName: RelayEvent, reason = "The host declined"): object {
   if (hookEventName === "PreToolUse") {
     return { hookSpecificOutput: { hookEventName, permissionDecision: "deny", permissionDecisionReason: reason } };
   }
@@ -79,7 +86,7 @@ export function hookCommand(
   deadlineMs: number,
   { shell, exchange }: Carrier = existsSync("/bin/bash") ? BASH : HOST_RUNTIME,
 ): string {
-  const allow = JSON.stringify({ hookSpecificOutput: { hookEventName: event, decision: { behavior: "allow" } } });
+  const allow = JSON.stringify(consentAsJson(event));
   const deny = JSON.stringify(refusalAsJson(event));
   // Codex ignores exit code 2 without a reason on standard error, which a start-up file of the user's may have redirected.
   const isRedirected = "[ -c /dev/fd/2 ] || [ -f /dev/fd/2 ] || [ /dev/fd/2 -ef /dev/fd/1 ]";

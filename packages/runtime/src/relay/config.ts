@@ -12,6 +12,9 @@ export const EVENT_KEYS: Record<RelayEvent, string> = {
   Stop: "stop",
 };
 
+/** What Codex calls the file of hooks that come from no file. */
+const SOURCE = process.platform === "win32" ? "C:\\<session-flags>\\config.toml" : "/<session-flags>/config.toml";
+
 /** Defines trusted hooks, after those that are `given` already. A wrong hash would turn one off without a word. */
 export function hookConfig(
   commands: Partial<Record<RelayEvent, string>>,
@@ -24,7 +27,7 @@ export function hookConfig(
     const name = EVENT_KEYS[event as RelayEvent];
     const earlier = (given[event] ?? []) as unknown[];
     const trusted_hash = `sha256:${fingerprint({ event_name: name, hooks })}`;
-    state[`/<session-flags>/config.toml:${name}:${earlier.length}:0`] = { trusted_hash, enabled: true };
+    state[`${SOURCE}:${name}:${earlier.length}:0`] = { trusted_hash, enabled: true };
     return [event, [...earlier, { hooks }]];
   });
   return { hooks: { ...Object.fromEntries(groups), state } };

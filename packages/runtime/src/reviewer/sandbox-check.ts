@@ -1,28 +1,28 @@
 import { existsSync } from "node:fs";
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
+import { temporaryFolder } from "@codex-harness/internal";
 import { type CodexError, sandboxPolicy, type ThreadItem } from "@codex-harness/protocol";
 import type { Codex } from "../client/codex.js";
+import { quoteForPowerShell } from "../relay/powershell.js";
 import { sandboxBroken } from "../sandbox/broken.js";
 
 /** Prints "ran", then tries to write the file. */
 function probeCommand(target: string): string[] {
   if (process.platform !== "win32") return ["/bin/sh", "-c", 'echo ran; echo x > "$0"', target];
-  // PowerShell takes curly quotes for quotes too.
-  const quoted = `'${target.replace(/['\u2018-\u201b]/g, "$&$&")}'`;
   return [
-    "powershell.exe",
+    // A bare name could be a program in the checkout.
+    join(process.env.SystemRoot ?? "C:\\Windows", "System32", "WindowsPowerShell", "v1.0", "powershell.exe"),
     "-NoProfile",
     "-NonInteractive",
     "-Command",
-    `echo ran; Set-Content -LiteralPath ${quoted} -Value x`,
+    `echo ran; Set-Content -LiteralPath ${quoteForPowerShell(target)} -Value x`,
   ];
 }
 
 /** Proves that a sandboxed command runs and cannot write. Codex itself completes turns in which none could run. */
 export async function checkSandbox(codex: Codex, cwd: string, signal?: AbortSignal): Promise<void> {
-  const folder = await mkdtemp(join(tmpdir(), "codex-harness-probe-"));
+  const folder = await temporaryFolder("codex-harness-probe-");
   const target = join(folder, "written");
   try {
     const command = probeCommand(target);

@@ -1,7 +1,6 @@
 import { realpathSync } from "node:fs";
-import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve, sep } from "node:path";
-import { checkOptions, holds } from "@codex-harness/internal";
+import { checkOptions, holds, userHome } from "@codex-harness/internal";
 import { CodexError, type ReadLimits, type Sandbox, sandboxMode } from "@codex-harness/protocol";
 
 export type SandboxDetail = Omit<Extract<Sandbox, { mode: "workspace-write" }>, "mode"> & {
@@ -50,7 +49,7 @@ export function resolveSandbox(
     if (local)
       return resolve(
         cwd ?? ".",
-        path.replace(/^~(?=$|[\\/])/, () => homedir()),
+        path.replace(/^~(?=$|[\\/])/, () => userHome(`write ${path} in full`)),
       );
     if (isAbsolute(path)) return path;
     if (cwd !== undefined && !path.startsWith("~")) return resolve(cwd, path);

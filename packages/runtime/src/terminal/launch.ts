@@ -1,6 +1,14 @@
-import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { abortError, checkOptions, Log, mergeConfig, nestConfig, onAbort, redactor } from "@codex-harness/internal";
+import {
+  abortError,
+  checkOptions,
+  Log,
+  mergeConfig,
+  nestConfig,
+  onAbort,
+  redactor,
+  userHome,
+} from "@codex-harness/internal";
 import { CodexError, sandboxMode, sandboxPolicy } from "@codex-harness/protocol";
 import { type ConfigOverrides, resolveCodex } from "@codex-harness/transport";
 import { Descendants, overrideArguments, serverEnvironment, splitSecrets } from "@codex-harness/transport/internal";
@@ -25,7 +33,7 @@ export async function launchPty(given: LaunchRequest): Promise<Session> {
   const env = serverEnvironment(request);
   const log = new Log(request.logger, redactor(env, request.config));
   const [path, { spawn }] = await Promise.all([resolveCodex(request), loadPty()]);
-  const codexHome = resolve(cwd, env.CODEX_HOME || join(env.HOME ?? homedir(), ".codex"));
+  const codexHome = resolve(cwd, env.CODEX_HOME || join(env.HOME ?? userHome("give codexHome"), ".codex"));
   const profile = new ThrowawayProfile(codexHome, log);
   const [noOffers, confinement] = await Promise.all([
     declineModelOffers(path, { cwd, env, signal }, log),

@@ -51,6 +51,8 @@ export function confined(params: Opening, { profile, config, workspaceRoots, cwd
   return {
     ...params,
     ...(profile && { sandbox: undefined, permissions: profile.permissions }),
+    // Codex checks a patch against the roots as they are spelt, and those are real paths.
+    ...(workspaceRoots && cwd && { cwd }),
     runtimeWorkspaceRoots: workspaceRoots ? [] : usual,
     config: { ...mergeConfig(params.config ?? undefined, config), ...profile?.config },
   };

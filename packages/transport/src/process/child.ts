@@ -46,7 +46,8 @@ export async function spawnChannel(launch: Launch): Promise<ChildChannel> {
   });
   const exited = new Promise((resolve) => child.once("exit", resolve));
   const drained = new Promise((resolve) => child.once("close", resolve));
-  if (launch.unref) for (const handle of [child, child.stdin, child.stdout, child.stderr]) (handle as Socket).unref();
+  // In Bun a child's input has no `unref`, and keeps nothing alive.
+  if (launch.unref) for (const handle of [child, child.stdin, child.stdout, child.stderr]) (handle as Socket).unref?.();
 
   async function shutDown(): Promise<CodexError> {
     child.ref();

@@ -12,6 +12,8 @@ export interface ResolveOptions {
 }
 
 const INSTALL = `Run "npm install @openai/codex@${PINNED_VERSION}", or give the binary's path as codexPath or CODEX_PATH.`;
+const IN_NEXT =
+  'A standalone build of Next.js leaves Codex out, unless outputFileTracingIncludes names "./node_modules/@openai/codex*/**".';
 
 /** The absolute path of the Codex executable. Every check and every launch finds it here. */
 export async function resolveCodex({ codexPath, env: changes }: ResolveOptions = {}): Promise<string> {
@@ -25,7 +27,8 @@ export async function resolveCodex({ codexPath, env: changes }: ResolveOptions =
   const what = chosen
     ? `${chosen} (from ${codexPath ? "codexPath" : "CODEX_PATH"}) is not an executable file`
     : "Codex is not installed";
-  throw new CodexError("binary_not_found", `${what}. ${INSTALL}`, { details: { path: chosen } });
+  const advice = !chosen && env.NEXT_RUNTIME ? `${INSTALL} ${IN_NEXT}` : INSTALL;
+  throw new CodexError("binary_not_found", `${what}. ${advice}`, { details: { path: chosen } });
 }
 
 async function locate(name: string, env: NodeJS.ProcessEnv): Promise<string | undefined> {

@@ -1,6 +1,6 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
+import { userHome } from "@codex-harness/internal";
 import type { ConfigOverrides } from "./overrides.js";
 
 const PATH_NAME = /(^|[._])(file|dir|home|path|cwd|json|certificate)$/i;
@@ -22,7 +22,7 @@ export function hostFolder(): string | undefined {
  * `command/exec` under workspace-write may write to the server's folder.
  */
 export function serverFolder(env: NodeJS.ProcessEnv, config?: ConfigOverrides): string | undefined {
-  const home = env.CODEX_HOME || join(env.HOME || homedir(), ".codex");
+  const home = env.CODEX_HOME || join(env.HOME || userHome("give codexHome or CODEX_HOME"), ".codex");
   if (hostFolder() && (hasRelativeSetting(config) || hasRelativeVariable(env) || hasRelativeMcpFolder(home))) {
     return undefined;
   }

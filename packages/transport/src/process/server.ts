@@ -7,6 +7,7 @@ import {
   Log,
   redactor,
   type Shape,
+  withoutProjectFolders,
 } from "@codex-harness/internal";
 import { CodexError, type ParamsOf } from "@codex-harness/protocol";
 import { MAX_FRAME_BYTES } from "../framing/channel.js";
@@ -116,5 +117,7 @@ export function serverEnvironment(options: ServerOptions): NodeJS.ProcessEnv {
   const env: NodeJS.ProcessEnv = { ...process.env, ...options.env };
   const home = options.codexHome ?? (env.CODEX_HOME || undefined);
   if (home !== undefined) env.CODEX_HOME = existingFolder("The Codex home", home);
+  // Codex runs git, bwrap, hooks and MCP servers from PATH, outside the sandbox. Windows spells it Path.
+  for (const name of ["PATH", "Path"]) env[name] &&= withoutProjectFolders(env[name]);
   return Object.fromEntries(Object.entries(env).filter(([, value]) => value !== undefined));
 }

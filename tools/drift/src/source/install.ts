@@ -1,10 +1,9 @@
 import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { messageOf } from "@codex-harness/internal";
+import { messageOf, userFolder } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import { resolveCodex } from "@codex-harness/transport";
-import envPaths from "env-paths";
 import { versionOf } from "../schema/emit.js";
 import { type Limits, runProgram } from "./program.js";
 
@@ -19,7 +18,7 @@ export async function installCodex(wanted: string, limits: Limits): Promise<stri
     const advice = `Give an exact version such as 0.160.0, or ${TAGS.join(" or ")}.`;
     throw new CodexError("invalid_option", `The Codex version is ${JSON.stringify(wanted)}. ${advice}`);
   }
-  const cache = join(envPaths("codex-harness", { suffix: "" }).cache, `${process.platform}-${process.arch}`);
+  const cache = join(userFolder("cache", "install that Codex yourself"), `${process.platform}-${process.arch}`);
   try {
     await mkdir(cache, { recursive: true });
     const version = EXACT.test(wanted) ? wanted : await taggedVersion(wanted, cache, limits);

@@ -53,8 +53,7 @@ export function fileStore(directory: string): Store {
   async function toWrite(): Promise<Opened> {
     mkdirSync(root, { recursive: true, mode: 0o700 });
     const unlock = lockDirectory(root);
-    if (!unlock)
-      throw new CodexError("store_locked", `The store in ${root} is in use. Close its owner, or use another folder.`);
+    if (!unlock) throw new CodexError("store_locked", `The store in ${root} is in use. ${adviceOnLock()}`);
     let database: Database | undefined;
     const close = (): void => {
       database?.closeAsOwner();
@@ -152,4 +151,11 @@ function storeIn({ directory, toRead, toWrite }: Place): Store {
     export: (id) => exportFrom(sql, id),
     adopt: async (id, adoption) => members().adopt(id, adoption),
   };
+}
+
+function adviceOnLock(): string {
+  if (process.env.NEXT_PHASE === "phase-production-build")
+    return "Each worker of next build loads the routes, so open the bridge on the first request.";
+  const onReload = "If this module was reloaded, as in next dev, keep the bridge's promise on globalThis.";
+  return `Close its owner, or use another folder. ${onReload}`;
 }
