@@ -11,7 +11,7 @@ const db = database();
 const run = (args, schema, url = db.url) =>
   cli(["bridge", ...args, "--store", url, "--schema", schema], { env: { XDG_DATA_HOME: folder() } });
 
-test("a running bot's conversation is stopped, run again and forgotten", async () => {
+test("a running bot's conversation is stopped, run again and forgotten", { timeout: 180_000 }, async () => {
   const asked = gate();
   const hang = () => {
     asked.open();

@@ -41,12 +41,12 @@ test("a chat in a terminal streams, asks, steers, stops, and goes on after a res
   await step("/compact\r", /compacted the thread/);
   await step("/diagnostics It broke\r", /to OpenAI\.\s+Allow\?/);
   await step("y\r", /feedback is disabled/);
-  await step("/model gpt-5.4\r", /Model: gpt-5.4/);
+  await step("/model gpt-5.5\r", /Model: gpt-5.5/);
   terminal.write("\x04");
   expect((await exited).exitCode).toBe(0);
 
   const again = await cli(args, { input: "/model\nwrite unasked.txt\n" });
-  expect(again).toMatchObject({ code: 0, stdout: expect.stringMatching(/> slow.*Model: gpt-5.4.*rejected/s) });
+  expect(again).toMatchObject({ code: 0, stdout: expect.stringMatching(/> slow.*Model: gpt-5.5.*rejected/s) });
   expect(again.stdout, "a chat that was left in order has nothing unfinished").not.toContain("not run again");
   expect((await cli(args, { input: "/new\n" })).stdout).toContain("Began a new thread.");
   expect((await cli(args)).stdout).not.toContain("> slow");
