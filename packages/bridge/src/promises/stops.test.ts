@@ -2,7 +2,7 @@
 import { readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { memoryStore } from "@codex-harness/bridge";
-import { callTool, code, shell, stall } from "@codex-harness/testing";
+import { callTool, code, httpError, shell, stall } from "@codex-harness/testing";
 import { expect, test } from "vitest";
 import { gate, isAlive, logger, mcpServer, runningWith, uniqueSleep } from "../../../../test/support.js";
 import { allText, echo, pidsIn, realBridge, socketBridge, weather } from "../bridge.fixture.js";
@@ -144,4 +144,19 @@ test.each(["stop", "forget"])("%s ends a turn that runs on after its socket drop
   drop();
   await lost.then(() => chat[call]());
   await expect.poll(() => runningWith(command)).toEqual([]);
+});
+
+test("a stop as a retry begins does not say that the model never saw the message", async () => {
+  const again = gate();
+  let attempts = 0;
+  const profile = () => {
+    if (++attempts === 1) return undefined;
+    again.open();
+    return gate().promise;
+  };
+  const { chat } = await realBridge(() => httpError(503), { profile });
+  const outcome = chat.send("Go");
+  await again.promise.then(chat.stop);
+  const { status, undelivered } = await outcome;
+  expect({ status, undelivered }).toEqual({ status: "interrupted", undelivered: undefined });
 });

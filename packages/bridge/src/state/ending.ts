@@ -42,7 +42,9 @@ export function endAttempt(step: Step, job: Job, outcome: ChatOutcome, cause?: C
     canAttach(job) && (cause === "crashed" || cause === "handedOver" || error?.code === "connection_closed");
   const isUnseen = job.batches.every((batch) => batch.state === "waiting" && !batch.recorded);
   if (!attaches) leaveTurn(step, job, isCut);
-  if (!error || job.stopping) return finish(step, job, job.stopping && isCut ? stopped(outcome) : outcome);
+  // An attempt that was stopped before it began knows nothing of what earlier ones sent.
+  const needsRewording = job.stopping && (isCut || (outcome.undelivered && !isUnseen));
+  if (!error || job.stopping) return finish(step, job, needsRewording ? stopped(outcome) : outcome);
 
   if (cause === "deferred" || cause === "hostFault" || cause === "handedOver") {
     const goesOn =
@@ -96,7 +98,7 @@ export function leaveTurn(step: Step, job: Job, mayRunOn: boolean): void {
 
 export function stopped(outcome: ChatOutcome): ChatOutcome {
   const error = new CodexError("turn_interrupted", "The turn was stopped.");
-  return { ...outcome, status: "interrupted", output: undefined, error };
+  return { ...outcome, status: "interrupted", output: undefined, undelivered: undefined, error };
 }
 
 function givenUp(outcome: ChatOutcome): ChatOutcome {
