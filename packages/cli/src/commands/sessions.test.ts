@@ -3,7 +3,9 @@ import { spawn } from "@lydell/node-pty";
 import { expect, test } from "vitest";
 import { CLI, cli, folder, home } from "../../../../test/support.js";
 
-test("sessions can be listed, shown, continued and archived, and no escape sequence gets through", { timeout: 180_000 }, async () => {
+test("sessions can be listed, shown, continued and archived, and no escape sequence gets through", {
+  timeout: 180_000,
+}, async () => {
   const { codexHome, cwd } = await home(({ prompt }) => `Re: ${prompt}`);
   const { threadId: id } = await run("\x1b]0;title\x07Evil\x9b2J", { codexHome, cwd });
   const sessions = (args, options) => cli(["sessions", ...args, "--codex-home", codexHome], options);
