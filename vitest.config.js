@@ -46,6 +46,7 @@ const LONG = [
   "packages/bridge/src/promises/*.test.ts",
   "packages/bridge/src/tools/hooks.test.ts",
   "packages/runtime/src/confinement/*.test.ts",
+  "packages/runtime/src/client/warm.test.ts",
   "packages/runtime/src/launcher/launcher.test.ts",
   "packages/runtime/src/reviewer/{confine,managed}.test.ts",
   "packages/runtime/src/sandbox/reads.test.ts",

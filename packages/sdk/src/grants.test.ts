@@ -9,6 +9,7 @@ test.each([
   [{ home: "full access", place: "trusted, and read-only by its own word" }, ["run"]],
   [{ home: "only TMPDIR", options: "more, with no mode" }, ["cwd", "extra", "TMPDIR", "network", "run"]],
   [{ home: "workspace profile", options: "more, with no mode" }, ["cwd", "extra", "outside", "TMPDIR", "run"]],
+  [{ home: "full profile", config: "workspace profile" }, ["cwd", "extra", "outside", "TMPDIR", "run"]],
   [{ home: "writable", place: "unknown, and offline by its own word" }, "refused"],
 ])("%j grants what the official SDK does", async (choice, expected) => {
   expect(await compareGrants(choice)).toEqual(expected);

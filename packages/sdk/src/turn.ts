@@ -38,8 +38,9 @@ export async function runTurn({ threadId, input, options, signal, emit }: TurnRe
     const { open, stopListening } = await listenFromOpening(codex, translator, () =>
       session.open(codex, wanted, signal),
     );
+    const params = { ...sending.params, permissions: open.profile };
     const [outcome] = await Promise.all([
-      open.thread.send(message, { ...sending, signal }).outcome.finally(stopListening),
+      open.thread.send(message, { ...sending, params, signal }).outcome.finally(stopListening),
       Session.closeSurplus(),
     ]);
     open.warnings = translator.earlyWarnings;

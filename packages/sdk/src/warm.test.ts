@@ -214,3 +214,12 @@ test("a mistake names its option, and leaves the thread without an id", async ()
   }
   expect(model.requests).toEqual([]);
 });
+
+test("a new login takes effect with the next turn", async () => {
+  const { start, codexHome } = await setUp(({ headers }) => headers.authorization, { builtInProvider: true });
+  const thread = start();
+  for (const key of ["sk-made-up-old", "sk-made-up-newer"]) {
+    writeFiles(codexHome, { "auth.json": JSON.stringify({ OPENAI_API_KEY: key }) });
+    expect((await thread.run("Hi")).finalResponse).toBe(`Bearer ${key}`);
+  }
+});

@@ -30,6 +30,7 @@ export const PACKAGES: Record<string, { standsOn: string[]; methods: string[] }>
       "account/login/start",
       "account/rateLimits/updated",
       "account/read",
+      "config/mcpServer/reload",
       "config/read",
       "configRequirements/read",
       "currentTime/read",

@@ -1,4 +1,6 @@
 // A conversation goes on with a provider that has other habits than OpenAI's.
+import { appendFileSync } from "node:fs";
+import { join } from "node:path";
 import { callTool, httpError, outputItem, shell, usage } from "@codex-harness/testing";
 import { expect, test } from "vitest";
 import { gate, logger, PIXEL, rolloutsOf } from "../../../../test/support.js";
@@ -89,4 +91,17 @@ test.each([
   expect(await chat.send("Two")).toMatchObject({ status: "completed", text: "Re: Two" });
   expect(allText(model.requests.at(-1))).toContain("Remember Oslo");
   expect(notices).toContainEqual(expect.objectContaining({ type: "historyRefused", replaced: true }));
+});
+
+test("a new login takes effect with the next message, in the same thread", async () => {
+  const { chat, codexHome } = await realBridge(({ headers }) => headers.authorization, {
+    home: { provider: { env_key: "PROVIDER_KEY" } },
+    codex: { env: { PROVIDER_KEY: "made-up-old" } },
+  });
+  const { text, threadId } = await chat.send("Hi");
+  appendFileSync(join(codexHome, ".env"), "PROVIDER_KEY=made-up-new\n");
+  expect({ text, next: await chat.send("Hi") }).toMatchObject({
+    text: "Bearer made-up-old",
+    next: { text: "Bearer made-up-new", threadId },
+  });
 });

@@ -83,6 +83,11 @@ export class Codex<P extends Protocol = PinnedProtocol> implements AsyncDisposab
   }
 
   /** @internal */
+  evict(threadId: string): Promise<void> {
+    return this.#opener.evict(threadId);
+  }
+
+  /** @internal */
   get link(): Link {
     return this.#link;
   }

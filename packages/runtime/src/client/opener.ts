@@ -15,9 +15,11 @@ import { changesLimits, readTold, type Told, tell } from "../thread/briefing.js"
 import type { Lane } from "../thread/lane.js";
 import { confined, type Opening, type OpeningMethod, requestOpening, resumable } from "../thread/opening.js";
 import { RESUME_OPTIONS, type ResumeOptions, THREAD_OPTIONS, type ThreadOptions } from "../thread/options.js";
-import { reopen } from "../thread/reopen.js";
+import { closeThread } from "../thread/release.js";
+import { isLoaded, reopen } from "../thread/reopen.js";
 import { Router } from "../thread/router.js";
 import { type Origin, Thread } from "../thread/thread.js";
+import { unload } from "../thread/unload.js";
 import { requireLogin } from "./login.js";
 import { type Options, type Prepared, prepare } from "./preparation.js";
 import { type Recalled, recall, withLimits } from "./recall.js";
@@ -69,6 +71,7 @@ export class Opener {
       const message = "A turn that has begun cannot be given hooks. Resume without attaching, and continue the turn.";
       throw new CodexError("hooks_untrusted", message);
     }
+    await unlessAborted("Resuming the thread", signal, Promise.resolve(this.#link.beforeResume?.(threadId)));
     const { options, recalled } = await this.#recall(threadId, given);
     const prepared = await this.#prepare("thread/resume", options, recalled, this.#router.find(threadId)?.scratch);
     const { params, plan, guards } = prepared;
@@ -99,6 +102,17 @@ export class Opener {
     } finally {
       release?.();
     }
+  }
+
+  /** Drops a thread that runs no turn from the server's memory, so that another can load it. */
+  async evict(threadId: string): Promise<void> {
+    const link = this.#link;
+    const lane = this.#router.find(threadId);
+    if (lane?.busy || lane?.turns.length) return;
+    if (lane) return closeThread(this.#router, lane, { isOurs: true, unsaved: false, unload: true });
+    await link
+      .changeThread(threadId, async () => (await isLoaded({ link, threadId })) && unload(link, threadId))
+      .catch((error) => link.connection.signal.aborted || link.connection.log.failure("Letting go of a thread", error));
   }
 
   /** Before a connection to a shared server ends. A turn that runs there keeps its folder. */

@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { abortError, after, checkOptions, deferred, unlessAborted } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
 import type { Codex } from "./codex.js";
-import { isResponsive } from "./liveness.js";
+import { isResponsive, isStale } from "./liveness.js";
 import { warmUp } from "./warm-up.js";
 
 export interface PoolOptions {
@@ -30,10 +30,14 @@ interface Member {
   /** Resolves once its process is gone, or failed to start. */
   gone: Promise<void>;
   ending: boolean;
+  /** It takes no more work, and is retired when what it has is done. */
+  stale: boolean;
   leases: number;
   releasedAt: number;
   keys: Set<string>;
   threads: Set<string>;
+  /** The threads that run a turn, with or without a lease. */
+  active: Set<string>;
   cancelIdle?: () => void;
 }
 
@@ -70,7 +74,7 @@ export class Pool implements AsyncDisposable {
   }
 
   /**
-   * Leases of one key come one at a time and in order, and on the same server while that lives.
+   * Leases of one key come one at a time and in order, and on the same server while that is sound.
    * A thread that is used under one key is therefore never loaded in two processes. Without a key, a
    * lease waits for no other.
    */
@@ -105,8 +109,11 @@ export class Pool implements AsyncDisposable {
         // Work without a key only reads, so a server that was in use just now is good enough for it.
         const codex = key !== undefined || performance.now() - member.releasedAt > RECENT_MS ? member.codex : undefined;
         if (codex) await wait(this.#retireIfFrozen(member, codex));
-        if (!codex || !member.ending) return { codex: await wait(member.started), release, [Symbol.dispose]: release };
-        member.leases--;
+        if (member.codex && !member.ending && !member.stale && (await wait(isStale(member.codex)))) member.stale = true;
+        if (!member.stale && (!codex || !member.ending))
+          return { codex: await wait(member.started), release, [Symbol.dispose]: release };
+        if (--member.leases === 0 && member.stale) this.#rest(member);
+        if (!member.ending && key !== undefined) member.keys.delete(key);
         member = undefined;
       }
     } catch (error) {
@@ -135,7 +142,9 @@ export class Pool implements AsyncDisposable {
 
   #withRoom(): Member {
     if (this.#closing.signal.aborted) throw new CodexError("connection_closed", "The pool was closed.");
-    return [...this.#members].find((member) => !member.ending && !this.#isFull(member)) ?? this.#start();
+    return (
+      [...this.#members].find((member) => !member.ending && !member.stale && !this.#isFull(member)) ?? this.#start()
+    );
   }
 
   #start(): Member {
@@ -148,7 +157,11 @@ export class Pool implements AsyncDisposable {
       codex.onNotification("thread/status/changed", ({ threadId, status }) => {
         if (status.type === "notLoaded") member.threads.delete(threadId);
         else member.threads.add(threadId);
+        if (status.type === "active") member.active.add(threadId);
+        else if (member.active.delete(threadId) && member.stale && member.leases === 0) this.#rest(member);
       });
+      codex.link.beforeResume = (threadId) =>
+        Promise.all([...this.#members].map((other) => other !== member && this.#takeFrom(other, threadId)));
       await codex.closed;
       // Only after some use, so that a server which dies at once is not started again and again.
       if (this.#options.prestart && member.keys.size > 0) this.ready().catch(() => {});
@@ -162,10 +175,12 @@ export class Pool implements AsyncDisposable {
       started,
       gone,
       ending: false,
+      stale: false,
       leases: 0,
       releasedAt: performance.now(),
       keys: new Set(),
       threads: new Set(),
+      active: new Set(),
     };
     this.#members.add(member);
     if (!this.#options.prestart) this.#rest(member);
@@ -181,9 +196,18 @@ export class Pool implements AsyncDisposable {
     return member.probe;
   }
 
+  /** A stale server may live on for others' turns, and a thread must not be loaded in two. */
+  async #takeFrom(member: Member, threadId: string): Promise<void> {
+    if (!member.stale) return;
+    if (!member.ending) await member.codex?.evict(threadId);
+    if (member.ending) await member.gone;
+  }
+
   #rest(member: Member): void {
     if (!this.#members.has(member)) return;
-    if (this.#isFull(member)) void this.#retire(member);
+    member.cancelIdle?.();
+    if (member.stale && member.active.size > 0) return;
+    if (member.stale || this.#isFull(member)) void this.#retire(member);
     else member.cancelIdle = after(this.#options.idleMs, () => void this.#retire(member));
   }
 

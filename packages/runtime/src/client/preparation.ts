@@ -69,7 +69,11 @@ export async function prepare(
   const toolboxOf = async (): Promise<Toolbox> =>
     new Toolbox(tools, options.toolNamespace, await toolFormFor(link, params.model ?? settings.model, recalled));
   const toolbox = (options as WithActor)[ACTOR]?.toolbox ?? (tools.length > 0 ? await wait(toolboxOf()) : undefined);
-  params.config = mergeConfig(toolbox?.config, params.config);
+  // A newer Codex would begin a turn without the tools of an MCP server that takes over a second to start.
+  const waitsForMcp = Object.keys(settings.mcp_servers ?? {}).length > 0 && {
+    mcp_optional_startup_grace_ms: settings.mcp_optional_startup_grace_ms ?? 0,
+  };
+  params.config = mergeConfig(toolbox?.config, waitsForMcp || undefined, params.config);
 
   const mayEscalate = !tenant && Boolean(options.approve) && params.approvalPolicy !== "never";
   const { denyRead, readableRoots } = sandbox;

@@ -59,6 +59,12 @@ export const removeScratch = async (link: Link, name: string): Promise<void> => 
 /** Resolves when the folders whose removal has been asked for are gone. */
 export const scratchRemoved = async (link: Link): Promise<unknown> => (await scratchesOf(link))?.settled();
 
+/** Why no sandboxed command can start now, if that is so. */
+export async function sandboxFault(link: Link): Promise<CodexError | undefined> {
+  const { fault } = await probe(link).catch(() => ({ fault: undefined }));
+  return fault?.code === "sandbox_broken" ? fault : undefined;
+}
+
 async function survey(link: Link): Promise<Site> {
   const { connection, launch } = link;
   if (launch && process.pid === 1) connection.log.warnOnce(NO_INIT);

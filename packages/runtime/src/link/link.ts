@@ -1,6 +1,8 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { ConfigWarning, Connection, Server, ServerOptions } from "@codex-harness/transport";
 import type { Tracing } from "../tracing/tracing.js";
+import { Footing } from "./footing.js";
+import { McpServers } from "./mcp-servers.js";
 import { StoppedTurns } from "./stopped-turns.js";
 
 export type LinkOptions = Pick<Link, "launch" | "answerTimeoutMs" | "interruptGraceMs" | "tracing">;
@@ -20,6 +22,11 @@ export class Link {
   readonly stoppedTurns: StoppedTurns;
   readonly tracing: Tracing | undefined;
   readonly codexHome: string;
+  readonly mcpServers: McpServers;
+  /** Absent for a server that we did not start. */
+  readonly footing: Footing | undefined;
+  /** With this, a pool takes a thread from a server that it is retiring. */
+  beforeResume: ((threadId: string) => Promise<unknown>) | undefined;
   readonly #changes = new Map<string, Promise<unknown>>();
 
   constructor(server: Server, { launch, answerTimeoutMs, interruptGraceMs, tracing }: LinkOptions) {
@@ -31,6 +38,8 @@ export class Link {
     this.stoppedTurns = new StoppedTurns(server.connection);
     this.local = launch !== undefined;
     this.launch = launch;
+    this.mcpServers = new McpServers(server.connection);
+    this.footing = launch && new Footing(server.connection, server.codexHome, launch);
     this.answerTimeoutMs = answerTimeoutMs;
     this.interruptGraceMs = interruptGraceMs;
   }

@@ -11,7 +11,6 @@ import { addUsage, NO_USAGE, type Usage } from "../turn/usage.js";
 import type { Activity, ActivityClock } from "./activity.js";
 import type { ReviewerOptions, RoundOptions } from "./options.js";
 import type { RepoSkills } from "./repo-skills.js";
-import { sandboxFailureIn } from "./sandbox-check.js";
 
 /** A reviewer's thread, and what it takes to load it anew. */
 export interface ReviewerThread {
@@ -151,7 +150,6 @@ export class Reviewer implements AsyncDisposable {
   #finish<Output>(outcome: Outcome<Output>, refusal: CodexError | undefined): Outcome<Output> {
     this.#usage = addUsage(this.#usage, outcome.usage);
     this.#clock.countTurn(-1);
-    const error = refusal ?? (outcome.status === "completed" && sandboxFailureIn(outcome.items));
-    return error ? { ...outcome, status: "failed", output: undefined, error } : outcome;
+    return refusal ? { ...outcome, status: "failed", output: undefined, error: refusal } : outcome;
   }
 }

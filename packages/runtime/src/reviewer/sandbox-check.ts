@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { temporaryFolder } from "@codex-harness/internal";
-import { type CodexError, sandboxPolicy, type ThreadItem } from "@codex-harness/protocol";
+import { type CodexError, sandboxPolicy } from "@codex-harness/protocol";
 import type { Codex } from "../client/codex.js";
 import { quoteForPowerShell } from "../relay/powershell.js";
 import { sandboxBroken } from "../sandbox/broken.js";
@@ -35,13 +35,4 @@ export async function checkSandbox(codex: Codex, cwd: string, signal?: AbortSign
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
-}
-
-/** The error for a turn whose every command died in the sandbox's launcher, and which so saw nothing. */
-export function sandboxFailureIn(items: ThreadItem[]): CodexError | undefined {
-  const commands = items.filter((item) => item.type === "commandExecution");
-  const allDied = commands.every(
-    ({ exitCode, aggregatedOutput }) => exitCode && aggregatedOutput?.startsWith("bwrap: "),
-  );
-  return commands[0] && allDied ? sandboxBroken(commands[0].aggregatedOutput ?? "") : undefined;
 }

@@ -1,10 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
 import { existingFolder } from "@codex-harness/internal";
-import { type CodexError, type Sandbox, sandboxPolicy, type TurnStartParams } from "@codex-harness/protocol";
+import {
+  type CodexError,
+  type Sandbox,
+  sandboxPolicy,
+  type ThreadItem,
+  type TurnStartParams,
+} from "@codex-harness/protocol";
 import type { Confinement } from "../confinement/confinement.js";
 import { requireEnough } from "../confinement/frozen.js";
 import type { SandboxDetail } from "../sandbox/resolve.js";
 import { type Briefing, readTold, tell } from "./briefing.js";
+import { requireLiveSandbox } from "./dead-sandbox.js";
 import type { Lane } from "./lane.js";
 import { confined, type Opening, refuseOwnProfile } from "./opening.js";
 import { reopen } from "./reopen.js";
@@ -59,6 +66,7 @@ export class Loader {
       );
       lane.plan = plan;
     }
+    await lane.link.mcpServers.revive();
     if (lane.told) lane.told = await tell(lane.link, lane.threadId, briefing, lane.told);
   }
 
@@ -70,6 +78,8 @@ export class Loader {
   ): Promise<Reply> {
     const lane = this.#lane;
     const roots = this.#workspaceRoots;
+    // Codex takes a profile or a policy, and not both.
+    if (!roots && params.permissions) return send(params);
     // Sent with every turn, since Codex forgets the policy on a resume and falls back to the home's.
     if (!roots) return send({ ...params, sandboxPolicy: sandboxPolicy(sandbox as Sandbox) });
     refuseOwnProfile(params);
@@ -81,8 +91,9 @@ export class Loader {
     return reply;
   }
 
-  async concludeTurn(sandbox: SandboxDetail): Promise<void> {
+  async concludeTurn(sandbox: SandboxDetail, items: ThreadItem[]): Promise<void> {
     this.unsaved = false;
+    if (sandbox.mode !== "danger-full-access") await requireLiveSandbox(this.#lane, items);
     if (this.#lane.rolloutPath || !this.#workspaceRoots?.length) return;
     const { confinement, cwd } = this.#setup;
     const now = await confinement.plan(sandbox, cwd).catch(() => undefined);

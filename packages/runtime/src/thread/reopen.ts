@@ -63,7 +63,7 @@ async function resumeUntilLoaded(
   }
 }
 
-async function isLoaded({ link, threadId }: Lane): Promise<boolean> {
+export async function isLoaded({ link, threadId }: Pick<Lane, "link" | "threadId">): Promise<boolean> {
   for await (const id of paged((cursor) => link.connection.request("thread/loaded/list", { cursor }))) {
     if (id === threadId) return true;
   }

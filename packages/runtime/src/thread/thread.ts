@@ -313,8 +313,8 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
         );
         return (reply as { turn: WireTurn }).turn.id;
       },
-      conclude: async ({ text }) => {
-        await this.#loader.concludeTurn(sandbox);
+      conclude: async ({ text, items }) => {
+        await this.#loader.concludeTurn(sandbox, items);
         this.#lane.planning = options.mode === "plan";
         return output?.parse(text) as Promise<Output>;
       },

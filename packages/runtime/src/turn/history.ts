@@ -10,7 +10,7 @@ interface Line {
 
 /** A message that an interrupt caught is among the last things written, but may hold images. */
 const TAIL_BYTES = 32 * 1024 * 1024;
-const TURN_MARK = /"payload":\{"type":"(?:task_started|task_complete|turn_aborted)","turn_id":"([^"]+)"/g;
+const TURN_MARK = /"payload":\{"type":"(?:task_started|task_complete|turn_aborted)",.*?"turn_id":"([^"]+)"/g;
 
 /**
  * The text parts of each user message that a turn put into the model's history. Codex writes a message there before
@@ -37,6 +37,12 @@ export async function scriptSince(
 ): Promise<{ found: boolean; size: number }> {
   const { text, size } = await tailOf(link, rolloutPath, from);
   return { found: text.includes("Script running with cell ID") || size - from > TAIL_BYTES, size };
+}
+
+/** Whether the model has called for a command, by itself or in a script, in the rollout past `from`. */
+export async function commandSince(link: Link, rolloutPath: string, from: number): Promise<boolean> {
+  const { text } = await tailOf(link, rolloutPath, from);
+  return /"payload":\{"type":"(function|custom_tool)_call".*(exec|shell)_command/.test(text);
 }
 
 /** The turns that began or ended in the rollout past `from`. */

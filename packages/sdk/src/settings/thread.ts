@@ -11,7 +11,10 @@ import { sandboxFor } from "./sandbox.js";
 
 export type CheckedThreadOptions = ThreadOptions & { workingDirectory: string };
 
-export type Opening = RuntimeOptions<Pick<ThreadStartParams, "runtimeWorkspaceRoots">>;
+export type Opening = RuntimeOptions<Pick<ThreadStartParams, "runtimeWorkspaceRoots">> & {
+  /** A built-in profile, which each turn must name so that Codex stores it with the thread. */
+  profile: string | undefined;
+};
 
 const THREAD_OPTIONS: Shape<ThreadOptions> = {
   model: "string",
@@ -56,6 +59,7 @@ export async function openingOptions(
     // Without one, a resumed thread would keep its last model, where `codex exec` goes back to the config's.
     model: options.model || settings.config.model || undefined,
     sandbox,
+    profile: execHas("storedPermissions", codex.version) ? permissions.activePermissionProfile?.id : undefined,
     isolate: false,
     params: { runtimeWorkspaceRoots: [cwd, ...extraRoots(options, sandbox).map((path) => resolve(cwd, path))] },
     ...approvalsFor(permissions, codex.version),

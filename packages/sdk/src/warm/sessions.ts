@@ -7,6 +7,7 @@ export interface OpenThread {
   codex: Codex;
   thread: Thread;
   basis: string;
+  profile: Opening["profile"];
   /** Codex gives these once, as it loads the thread. Under the SDK that is at every turn. */
   warnings: string[];
 }
@@ -64,7 +65,7 @@ export class Session {
   ): Promise<OpenThread> {
     if (this.#open?.codex === codex && this.#open.basis === basis) return this.#open;
     await this.close();
-    const opening = await toOpen();
+    const { profile, ...opening } = await toOpen();
     const thread = this.#threadId
       ? await codex.resumeThread(this.#threadId, { ...opening, signal })
       : await codex.startThread({
@@ -73,7 +74,7 @@ export class Session {
           params: { ...opening.params, threadSource },
         });
     this.#register(thread.id);
-    this.#open = { codex, thread, basis, warnings: [] };
+    this.#open = { codex, thread, basis, profile, warnings: [] };
     return this.#open;
   }
 

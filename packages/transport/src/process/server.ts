@@ -58,7 +58,11 @@ export interface Server extends ServerInfo {
 // Servers that start at once on a new home race to create its database, and the losers exit.
 const START_RACE = /failed to initialize sqlite state runtime/;
 const MAX_STARTS = 8;
-const BAD_CONFIG = /^Error: (?:.* config error: )?(.*\nin `.*`|Model provider .* not found|(?<=config error: ).*)$/m;
+// Codex reads little else before it answers, so its own last word is about its settings unless it names the machine.
+const LAST_WORD = /^Error: (?:.* config error: )?(.+(?:\nin `.*`|\n\nCaused by:(?:\n +.+)+)?)$/m;
+const OF_THE_MACHINE = /sqlite|database|\(os error \d+\)/i;
+/** Node words its errors alike, and a wrapper around Codex may be a script. */
+const NODE_STACK = /^ {4}at .*:\d+:\d+\)?$/m;
 
 /** Starts `codex app-server` and shakes hands. If that fails, no process is left. */
 export async function startServer(options: ServerOptions = {}): Promise<Server> {
@@ -86,8 +90,10 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
 
 /** Codex exits at once over a mistake in its overrides. Starting it again would not help. */
 function explainExit(error: CodexError): CodexError {
-  const mistake = BAD_CONFIG.exec(String(error.details.stderr))?.[1]?.replace("\n", " ");
-  if (!mistake) return error;
+  const stderr = String(error.details.stderr);
+  const mistake = LAST_WORD.exec(stderr)?.[1]?.replace(/\s*\n\s*/g, " ");
+  if (!mistake || error.details.exitCode !== 1 || NODE_STACK.test(stderr)) return error;
+  if (OF_THE_MACHINE.test(mistake) && !/config error|\nin `/.test(stderr)) return error;
   const message = `Codex refused its settings: ${mistake}. Correct the config option, or the home's config.toml.`;
   return new CodexError("invalid_config", message, { cause: error, details: error.details });
 }
