@@ -1,4 +1,4 @@
-// npm run bench [-- SUITE…]
+// [BENCH_RELEASE=PATH] npm run bench [-- SUITE…]
 import { installPeers } from "./peers.js";
 import { SUITES } from "./suites.js";
 
@@ -12,5 +12,7 @@ if (unknown) {
 installPeers();
 console.log("| Work | Floor | Best peer | Ours | Target |\n|---|---|---|---|---|");
 for (const name of names) {
+  const start = performance.now();
   for (const row of (await SUITES[name]?.()) ?? []) console.log(`| ${row.join(" | ")} |`);
+  console.error(`${name} took ${((performance.now() - start) / 1000).toFixed(0)} s.`);
 }

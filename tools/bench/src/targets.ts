@@ -5,14 +5,12 @@ import { type ModelRequest, scriptedHome, shell, writeThreads } from "@codex-har
 import { resolveCodex } from "@codex-harness/transport";
 import { join as shellCommand } from "shlex";
 import type { Target } from "./clients/client.js";
-import { ANSWER, COMMAND_PROMPT, TOOL_CALLS, TOOL_PROMPT } from "./script.js";
+import { ANSWER, COMMAND_PROMPT } from "./script.js";
 
 export type OpenTarget = Target & AsyncDisposable;
 
-const respond = ({ prompt, toolOutput, toolOutputs }: ModelRequest) =>
-  (prompt === TOOL_PROMPT && toolOutputs.length < TOOL_CALLS) || (prompt === COMMAND_PROMPT && !toolOutput)
-    ? shell("true")
-    : ANSWER;
+const respond = ({ prompt, toolOutput }: ModelRequest) =>
+  prompt === COMMAND_PROMPT && !toolOutput ? shell("true") : ANSWER;
 
 /** The real binary, in a new home with a scripted model. */
 export async function real(): Promise<OpenTarget> {

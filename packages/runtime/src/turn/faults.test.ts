@@ -254,3 +254,11 @@ test("unread events cost memory by their text, and none of it is lost", async ()
   expect(read).toEqual({ text: 400_000, output: 400_000 });
   expect(grown).toBeLessThan(4_000_000);
 });
+
+test("a turn that waits in line when its server dies is lost, also if the thread is closed at once", async () => {
+  const { codex, thread } = await fakeThread({ turn: (turn) => turn.begin() });
+  const [, waiting] = [thread.send("One"), thread.send("Two")];
+  void codex.closed.then(() => thread.close());
+  process.kill(codex.pid, "SIGKILL");
+  expect(await waiting.outcome).toMatchObject({ status: "lost" });
+});

@@ -162,7 +162,7 @@ export class TurnMachine<Output> implements Turn<Output> {
   /** The connection has ended and the server is gone. */
   async lose(cause: CodexError): Promise<void> {
     // A reply that came just before the end may still release a held completion.
-    await this.#starting;
+    if (this.#starting) await this.#starting;
     this.#end("lost", cause);
   }
 

@@ -1,41 +1,34 @@
+// The bridge as a team bot uses it: each message has an id and a sender, and replies and outcomes pass the outbox.
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
-import {
-  type BridgeOptions,
-  type ChatOutcome,
-  type Conversation,
-  createBridge,
-  fileStore,
-  type Store,
-} from "@codex-harness/bridge";
-import type { Open, Target } from "./client.js";
+import { pathToFileURL } from "node:url";
+import type { Store } from "@codex-harness/bridge";
+import type { Open } from "./client.js";
 
-type Send = (chat: Conversation, prompt: string) => Promise<ChatOutcome>;
-
-const newFileStore = ({ codexHome }: Target): Store => fileStore(mkdtempSync(join(codexHome, "store-")));
-
-export const openWith =
-  (options: BridgeOptions, send: Send = (chat, prompt) => chat.send(prompt), storeFor = newFileStore): Open =>
-  async (target) => {
-    const { codexPath, codexHome, cwd } = target;
-    const bridge = await createBridge({
-      ...options,
-      cwd,
-      codex: { codexPath, codexHome, onDrift: (drift) => console.error(drift.message) },
-      store: storeFor(target),
-      pool: { prestart: true },
-    });
-    return {
-      close: () => bridge.close(),
-      async thread() {
-        const chat = bridge.conversation(crypto.randomUUID());
-        return async (prompt) => {
-          const { error, text } = await send(chat, prompt);
-          if (error) throw error;
-          return text.length;
-        };
-      },
-    };
+export const open: Open = async ({ codexPath, codexHome, cwd, databaseUrl, checkout }) => {
+  const load = (name: string) =>
+    import(checkout ? pathToFileURL(join(checkout, "packages", name, "dist/index.js")).href : `@codex-harness/${name}`);
+  const { createBridge, fileStore }: typeof import("@codex-harness/bridge") = await load("bridge");
+  const store: Store = databaseUrl
+    ? (await load("postgres")).postgresStore({ connectionString: databaseUrl, schema: crypto.randomUUID() })
+    : fileStore(mkdtempSync(join(codexHome, "store-")));
+  const bridge = await createBridge({
+    store,
+    cwd,
+    codex: { codexPath, codexHome, onDrift: (drift) => console.error(drift.message) },
+    host: { deliver() {}, onOutcome() {} },
+    pool: { prestart: true },
+  });
+  return {
+    close: () => bridge.close(),
+    async thread() {
+      const chat = bridge.conversation(crypto.randomUUID());
+      return async (prompt) => {
+        const { id } = await chat.enqueue(prompt, { id: crypto.randomUUID(), sender: { id: "1", name: "Ada" } });
+        const { error, text } = await chat.outcome(id);
+        if (error) throw error;
+        return text.length;
+      };
+    },
   };
-
-export const open: Open = openWith({});
+};

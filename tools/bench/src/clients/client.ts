@@ -4,6 +4,8 @@ export interface Target {
   cwd: string;
   /** For a client on PostgreSQL. */
   databaseUrl?: string;
+  /** For a bridge from another built checkout. */
+  checkout?: string;
 }
 
 /** Runs one turn and resolves to the number of characters in its answer. */

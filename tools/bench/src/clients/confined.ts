@@ -1,7 +1,4 @@
 import type { Open } from "./client.js";
-import { connectTo, threadOn } from "./runtime.js";
+import { openWith } from "./runtime.js";
 
-export const open: Open = async (target) => {
-  const codex = await connectTo(target);
-  return { close: () => codex.close(), thread: () => threadOn(codex, target.cwd, true) };
-};
+export const open: Open = openWith({});

@@ -1,4 +1,4 @@
-import { type Codex, connect } from "@codex-harness/runtime";
+import { type Codex, connect, type ThreadOptions } from "@codex-harness/runtime";
 import type { Ask, Open, Target } from "./client.js";
 
 // With a listener for drift, every inbound frame is validated too.
@@ -6,8 +6,10 @@ export const connectTo = ({ codexPath, codexHome }: Target): Promise<Codex> =>
   connect({ codexPath, codexHome, onDrift: (drift) => console.error(drift.message) });
 
 // The floor and the peers confine nothing, so confinement has a row of its own.
-export async function threadOn(codex: Codex, cwd: string, isolate = false): Promise<Ask> {
-  const thread = await codex.startThread({ cwd, isolate });
+const UNCONFINED: ThreadOptions = { isolate: false };
+
+export async function threadOn(codex: Codex, cwd: string, options = UNCONFINED): Promise<Ask> {
+  const thread = await codex.startThread({ ...options, cwd });
   return async (prompt) => {
     const turn = thread.send(prompt);
     let length = 0;
@@ -18,7 +20,11 @@ export async function threadOn(codex: Codex, cwd: string, isolate = false): Prom
   };
 }
 
-export const open: Open = async (target) => {
-  const codex = await connectTo(target);
-  return { close: () => codex.close(), thread: () => threadOn(codex, target.cwd) };
-};
+export const openWith =
+  (options: ThreadOptions): Open =>
+  async (target) => {
+    const codex = await connectTo(target);
+    return { close: () => codex.close(), thread: () => threadOn(codex, target.cwd, options) };
+  };
+
+export const open: Open = openWith(UNCONFINED);

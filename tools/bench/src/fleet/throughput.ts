@@ -6,8 +6,8 @@ import { assertAnswered, type HostProcess, homeLike, startHost } from "./host-pr
 export const COUNT_STATEMENTS = ["shared_preload_libraries=pg_stat_statements"];
 
 const CONVERSATIONS = 32;
-const WARM_UP_ROUNDS = 10;
-const ROUNDS = 30;
+const WARM_UP_ROUNDS = 4;
+const ROUNDS = 10;
 
 /** Each conversation has one message under way, and sends them through the hosts in rotation. */
 export async function throughput({ cwd, codexPath, codexHome }: Target, url: string, count: number) {

@@ -1,5 +1,6 @@
 // Real turns through one host on a file store, or three on PostgreSQL, while all that they stand on breaks at random.
 import assert from "node:assert/strict";
+import { setMaxListeners } from "node:events";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createBridge } from "@codex-harness/bridge";
@@ -36,6 +37,7 @@ export async function soak(name: string): Promise<void> {
   const counts: Record<string, number> = {};
   const count = (what: string): void => void Object.assign(counts, { [what]: (counts[what] ?? 0) + 1 });
   const failure = new AbortController();
+  setMaxListeners(0, failure.signal);
   const failed = new Promise<never>((_, reject) => {
     failure.signal.onabort = () => reject(failure.signal.reason);
   });
