@@ -36,6 +36,7 @@ const RESULTS: Record<string, object> = {
   "account/read": { requiresOpenaiAuth: false },
   "config/read": { config: { model: "stand-in", model_reasoning_effort: "low" }, origins: {} },
   "skills/list": { data: [] },
+  "thread/unsubscribe": { status: "unsubscribed" },
   "model/list": { data: [], nextCursor: null },
   "thread/loaded/list": { data: [], nextCursor: null },
   "turn/start": { turn },
@@ -98,7 +99,11 @@ async function play({ threadId, input, clientUserMessageId: clientId }: TurnStar
 for await (const text of createInterface({ input: process.stdin })) {
   const { id, method, params } = JSON.parse(text);
   if (id === undefined) continue;
-  const result = WITH_THREAD.has(method) ? withThread(params) : method === "command/exec" ? exec(params) : RESULTS[method];
+  const result = WITH_THREAD.has(method)
+    ? withThread(params)
+    : method === "command/exec"
+      ? exec(params)
+      : RESULTS[method];
   await write(line({ id, result: result ?? {} }));
   if (method === "turn/start") await play(params);
 }

@@ -4,7 +4,7 @@ import type { Claim, Commit, RecordQuery, RecordRange, Store, StoredRecord } fro
 import type { Effect, Rules, WorkEvent } from "../state/events.js";
 import { summaryOf } from "../state/line.js";
 import { next } from "../state/next.js";
-import { NEW_STATE, type State, type Work } from "../state/state.js";
+import { NEW_STATE, type Outgoing, type State, type Work } from "../state/state.js";
 
 /** How long a change that nothing waits for may wait for a commit to go with. */
 const LINGER_MS = 50;
@@ -40,6 +40,8 @@ export class Ledger {
   #staged: Staged | undefined;
   #last: Promise<void> = Promise.resolve();
   #isQueued = false;
+  /** What the last commit stored at the heads of the outbox's queues. */
+  #heads: StoredRecord[] = [];
   #cancelLinger: (() => void) | undefined;
 
   constructor(store: Store, claim: Claim, rules: Omit<Rules, "now" | "jitter">, listener: LedgerListener) {
@@ -116,7 +118,16 @@ export class Ledger {
     return this.store.records(this.claim.conversationId, query);
   }
 
-  #write(): Promise<void> {
+  /** The head of a queue, once the store has it and knows that the one before was delivered. So a crash repeats only the latest. */
+  async outgoing(kind: Outgoing["type"], index: number): Promise<Outgoing | undefined> {
+    const known = (): StoredRecord | undefined => this.#heads.find((one) => one.kind === kind && one.index === index);
+    if (!known()) await this.commit();
+    const record = known() ?? (await this.records({ kind, name: "", from: index, before: index + 1, limit: 1 }))[0];
+    // The host may change what it is handed.
+    return structuredClone(record?.value) as Outgoing | undefined;
+  }
+
+  async #write(): Promise<void> {
     this.signal.throwIfAborted();
     this.beforeCommit?.();
     const { results, records, remove, erase } = this.#staged as Staged;
@@ -126,15 +137,20 @@ export class Ledger {
     const hidden = <Row extends object>(row: Row): Row => (hide ? withoutSecrets(row, hide) : row);
     const { state } = this.work;
     const isUnused = JSON.stringify(state) === JSON.stringify(NEW_STATE);
-    return this.claim.commit({
+    const stored = records.map((record) => (record.bytes ? record : hidden(record)));
+    this.#heads = [];
+    await this.claim.commit({
       state: isUnused ? undefined : hidden(state),
       summary: summaryOf(this.work, this.seen, Date.now()),
       results: results.map(hidden),
-      records: records.map((record) => (record.bytes ? record : hidden(record))),
+      records: stored,
       // A range must not take what was written after it was removed.
       remove: remove.filter((range) => !records.some((record) => covers(range, record))),
       erase,
     });
+    this.#heads = stored.filter(
+      ({ kind, index }) => (kind === "reply" || kind === "end") && state.outbox[kind].first === index,
+    );
   }
 }
 

@@ -77,10 +77,8 @@ export class Outbox {
     // The caller of `apply` may have more to add to the commit, and an `expectLast` to make.
     await undefined;
     const [kind, { first, failures }] = [this.#kind, this.queue];
-    // The commit also holds that the one before was delivered, so a crash repeats only the latest.
-    const [record] = await ledger.records({ kind, name: "", from: first, before: first + 1, limit: 1 });
+    const item = await ledger.outgoing(kind, first);
     ledger.claim.check();
-    const item = record?.value as Outgoing | undefined;
     const { inContext = inOwnContext, attempted } = this.#expected.get(first) ?? {};
     const hand = (): Promise<unknown> =>
       withDeadline("Delivery", { timeoutMs }, (signal) => item && this.#hand(item, signal, attempted));

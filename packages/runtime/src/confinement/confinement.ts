@@ -175,7 +175,8 @@ export class Confinement {
     const config: ConfigOverrides = inAny(view.write, cwd) ? { projects: { [cwd]: { trust_level: "untrusted" } } } : {};
     if (!isolated) return { profile, config, workspaceRoots, view, isSealed, skillsOff: [] };
 
-    const mayLoad = (skill: string): boolean => view.shows(skill) || inAny(codexFolders(site), skill);
+    const ofCodex = skills.length > 0 ? codexFolders(site) : [];
+    const mayLoad = (skill: string): boolean => view.shows(skill) || inAny(ofCodex, skill);
     const skillsOff = skills.map((skill) => skill.path).filter((skill) => !mayLoad(site.real(skill)));
     const rules = skillsOff.sort().map((skill) => ({ path: skill, enabled: false }));
     const { top = cwd } = defaults;

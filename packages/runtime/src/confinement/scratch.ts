@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { utimes } from "node:fs/promises";
+import { utimesSync } from "node:fs";
 import { join } from "node:path";
 import { type Log, messageOf } from "@codex-harness/internal";
 import { CodexError } from "@codex-harness/protocol";
@@ -31,8 +31,8 @@ export class Scratches {
     const path = this.pathOf(name);
     await this.#removals.get(path);
     try {
-      await this.#disk.mkdir(join(path, "tmp"));
-      if (this.#disk.isOurs) await utimes(path, new Date(), new Date());
+      if (!this.#disk.isOurs || !entryAt(join(path, "tmp"))?.isDirectory()) await this.#disk.mkdir(join(path, "tmp"));
+      if (this.#disk.isOurs) utimesSync(path, new Date(), new Date());
     } catch (cause) {
       if (cause instanceof CodexError && cause.code !== "rpc_error") throw cause;
       const message = `The thread's temporary folder could not be made in the Codex home: ${messageOf(cause)}`;

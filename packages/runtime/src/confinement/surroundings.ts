@@ -8,7 +8,7 @@ import type { Tenant } from "./options.js";
 import { pathVariables } from "./programs.js";
 import { credentialPaths, findRemoteSecrets, findSecrets, hostFolder } from "./secrets.js";
 import type { Site } from "./site.js";
-import { toolchains } from "./toolchains.js";
+import { pythonsIn, toolchains } from "./toolchains.js";
 
 /** What an isolated thread is given besides its workspace, and what is kept from it even there. */
 export interface Defaults {
@@ -42,6 +42,7 @@ export class Surroundings {
   readonly #tracked = new TrackedFiles();
   /** The model could otherwise free a file by entering it into an index. */
   readonly #envFiles = new Set<string>();
+  #tools: (ReturnType<typeof toolchains> & { key: string }) | undefined;
 
   constructor(link: Link, tenant: Tenant | undefined) {
     this.#link = link;
@@ -59,9 +60,9 @@ export class Surroundings {
     const checkout = this.#checkout(site, cwd);
     const top = checkout?.top ?? cwd;
     const host = hostFolder(homes).filter((folder) => !inAny([top, ...roots], folder));
-    const workspace = [cwd, top, ...roots];
+    const workspace = [...new Set([cwd, top, ...roots])];
     const path = [...(place.path === site.path ? site.withheld : []), place.path].join(":");
-    const tools = toolchains({ path, homes, workspace });
+    const tools = this.#toolchains({ ...place, path }, workspace, [...secret, ...host]);
     const home = this.#tenant ? undefined : homes[0];
     const git = viewOfGit({ checkout: hides ? checkout : undefined, home, copies: join(scratch, "git") });
     const onPath = pathVariables(tools.path, workspace, join(scratch, "git/shell"));
@@ -69,16 +70,21 @@ export class Surroundings {
     const found = hides ? await this.#search(starts, { checkout, secret, roots }) : [];
     return {
       needed: checkout ? [checkout.top, checkout.commonDir] : [],
-      useful: [
-        ...tools.readable.filter((path) => !inAny([...secret, ...host], path)),
-        ...ofCodex.filter((path) => entryAt(path)?.isDirectory()),
-        ...git.readable,
-      ],
+      useful: [...tools.readable, ...ofCodex.filter((path) => entryAt(path)?.isDirectory()), ...git.readable],
       hidden: [...secret, ...host, ...git.hidden, ...found],
       variables: { ...git.variables, ...((onPath.PATH !== place.path || onPath.BASH_ENV) && onPath) },
       gitCopies: onPath.BASH_ENV ? join(scratch, "git") : git.copies,
       top: checkout?.top,
     };
+  }
+
+  /** They lie outside the workspace, so they are looked up again only when it names another Python, or the places differ. */
+  #toolchains({ path, site }: Place, workspace: string[], hidden: string[]): ReturnType<typeof toolchains> {
+    const key = JSON.stringify([path, workspace, hidden, pythonsIn(workspace)]);
+    if (this.#tools?.key === key) return this.#tools;
+    const tools = toolchains({ path, homes: site.homes, workspace });
+    this.#tools = { ...tools, key, readable: tools.readable.filter((one) => !inAny(hidden, one)) };
+    return this.#tools;
   }
 
   /** A conversation's folder often lies in the bot's own checkout, and a user may keep the whole home in one. */
@@ -118,4 +124,6 @@ export class Surroundings {
 
 /** The parts of a Codex home that commands use: its skills, and the folder of `apply_patch`. */
 export const codexFolders = ({ codexHome, real }: Site): string[] =>
-  ["skills", "plugins/cache", "tmp/arg0"].map((name) => real(join(codexHome, name)));
+  ["skills", "plugins/cache", "tmp/arg0"]
+    .map((name) => join(codexHome, name))
+    .map((path) => (entryAt(path) ? real(path) : path));

@@ -56,11 +56,8 @@ export function toolchains({ path, homes, workspace }: Places): { readable: stri
 
   const given = path.split(":");
   const followed = given.map((folder) => (!isAbsolute(folder) || isTheirs(folder) ? undefined : realPath(folder)));
-  const environments = [
-    ...given.filter(isAbsolute).map((folder) => dirname(folder)),
-    ...workspace.flatMap((folder) => VIRTUAL_ENVIRONMENTS.map((name) => join(folder, name))),
-  ];
-  const pythons = environments.flatMap(pythonOf).filter((folder) => !isTheirs(folder));
+  const onPathPythons = given.filter(isAbsolute).flatMap((folder) => pythonOf(dirname(folder)));
+  const pythons = [...onPathPythons, ...pythonsIn(workspace)].filter((folder) => !isTheirs(folder));
   const readable = [
     ...followed.flatMap((folder) => (folder ? installAround(folder) : [])),
     // An environment of uv's reaches its Python through a link beside it.
@@ -71,6 +68,10 @@ export function toolchains({ path, homes, workspace }: Places): { readable: stri
   );
   return { readable, path: onPath.join(":") };
 }
+
+/** The Pythons that the virtual environments in these folders name. */
+export const pythonsIn = (workspace: string[]): string[] =>
+  workspace.flatMap((folder) => VIRTUAL_ENVIRONMENTS.flatMap((name) => pythonOf(join(folder, name))));
 
 /** The folder of the Python that a virtual environment names, if there really is one. */
 function pythonOf(environment: string): string[] {

@@ -1,4 +1,4 @@
-import { closeSync, createReadStream, fstatSync, openSync, readSync } from "node:fs";
+import { closeSync, createReadStream, openSync, readSync, statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -26,12 +26,15 @@ export async function withSources(home: string, name: string, known?: Map<string
  * what Codex has just written is in memory, so going through the thread pool would take far longer than the read.
  */
 export function linesFrom(path: string, offset: number, maxBytes = Infinity): Buffer {
-  const file = openSync(path, "r");
+  const bytes = bytesOf(path, offset, Math.min(statSync(path).size, offset + maxBytes));
+  // One line may be longer than a piece.
+  return bytes.length === maxBytes ? bytes : bytes.subarray(0, bytes.lastIndexOf("\n") + 1);
+}
+
+export function bytesOf(path: string, start: number, end: number): Buffer {
+  const [file, bytes] = [openSync(path, "r"), Buffer.alloc(Math.max(0, end - start))];
   try {
-    const bytes = Buffer.alloc(Math.max(0, Math.min(fstatSync(file).size - offset, maxBytes)));
-    readSync(file, bytes, 0, bytes.length, offset);
-    // One line may be longer than a piece.
-    return bytes.length === maxBytes ? bytes : bytes.subarray(0, bytes.lastIndexOf("\n") + 1);
+    return bytes.subarray(0, readSync(file, bytes, 0, bytes.length, start));
   } finally {
     closeSync(file);
   }

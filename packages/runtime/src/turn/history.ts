@@ -1,7 +1,6 @@
-import { createReadStream } from "node:fs";
-import { stat } from "node:fs/promises";
-import { buffer } from "node:stream/consumers";
+import { statSync } from "node:fs";
 import type { Link } from "../link/link.js";
+import { bytesOf } from "../rollout/files.js";
 
 interface Line {
   type?: string;
@@ -67,8 +66,9 @@ export async function tailOf(
     const whole = local
       ? undefined
       : Buffer.from((await connection.request("fs/readFile", { path }, { timeoutMs })).dataBase64, "base64");
-    const start = Math.max(from, (whole?.length ?? (await stat(path)).size) - TAIL_BYTES);
-    const bytes = whole?.subarray(start) ?? (await buffer(createReadStream(path, { start })));
+    const size = whole?.length ?? statSync(path).size;
+    const start = Math.max(from, size - TAIL_BYTES);
+    const bytes = whole?.subarray(start) ?? bytesOf(path, start, size);
     const length = wholeLines ? bytes.lastIndexOf("\n") + 1 : bytes.length;
     return { size: start + length, text: bytes.toString("utf8", 0, length) };
   } catch (error) {

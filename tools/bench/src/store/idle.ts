@@ -27,8 +27,11 @@ export async function storeWithIdle(
     WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ${count})
     INSERT INTO conversations (key, id, epoch, posted, seen, active_at, state)
     SELECT 'idle ' || n, '"' || n || '"', epoch, posted, seen, active_at, state FROM numbers, conversations`;
-  if (typeof place === "string") new Libsql(join(place, "store.db")).exec(copies).close();
-  else await sql(place.connectionString, `SET search_path = ${schema}; ${copies}; ANALYZE conversations`);
+  if (typeof place === "string") {
+    const database = new Libsql(join(place, "store.db"));
+    database.exec(copies);
+    database.close();
+  } else await sql(place.connectionString, `SET search_path = ${schema}; ${copies}; ANALYZE conversations`);
   return place;
 }
 
