@@ -5,6 +5,7 @@ export { listed } from "./operating.js";
 export { hasOldFiles } from "./store/legacy/files.js";
 export { oldHostIsAlive } from "./store/legacy/owner.js";
 export { migrateTables, OLD_HOST_IS_ALIVE, OLD_TABLE, SET_OLD_TABLES_ASIDE } from "./store/legacy/tables.js";
+export { ownHome } from "./store/own-home.js";
 export { adoptInto, exportFrom } from "./store/sql/moving.js";
 export { inboxOf, readsOf } from "./store/sql/reads.js";
 export { CLEARED, type CommitColumns, commandColumns, commitColumns, fromJson, toInteger } from "./store/sql/rows.js";

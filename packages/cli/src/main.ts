@@ -10,6 +10,7 @@ import { demoCommand } from "./commands/demo.js";
 import { doctorCommand } from "./commands/doctor.js";
 import { driftCommand } from "./commands/drift.js";
 import { generateCommand } from "./commands/generate.js";
+import { loginCommand, logoutCommand } from "./commands/login.js";
 import { reviewCommand } from "./commands/review.js";
 import { runCommand } from "./commands/run.js";
 import { sessionsCommand } from "./commands/sessions.js";
@@ -34,6 +35,8 @@ for (const subcommand of [
   bridgeCommand,
   driftCommand,
   generateCommand,
+  loginCommand,
+  logoutCommand,
   doctorCommand,
 ])
   program.addCommand(subcommand(stop.signal));

@@ -23,8 +23,8 @@ export { checkSandboxOption, detailOf, isWithin, limitsReads, realPath } from ".
 export { type Checker, checkerFor } from "./schema/check.js";
 export { descendantsOf, isArchived } from "./thread/descendants.js";
 export { openingParams } from "./thread/options.js";
+export { threadWithout } from "./thread/rewind.js";
 export { internalsOf } from "./thread/thread.js";
-export { threadWithout } from "./thread/undo.js";
 export { failedCall, forModel, runTool, type ToolCallResponse, textOfResult, UNKNOWN_RESULT } from "./tools/call.js";
 export { plainName, type Registered, scriptName, Toolbox, type ToolForm } from "./tools/toolbox.js";
 export { Tracing } from "./tracing/tracing.js";

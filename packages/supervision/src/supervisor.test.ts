@@ -191,3 +191,15 @@ describe("an archive", () => {
     expect(frames.map(({ method }) => method)).not.toContain("thread/archive");
   });
 });
+
+test("a supervisor on a connection of the host's sees its threads, and leaves it open", async () => {
+  const { codexHome, cwd } = await home(() => "Hi");
+  const codex = closing(await connect({ codexHome }));
+  const thread = await codex.startThread({ cwd });
+  await thread.send("Hello").outcome;
+  const supervisor = await supervise({ codex });
+  expect(await supervisor.session(thread.id)).toMatchObject({ title: "Hello", activity: "idle" });
+  await supervisor.close();
+  expect((await thread.send("Again").outcome).status).toBe("completed");
+  await expect(supervise({ codex, codexHome })).rejects.toMatchObject({ code: "invalid_option" });
+});

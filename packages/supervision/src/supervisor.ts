@@ -15,6 +15,8 @@ export interface Remote extends SocketOptions {
 }
 
 export interface SuperviseOptions extends ConnectOptions {
+  /** A connection of yours, in place of the options for a new one. It stays open when the supervisor closes. */
+  codex?: Codex;
   /** Further servers, whose threads are listed as metadata only. */
   remotes?: Remote[];
   /** For a host that runs threads of this home itself. The bridge has its own. */
@@ -31,13 +33,17 @@ export interface SessionQuery {
   signal?: AbortSignal;
 }
 
-/** A catalog of Codex threads, on a connection of its own. From `supervise`. */
+type Servers = Pick<Pool, "close"> & {
+  lease(key: undefined, options: { signal?: AbortSignal }): Promise<{ codex: Codex; release(): void }>;
+};
+
+/** A catalog of Codex threads. From `supervise`. */
 export class Supervisor implements AsyncDisposable {
-  readonly #local: Pool;
+  readonly #local: Servers;
   readonly #remotes: { name: string; pool: Pool }[];
   readonly #guard: ArchiveGuard;
 
-  constructor(local: Pool, { remotes = [], guardArchive = (_, archive) => archive() }: SuperviseOptions) {
+  constructor(local: Servers, { remotes = [], guardArchive = (_, archive) => archive() }: SuperviseOptions) {
     for (const remote of remotes) {
       checkOptions(remote, { ...SOCKET_OPTIONS, name: "other" }, "a remote");
       const { name, url, allowInsecure } = remote;
@@ -113,9 +119,18 @@ export class Supervisor implements AsyncDisposable {
 
 /** Connects to the user's Codex home, or to `url`. A connection that ends is made again on the next use. */
 export async function supervise(options: SuperviseOptions = {}): Promise<Supervisor> {
-  checkOptions(options, { ...CONNECT_OPTIONS, remotes: "array", guardArchive: "function" }, "supervise");
-  const { remotes, guardArchive, ...server } = options;
-  const local = oneServer((signal) => connect({ ...server, signal }));
+  checkOptions(
+    options,
+    { ...CONNECT_OPTIONS, codex: "object", remotes: "array", guardArchive: "function" },
+    "supervise",
+  );
+  const { codex, remotes, guardArchive, signal: _, ...server } = options;
+  const [stray] = Object.entries(server).find(([, value]) => value !== undefined) ?? [];
+  if (codex && stray)
+    throw new CodexError("invalid_option", `${stray} is for a new connection, so it cannot go with codex.`);
+  const local: Servers = codex
+    ? { lease: async () => ({ codex, release() {} }), close: async () => {} }
+    : oneServer((signal) => connect({ ...server, signal }));
   const supervisor = new Supervisor(local, options);
   await withServer(local, options.signal, async () => {}).catch(async (error) => {
     await supervisor.close();
@@ -130,7 +145,7 @@ export function oneServer(start: (signal: AbortSignal) => Promise<Codex>): Pool 
 }
 
 export async function withServer<Value>(
-  pool: Pool,
+  pool: Servers,
   signal: AbortSignal | undefined,
   work: (codex: Codex) => Promise<Value>,
 ): Promise<Value> {
@@ -138,7 +153,7 @@ export async function withServer<Value>(
   return work(codex).finally(release);
 }
 
-async function* threadsOf(pool: Pool, signal: AbortSignal | undefined): AsyncGenerator<Thread> {
+async function* threadsOf(pool: Servers, signal: AbortSignal | undefined): AsyncGenerator<Thread> {
   const { codex, release } = await pool.lease(undefined, { signal });
   try {
     yield* allThreads(codex, signal);

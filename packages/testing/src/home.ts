@@ -78,6 +78,8 @@ export function scriptedConfig(model: Pick<ScriptedModel, "url">, options: HomeO
     features: {
       // A snapshot runs the shell profile of whoever runs the tests, for each thread.
       shell_snapshot: false,
+      // With a ChatGPT login, the built-in provider would send zstd, which Node 20 cannot read.
+      ...(builtInProvider && { enable_request_compression: false }),
       ...(config.features as object),
       // With plugins on, Codex contacts GitHub and ChatGPT at start.
       plugins: false,

@@ -200,3 +200,19 @@ test("a reply that is neither stored nor delivered is not said to be in the tran
   });
   expect((await chat.send("Hi")).deliveryError.message).not.toContain("it is in the transcript");
 });
+
+test("a question for which the default model does not wait is asked once, and the turn's answer is not held back", async () => {
+  const questions = [];
+  const ask = callTool("request_user_input_async", { questions: [{ title: "Which?", options: ["a", "b"] }] });
+  const { chat, delivered } = await realBridge([ask, "Tell me", ({ prompt }) => `Got ${prompt.at(-1)}`], {
+    home: { codeMode: true },
+    host: { ask: (question) => void questions.push(question) },
+  });
+  const canAsk = !(await codexVersion()).startsWith("0.146.");
+  const sent = chat.send("Go");
+  await expect.poll(() => delivered.map(({ text }) => text)).toEqual(["Tell me"]);
+  await expect.poll(() => questions.map(({ prompts }) => prompts[0].text)).toEqual(canAsk ? ["Which?"] : []);
+  if (canAsk) await chat.send("b");
+  expect((await sent).status).toBe("completed");
+  expect(delivered.map(({ text }) => text)).toEqual(canAsk ? ["Tell me", "Got b"] : ["Tell me"]);
+});

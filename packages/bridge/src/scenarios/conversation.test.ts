@@ -98,7 +98,7 @@ describe("the home", () => {
     const made = await realBridge(echo, { home: { provider: { requires_openai_auth: true } }, logger: log });
     expect((await made.chat.send("Hi")).error).toMatchObject({
       code: "not_logged_in",
-      message: expect.stringContaining("codex login"),
+      message: expect.stringContaining("codex-harness login"),
     });
     await (await made.restart({ codex: { apiKey: "an-unusual-key" } })).send("Hi");
     expect(made.model.requests[0].headers.authorization).toBe("Bearer an-unusual-key");

@@ -5,8 +5,8 @@ export type ErrorJson = ReturnType<CodexError["toJSON"]>;
 
 export const errorFrom = (json: ErrorJson): CodexError => new CodexError(json.code, json.message, json);
 
-/** An outcome as JSON. The items stay behind, since they can be large and Codex has them. */
-export type StoredOutcome = Omit<HeartbeatOutcome, "items" | "error" | "deliveryError"> & {
+/** An outcome as JSON. The items and the diff stay behind, since they can be large and Codex has the patches. */
+export type StoredOutcome = Omit<HeartbeatOutcome, "items" | "diff" | "error" | "deliveryError"> & {
   error?: ErrorJson;
   deliveryError?: ErrorJson;
   /** For a message that failed: the id of its turn. */
@@ -15,7 +15,7 @@ export type StoredOutcome = Omit<HeartbeatOutcome, "items" | "error" | "delivery
   isUnseen?: boolean;
 };
 
-export function toStored({ items, error, deliveryError, ...rest }: ChatOutcome): StoredOutcome {
+export function toStored({ items, diff, error, deliveryError, ...rest }: ChatOutcome): StoredOutcome {
   return { ...rest, error: error?.toJSON(), deliveryError: deliveryError?.toJSON() };
 }
 

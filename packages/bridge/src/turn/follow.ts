@@ -98,6 +98,9 @@ export class Follower {
       const text = event.plan?.map(({ status, step }) => `[${status}] ${step}`).join("\n");
       if (text !== this.#lastPlan) this.#note("plan", text);
       this.#lastPlan = text;
+    } else if (event.type === "other" && event.method === "turn/completed" && turn.kind === "chat") {
+      // The turn now waits for the answer to a question, and what the model has said need not wait with it.
+      for (const { text } of this.#answers.takeBeforeMessage()) this.#say(text);
     }
     if (!("item" in event)) return;
     const { item } = event;

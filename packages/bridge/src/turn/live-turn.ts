@@ -145,9 +145,9 @@ export class LiveTurn implements Asker, Speaker {
         ((request, { signal }) => this.#withoutPlace(approvals.decide(this.bench, this, request, signal))),
       // In a heartbeat nobody is waiting to be asked.
       ask:
-        host.ask &&
-        ((question, { signal }) =>
-          kind === "chat" ? this.#withoutPlace(askPerson({ decisions, calls }, this, question, signal)) : undefined),
+        host.ask && kind === "chat"
+          ? (question, { signal }) => this.#withoutPlace(askPerson({ decisions, calls }, this, question, signal))
+          : undefined,
       handle: ({ method, params }, { signal }) => {
         const call = params as ParamsOf<"item/tool/call">;
         if (method === "item/tool/call" && !toolbox.find(call.namespace, call.tool))

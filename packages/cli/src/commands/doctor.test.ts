@@ -23,7 +23,7 @@ test("a missing login and a silent hook are named, with the way to mend each", a
   const { codexHome } = await home([], { provider: { requires_openai_auth: true }, config: { hooks } });
   expect(await doctor("--codex-home", codexHome)).toMatchObject({
     code: 1,
-    login: expect.stringMatching(/^failed.*codex login/),
+    login: expect.stringMatching(/^failed.*codex-harness login/),
     hooks: expect.stringMatching(/^warning: The stop hook.*untrusted.*\/hooks/s),
   });
 });

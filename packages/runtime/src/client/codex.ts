@@ -1,11 +1,25 @@
-import { settlesWithin } from "@codex-harness/internal";
-import type { CodexError, ParamsOf, PinnedProtocol, Protocol } from "@codex-harness/protocol";
+import { checkOptions, settlesWithin } from "@codex-harness/internal";
+import {
+  type Account,
+  CodexError,
+  type LoginAccountParams,
+  type ParamsOf,
+  type PinnedProtocol,
+  type Protocol,
+  type Turn as StoredTurn,
+} from "@codex-harness/protocol";
 import type { ConfigWarning, Connection, Server, TypedCalls } from "@codex-harness/transport";
 import { scratchRemoved } from "../confinement/site.js";
 import { Link, type LinkOptions } from "../link/link.js";
+import { type ListMethod, paged, type RowOf } from "../link/pages.js";
 import type { ResumeOptions, ThreadOptions } from "../thread/options.js";
+import { storedTurns, type TurnsOptions } from "../thread/stored-turns.js";
 import type { Thread } from "../thread/thread.js";
+import { type Login, logIn, readAccount } from "./account.js";
 import { Opener } from "./opener.js";
+
+type Cancellable = { signal?: AbortSignal };
+type Call = (method: string, params?: unknown, options?: object) => Promise<unknown>;
 
 /** A connection to one Codex app-server, from `connect`. */
 export class Codex<P extends Protocol = PinnedProtocol> implements AsyncDisposable {
@@ -43,8 +57,8 @@ export class Codex<P extends Protocol = PinnedProtocol> implements AsyncDisposab
     this.closed = connection.closed;
     this.signal = connection.signal;
     const typed = connection.typedBy(connection.protocol as P);
-    this.request = typed.request;
-    this.requestUnchecked = connection.requestUnchecked.bind(connection);
+    this.request = this.#watched(typed.request as Call) as TypedCalls<P>["request"];
+    this.requestUnchecked = this.#watched(connection.requestUnchecked.bind(connection));
     this.onNotification = typed.onNotification;
     this.onAnyNotification = connection.onAnyNotification.bind(connection);
     this.onRequest = typed.onRequest;
@@ -68,6 +82,46 @@ export class Codex<P extends Protocol = PinnedProtocol> implements AsyncDisposab
   forkThread(threadId: string, options?: ThreadOptions<ParamsOf<"thread/fork", P>>): Promise<Thread<P>>;
   forkThread(threadId: string, options: ThreadOptions = {}): Promise<unknown> {
     return this.#opener.fork(threadId, options);
+  }
+
+  /** A stored thread's turns with all their items, oldest first. Pages are fetched as you read. */
+  async *turns(threadId: string, options: TurnsOptions = {}): AsyncGenerator<StoredTurn> {
+    checkOptions(options, { beforeFinalize: "function", hookTimeoutMs: "limit", signal: "signal" }, "turns");
+    const own = this.#opener.laneOf(threadId)?.answerCheck;
+    const { beforeFinalize = own?.beforeFinalize, hookTimeoutMs = own?.hookTimeoutMs, signal } = options;
+    yield* storedTurns(this.#link, threadId, { beforeFinalize, hookTimeoutMs, signal });
+  }
+
+  /** The rows of any paged method. Pages are fetched as you read. */
+  list<Method extends ListMethod<P>>(
+    method: Method,
+    params: ParamsOf<Method, P>,
+    options: Cancellable = {},
+  ): AsyncGenerator<RowOf<Method, P>> {
+    return paged(async (cursor) => {
+      const asked = { ...(params as object), ...(cursor && { cursor }) };
+      const page = (await (this.request as Call)(method, asked, options)) as { data: RowOf<Method, P>[] };
+      if (!Array.isArray(page?.data)) throw new CodexError("invalid_option", `${method} gives no list. Use request.`);
+      return page;
+    });
+  }
+
+  /**
+   * Logs the Codex home in. With a key, that is done when this resolves. Otherwise show the person what it resolves
+   * to, and wait for `completed`. The signal cancels either wait.
+   */
+  login<Params extends LoginAccountParams>(params: Params, options?: Cancellable): Promise<Login<Params["type"]>>;
+  login(params: LoginAccountParams, { signal }: Cancellable = {}): Promise<Login> {
+    return logIn(this.#link.connection, params, signal);
+  }
+
+  async logout({ signal }: Cancellable = {}): Promise<void> {
+    await (this.request as Call)("account/logout", undefined, { signal, needs: [] });
+  }
+
+  /** Who is logged in, if anybody. */
+  account({ signal }: Cancellable = {}): Promise<Account | undefined> {
+    return readAccount(this.#link.connection, signal);
   }
 
   /** Ends a server that we started, with every process of its own. Turns that still run end as `lost`. */
@@ -94,5 +148,16 @@ export class Codex<P extends Protocol = PinnedProtocol> implements AsyncDisposab
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  /** Codex tells of these two only after its reply, and a turn that was sent in between would go wrong. */
+  #watched(call: Call): Call {
+    return (method, params, options) => {
+      const reply = call(method, params, options);
+      if (method === "account/logout") return reply.finally(() => this.#opener.doubtLogin());
+      const { threadId = "", delivery } = (params ?? {}) as Partial<ParamsOf<"review/start">>;
+      if (method === "review/start" && delivery !== "detached") this.#opener.laneOf(threadId)?.expectTurn(reply);
+      return reply;
+    };
   }
 }

@@ -21,7 +21,7 @@ export async function requireLogin(codex: Server, signal?: AbortSignal): Promise
   if (!(await lacksLogin(codex, signal))) return;
   // A Codex that cannot read its settings falls back to defaults, which need a login.
   await requireValidConfig(codex, undefined, signal);
-  const command = `CODEX_HOME=${quote(codexHome)} npx @openai/codex login`;
+  const command = `npx codex-harness login --codex-home ${quote(codexHome)}`;
   const message = `Codex is not logged in. Run: ${command}, or set CODEX_API_KEY.`;
   throw new CodexError("not_logged_in", message, { details: { codexHome } });
 }

@@ -17,6 +17,7 @@ import { confined, type Opening, type OpeningMethod, requestOpening, resumable }
 import { RESUME_OPTIONS, type ResumeOptions, THREAD_OPTIONS, type ThreadOptions } from "../thread/options.js";
 import { closeThread } from "../thread/release.js";
 import { isLoaded, reopen } from "../thread/reopen.js";
+import { requestFork } from "../thread/rewind.js";
 import { Router } from "../thread/router.js";
 import { type Origin, Thread } from "../thread/thread.js";
 import { unload } from "../thread/unload.js";
@@ -35,6 +36,17 @@ export class Opener {
   constructor(link: Link) {
     this.#link = link;
     this.#router = new Router(link);
+    link.connection.onNotification("account/updated", () => this.doubtLogin());
+  }
+
+  /** The lane of a thread that is open. */
+  laneOf(threadId: string): Lane | undefined {
+    return this.#router.find(threadId);
+  }
+
+  /** Has the next thread or turn ask Codex again whether it is logged in. */
+  doubtLogin(): void {
+    this.#loggedIn = false;
   }
 
   async start(given: ThreadOptions<ThreadStartParams>): Promise<Thread> {
@@ -44,10 +56,16 @@ export class Opener {
     const dynamicTools = prepared.toolbox
       ? [...prepared.toolbox.specs, ...(options.params?.dynamicTools ?? [])]
       : options.params?.dynamicTools;
+    const history = options.history && ({ historyMode: "paginated" } as const);
     // With no rollout, only these show a model call for which the provider gives no usage.
     const experimentalRawEvents = options.params?.ephemeral || undefined;
     return this.#openNew(prepared, options, undefined, (params) =>
-      requestOpening(this.#link.connection, "thread/start", { experimentalRawEvents, ...params, dynamicTools }),
+      requestOpening(this.#link.connection, "thread/start", {
+        experimentalRawEvents,
+        ...history,
+        ...params,
+        dynamicTools,
+      }),
     );
   }
 
@@ -55,7 +73,7 @@ export class Opener {
     check(given, THREAD_OPTIONS, "forkThread");
     const { options, recalled } = await this.#recall(threadId, given);
     return this.#openNew(await this.#prepare("thread/fork", options, recalled), options, recalled.told, (params) =>
-      requestOpening(this.#link.connection, "thread/fork", { excludeTurns: true, ...params, threadId }),
+      requestFork(this.#link.connection, { ...params, threadId }),
     );
   }
 
@@ -94,7 +112,7 @@ export class Opener {
       const origin = await unlessAborted("Resuming the thread", signal, resuming);
       await this.#recordLimits(lane, prepared);
       if (given.rerunTools) lane.duties.repeatedCalls.clear();
-      return new Thread(this.#router, { ...prepared, ...origin, isNew: false }, options);
+      return new Thread(this.#router, { ...prepared, ...origin, opener: this, isNew: false }, options);
     } catch (error) {
       if (!wasOpen) this.#abandon(lane, attaches);
       if (!wasOpen) await prepared.confinement.abandon();
@@ -167,10 +185,10 @@ export class Opener {
 
   #prepare(method: OpeningMethod, options: Options, recalled?: Recalled, scratch?: string): Promise<Prepared> {
     const { connection, codexHome } = this.#link;
-    const checkLogin = async (): Promise<void> => {
+    const checkLogin = async (signal?: AbortSignal): Promise<void> => {
       // Codex reports on the home's provider only.
       if (this.#loggedIn || options.params?.modelProvider || options.config?.model_provider) return;
-      await requireLogin({ request: connection.request.bind(connection), codexHome }, options.signal);
+      await requireLogin({ request: connection.request.bind(connection), codexHome }, signal);
       this.#loggedIn = true;
     };
     return prepare(this.#link, options, { method, recalled, scratch, checkLogin });
@@ -188,7 +206,7 @@ export class Opener {
   ): Promise<Thread> {
     const { params, plan, briefing, guards, confinement } = prepared;
     const opening = send(confined(params, plan)).then((opened) => {
-      const origin = { ...prepared, opened, opening: resumable(params), isNew: !source };
+      const origin = { ...prepared, opened, opener: this, opening: resumable(params), isNew: !source };
       const lane = this.#router.open(opened.thread.id);
       Object.assign(lane, {
         loadedWith: confined(origin.opening, plan),
@@ -220,4 +238,5 @@ export class Opener {
 function check(options: Options, shape: typeof THREAD_OPTIONS, where: string): void {
   checkOptions(options, shape, where);
   checkSandboxOption(options.sandbox);
+  if ((options.history ?? "full") !== "full") throw new CodexError("invalid_option", 'history can only be "full".');
 }

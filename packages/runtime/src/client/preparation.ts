@@ -30,6 +30,7 @@ export interface Prepared {
   briefing: Briefing;
   toolbox?: Toolbox;
   guards: Guards;
+  checkLogin(): Promise<void>;
 }
 
 interface Circumstances {
@@ -38,7 +39,7 @@ interface Circumstances {
   /** The private folder that the thread has already. */
   scratch?: string;
   /** Rejects if there is no login. */
-  checkLogin(): Promise<void>;
+  checkLogin(signal?: AbortSignal): Promise<void>;
 }
 
 export async function prepare(
@@ -63,7 +64,7 @@ export async function prepare(
   if (isolated || sandbox.readableRoots) refuseOwnProfile(options.params);
   const guards = new Guards(link, options, params.approvalPolicy);
   const [, ofServer] = await wait(
-    Promise.all([checkLogin(), serverSettings(connection, cwd), isolated && siteOf(link)]),
+    Promise.all([checkLogin(signal), serverSettings(connection, cwd), isolated && siteOf(link)]),
   );
   const settings: Settings = nestConfig({ ...ofServer }, splitSecrets(link.launch?.config).secret, params.config);
   const toolboxOf = async (): Promise<Toolbox> =>
@@ -107,7 +108,7 @@ export async function prepare(
     await guards.open(hooks, (options as WithActor)[ACTOR]?.answerTimeoutMs ?? link.answerTimeoutMs);
     params.config = mergeConfig(params.config, guards.config);
     if (signal?.aborted) throw abortError("Opening the thread", signal);
-    return { params, plan, confinement, briefing, toolbox, guards };
+    return { params, plan, confinement, briefing, toolbox, guards, checkLogin };
   } catch (error) {
     guards.close();
     if (!scratch) void planning.catch(() => {}).then(() => confinement.abandon());

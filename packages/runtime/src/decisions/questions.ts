@@ -1,5 +1,5 @@
-import { after } from "@codex-harness/internal";
-import type { ToolRequestUserInputParams, ToolRequestUserInputResponse } from "@codex-harness/protocol";
+import { after, withDeadline } from "@codex-harness/internal";
+import type { ThreadItem, ToolRequestUserInputParams, ToolRequestUserInputResponse } from "@codex-harness/protocol";
 import type { RequestContext } from "@codex-harness/transport";
 
 export interface Prompt {
@@ -44,6 +44,42 @@ export async function askQuestion(
     const context = { signal: AbortSignal.any([signal, late.signal]) };
     Promise.resolve(ask({ threadId, itemId, prompts }, context)).then(resolve, reject);
   }).finally(() => cancel());
-  const texts = prompts.map(({ id }) => [id, Object.hasOwn(given ?? {}, id) ? String(given?.[id] ?? "") : ""]);
+  const texts = prompts.map(({ id }) => [id, textFor(id, given)]);
   return { answers: Object.fromEntries(texts.flatMap(([id, text]) => (text ? [[id, { answers: [text] }]] : []))) };
+}
+
+const textFor = (id: string, given: Answers): string =>
+  given && Object.hasOwn(given, id) ? String(given[id] ?? "") : "";
+
+/** A message that asks, and for which the model does not wait. Only a newer Codex than the pin has them. */
+export type AsyncQuestion = Extract<ThreadItem, { type: "agentMessage" }> & {
+  questions: { title: string; options?: string[] | null }[];
+};
+
+export function isAsyncQuestion(item: ThreadItem): item is AsyncQuestion {
+  return item?.type === "agentMessage" && Boolean((item as Partial<AsyncQuestion>).questions?.length);
+}
+
+/** Resolves to the message that gives the model the answers, if there are any. */
+export async function askLater(
+  ask: Ask,
+  { threadId, question }: { threadId: string; question: AsyncQuestion },
+  limits: { timeoutMs: number; signal: AbortSignal },
+): Promise<string | undefined> {
+  const prompts = question.questions.map(
+    ({ title, options }, at): Prompt => ({
+      id: `question_${at + 1}`,
+      header: "",
+      text: title,
+      options: (options ?? []).map((label) => ({ label, description: "" })),
+      secret: false,
+    }),
+  );
+  const given = await withDeadline("ask", limits, (signal) =>
+    ask({ threadId, itemId: question.id, prompts }, { signal }),
+  );
+  const answered = prompts.filter(({ id }) => textFor(id, given).trim());
+  return (
+    answered.map(({ id, text }) => `You asked: ${text}\nMy answer: ${textFor(id, given)}`).join("\n\n") || undefined
+  );
 }

@@ -52,7 +52,7 @@ export interface Actor {
 }
 
 /** For a thread that has had no turn yet. */
-export const NO_TURN: TurnHandle = { signal: new AbortController().signal, fail() {} };
+export const NO_TURN: TurnHandle = { signal: new AbortController().signal, ended: Promise.resolve(), fail() {} };
 
 export interface DutyFacts {
   threadId: string;

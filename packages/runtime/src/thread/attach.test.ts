@@ -118,3 +118,19 @@ test("an attach that races the turn's end gives the true outcome", async () => {
     expect(await runningTurn.outcome).toMatchObject({ status: "completed", text: `Re: ${delayMs}` });
   }
 });
+
+test("attaching to another client's review gives its true outcome", async () => {
+  const go = gate();
+  const { client, cwd, model } = await shared([[stall(go.promise), "No findings"], stall()]);
+  const owner = await client();
+  const { thread } = await owner.request("thread/start", { cwd });
+  const attachToReview = async (request) => {
+    await owner.request("review/start", { threadId: thread.id, target: { type: "custom", instructions: "Look" } });
+    await model.request(request);
+    return (await (await client()).resumeThread(thread.id, { runningTurn: "attach" })).runningTurn;
+  };
+  const first = await attachToReview(0);
+  go.open();
+  expect(await first.outcome).toMatchObject({ status: "completed", text: "No findings" });
+  expect((await (await attachToReview(1)).interrupt()).status).toBe("interrupted");
+});

@@ -17,6 +17,7 @@ import type { Opening } from "./opening.js";
 import { OtherWriters } from "./other-writers.js";
 import { RunningHooks } from "./running-hooks.js";
 import { ThreadSpans } from "./spans.js";
+import type { TurnsOptions } from "./stored-turns.js";
 
 /** What the router knows about a thread. */
 interface RouterView {
@@ -52,6 +53,7 @@ export class Lane implements Track {
   /** The name of its private temporary folder. */
   scratch: string | undefined;
   told: Told | undefined;
+  answerCheck: Omit<TurnsOptions, "signal"> = {};
   /** Set while any turn runs, ours or not. A `turn/start` then would join it under an id that never ends. */
   busy: (Deferred<void> & { turnId?: string }) | undefined;
   /** After a resume: the turn from a lost connection that was stopped, if any. */
@@ -172,6 +174,10 @@ export class Lane implements Track {
     else if (method === "turn/completed") {
       const { id } = (params as ParamsOf<typeof method>).turn;
       if (id === (this.busy?.turnId ?? id)) this.markIdle();
+    } else if (method === "item/started") {
+      // A review's `turn/started` comes late, and until then Codex 0.146.0 would take a message and lose it.
+      const { item, turnId } = params as ParamsOf<typeof method>;
+      if (item?.type === "enteredReviewMode") this.markBusy(turnId);
     } else if (method === "thread/status/changed") {
       const { type } = (params as ParamsOf<typeof method>).status;
       if (type !== "active") this.markIdle();
@@ -209,6 +215,14 @@ export class Lane implements Track {
     this.#hasHadTurn = true;
     if (turnId) this.otherWriters.noteOwn(turnId);
     this.busy = { ...(this.busy ?? deferred()), turnId };
+  }
+
+  /** Holds the line for a turn that a raw request is about to begin. */
+  expectTurn(reply: Promise<unknown>): void {
+    if (this.busy) return;
+    this.markBusy();
+    const expected = this.busy;
+    reply.catch(() => this.busy === expected && this.markIdle());
   }
 
   /** Time that the host takes to answer is not Codex's silence. */

@@ -22,6 +22,7 @@ interface Setup {
   confinement: Confinement;
   briefing: Briefing;
   isNew: boolean;
+  checkLogin?(): Promise<void>;
 }
 
 /** Keeps a thread loaded as one handle wants it. */
@@ -46,6 +47,7 @@ export class Loader {
   async ready(sandbox: SandboxDetail): Promise<void> {
     const lane = this.#lane;
     const { cwd, confinement, briefing } = this.#setup;
+    await this.#setup.checkLogin?.();
     // Codex would complete a turn in which no command and no hook could start.
     if (lane.link.local) existingFolder("The thread's folder", cwd);
     if (lane.lastSandbox && !isDeepStrictEqual(lane.lastSandbox, sandbox)) await lane.endScripts();

@@ -9,10 +9,12 @@ export interface Opening extends Omit<ThreadResumeParams, "threadId"> {
   newer?: object;
 }
 
+export type Requests = Pick<Connection, "request" | "requestUnchecked">;
+
 export type OpeningMethod = "thread/start" | "thread/resume" | "thread/fork";
 
 export function requestOpening<Method extends OpeningMethod>(
-  connection: Connection,
+  connection: Requests,
   method: Method,
   { newer, ...params }: ParamsOf<Method> & Pick<Opening, "newer">,
 ): Promise<ResultOf<Method>> {

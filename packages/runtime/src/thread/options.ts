@@ -17,6 +17,7 @@ import { GUARD_OPTIONS, type GuardOptions, type ThreadHooks } from "../guards/ho
 import type { Schema } from "../schema/check.js";
 import type { Tool } from "../tools/tool.js";
 import type { TurnLimits } from "../turn/turn.js";
+import { resumable } from "./opening.js";
 
 export type Mode = "default" | "plan";
 
@@ -50,6 +51,8 @@ export interface ThreadOptions<Params = object> extends TurnSettings, GuardOptio
   tools?: Tool[];
   /** Tools are in this namespace, and direct ones in the same with `_direct`. Default: "host". */
   toolNamespace?: string;
+  /** With "full", a new thread stores its commands and tools on Codex 0.146.0 too, where other clients may not read it. */
+  history?: "full";
   /** Aborts opening the thread. It has no effect afterwards. */
   signal?: AbortSignal;
   /** Further fields of the request that opens the thread. */
@@ -107,6 +110,7 @@ export const THREAD_OPTIONS: Shape<ThreadOptions> = {
   ...CONFINEMENT_OPTIONS,
   tools: "array",
   toolNamespace: "string",
+  history: "string",
 };
 
 export const RESUME_OPTIONS: Shape<ResumeOptions> = {
@@ -133,6 +137,12 @@ export interface WithActor {
 export function settingsFor(thread: ThreadOptions, turn: TurnSettings): TurnSettings {
   const names = Object.keys(SETTINGS) as (keyof TurnSettings)[];
   return Object.fromEntries(names.map((name) => [name, turn[name] ?? thread[name]]));
+}
+
+/** The options that hold for any thread, without those for one way to open it. */
+export function inherited(given: ResumeOptions<object>): ThreadOptions {
+  const { runningTurn, turnId, rerunTools, signal, history, params = {}, ...options } = given;
+  return { ...options, params: resumable(params) };
 }
 
 const ASKS = { "features.default_mode_request_user_input": true, suppress_unstable_features_warning: true };

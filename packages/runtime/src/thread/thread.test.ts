@@ -298,7 +298,7 @@ describe("errors that say what to do", () => {
     const { codexHome, cwd, model } = await home([], { provider: { requires_openai_auth: true } });
     const expected = {
       code: "not_logged_in",
-      message: expect.stringContaining(`CODEX_HOME=${codexHome} npx @openai/codex login`),
+      message: expect.stringContaining(`npx codex-harness login --codex-home ${codexHome}`),
     };
     await expect(run("Hi", { codexHome, cwd })).rejects.toMatchObject(expected);
     expect(model.requests).toEqual([]);

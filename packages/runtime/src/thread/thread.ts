@@ -1,45 +1,42 @@
 import { checkOptions } from "@codex-harness/internal";
 import {
-  type AskForApproval,
   CodexError,
   type ParamsOf,
   type PinnedProtocol,
   type Protocol,
-  type Sandbox,
+  type ReviewTarget,
   type ServerMethod,
+  type ThreadForkParams,
   type ThreadStartResponse,
   type Turn as WireTurn,
 } from "@codex-harness/protocol";
 import type { Notification, RequestHandler } from "@codex-harness/transport";
 import type { Confinement } from "../confinement/confinement.js";
-import { ACTOR, type Actor, Duty, NO_TURN } from "../guards/duty.js";
+import { ACTOR } from "../guards/duty.js";
 import type { Guards } from "../guards/guards.js";
-import { type Input, toUserInput } from "../input/input.js";
+import type { Input } from "../input/input.js";
 import { type History, readHistory } from "../rollout/history.js";
-import { checkSandboxOption, resolveSandbox, type SandboxDetail } from "../sandbox/resolve.js";
-import { structuredOutput } from "../schema/output.js";
 import type { Toolbox } from "../tools/toolbox.js";
-import { newClientId } from "../turn/client-id.js";
-import { compaction } from "../turn/compaction.js";
-import { DraftCheck } from "../turn/draft-check.js";
+import type { DraftCheck } from "../turn/draft-check.js";
+import type { Review } from "../turn/findings.js";
 import { TurnMachine } from "../turn/machine.js";
 import type { TurnControl, TurnHandle, TurnPlan } from "../turn/plan.js";
 import type { Turn } from "../turn/turn.js";
 import type { Briefing } from "./briefing.js";
-import { readyToContinue } from "./continuation.js";
-import { checkHostParams } from "./host-params.js";
 import type { Lane } from "./lane.js";
 import { Loader } from "./loader.js";
 import type { Opening } from "./opening.js";
 import {
+  inherited,
   settingsFor,
   type ThreadOptions,
   TURN_OPTIONS,
   type TurnOptions,
-  type TurnSettings,
   type WithActor,
 } from "./options.js";
+import { Planner } from "./planner.js";
 import { closeThread, detachThread } from "./release.js";
+import { type ReviewOptions, ReviewTurn, reviewerOptions } from "./review.js";
 import type { Router } from "./router.js";
 import { StickySettings } from "./sticky-settings.js";
 
@@ -47,7 +44,7 @@ import { StickySettings } from "./sticky-settings.js";
 export interface Origin {
   opened: Pick<
     ThreadStartResponse,
-    "thread" | "model" | "modelProvider" | "cwd" | "reasoningEffort" | "approvalPolicy"
+    "thread" | "model" | "modelProvider" | "cwd" | "reasoningEffort" | "serviceTier" | "approvalPolicy"
   >;
   /** What to load it with again, apart from its confinement. */
   opening: Opening;
@@ -57,6 +54,13 @@ export interface Origin {
   isNew: boolean;
   toolbox?: Toolbox;
   guards: Guards;
+  /** Rejects if there is no login. */
+  checkLogin?(): Promise<void>;
+  /** Opens further threads on the same connection. */
+  opener: {
+    start(options: ThreadOptions): Promise<Thread>;
+    fork(threadId: string, options: ThreadOptions<ThreadForkParams>): Promise<Thread>;
+  };
   /** The turn to attach to. */
   turn?: WireTurn;
 }
@@ -94,10 +98,8 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
   readonly #lane: Lane;
   readonly #options: ThreadOptions;
   readonly #loader: Loader;
-  readonly #actor: Actor;
-  readonly #guards: Guards;
-  readonly #sticky: StickySettings;
-  readonly #defaultPolicy: AskForApproval;
+  readonly #planner: Planner;
+  readonly #opener: Origin["opener"];
   /** What `continue` repeats, since Codex carries none of it over. */
   #lastOptions: TurnOptions = {};
   #closing: Promise<void> | undefined;
@@ -113,8 +115,7 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
     this.#router = router;
     this.#options = options;
     const { hooks, approve, ask } = options;
-    this.#actor = options[ACTOR] ?? { hooks, approve, ask, toolbox };
-    this.#guards = guards;
+    this.#opener = origin.opener;
     this.#lane = router.open(this.id);
     this.#lane.allGuards.add(guards);
     guards.serve(this.#lane.duties);
@@ -123,11 +124,23 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
     this.#loader = new Loader(this.#lane, { ...origin, cwd: this.cwd });
     if (this.#lane.spans) this.#lane.spans.model = { name: this.model, provider: this.modelProvider };
     if (isNew) this.#lane.planning = false;
-    this.#sticky = new StickySettings(this.#lane, this);
+    this.#lane.answerCheck = {
+      beforeFinalize: hooks?.beforeFinalize?.bind(hooks),
+      hookTimeoutMs: options.hookTimeoutMs,
+    };
+    const own = {
+      model: options.model ?? this.model,
+      effort: options.effort ?? this.effort,
+      serviceTier: opened.serviceTier ?? null,
+    };
     // Where a managed policy forbids "never", Codex has chosen one that it allows. What it then asks is declined.
     const isAsLoaded = this.#lane.loadedWith?.approvalPolicy === "never";
-    this.#defaultPolicy = options.approve ? "on-request" : (isAsLoaded && opened.approvalPolicy) || "never";
-    if (this.#lane.turns.length === 0) this.#takeRequests(this.#dutyFor(NO_TURN, {}));
+    this.#planner = new Planner({
+      ...{ lane: this.#lane, loader: this.#loader, cwd: this.cwd, options, guards },
+      actor: options[ACTOR] ?? { hooks, approve, ask, toolbox },
+      sticky: new StickySettings(this.#lane, own),
+      defaultPolicy: approve ? "on-request" : (isAsLoaded && opened.approvalPolicy) || "never",
+    });
     this.runningTurn = turn && new TurnMachine(this.#lane, turn, settingsFor(options, {}));
   }
 
@@ -152,11 +165,36 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
     const prepare = async (): Promise<TurnPlan<undefined>> => {
       this.#requireOpen();
       checkOptions(limits, TURN_OPTIONS);
-      return { ...compaction(this.#lane), ready: () => this.#loader.ready(this.#sandboxFor(undefined)) };
+      return this.#planner.compaction();
     };
     // A compaction's one model call holds the whole history, and a budget must not keep a thread from shrinking.
     const control = { ...settingsFor(this.#options, limits), maxTokens: undefined, maxSteps: undefined, signal };
     return new TurnMachine(this.#lane, prepare, control);
+  }
+
+  /** Has Codex's reviewer look at a change, in line with the thread's turns. Later turns know what it found. */
+  review(options: ReviewOptions = {}): Turn<Review> {
+    return new ReviewTurn(this.#lane, options, async (signal) => {
+      this.#requireOpen();
+      const side = await this.#opener.start(reviewerOptions(this.#inherited(signal)));
+      return { review: (target, control) => side.#review(target, control), [Symbol.asyncDispose]: () => side.close() };
+    });
+  }
+
+  /**
+   * Opens a thread with this one's options, and its history from before that turn. This thread stays as it is, and so
+   * do the files that the turns changed.
+   */
+  async rewind(turnId: string, { signal }: { signal?: AbortSignal } = {}): Promise<Thread<P>> {
+    this.#requireOpen();
+    if (typeof turnId !== "string" || !turnId)
+      throw new CodexError("invalid_option", "rewind needs the id of a turn. One that never began has none.");
+    const options = this.#inherited(signal);
+    const earlier = await this.#opener.fork(this.id, {
+      ...options,
+      params: { ...options.params, beforeTurnId: turnId },
+    });
+    return earlier as unknown as Thread<P>;
   }
 
   /** Handles a server request of this thread or its sub-agents, ahead of `approve` and the connection's handlers. */
@@ -219,105 +257,26 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
   #startTurn<Output>(message: { input: Input } | undefined, options: TurnOptions<Output>): Turn<Output> {
     const settings = settingsFor(this.#options, options);
     this.#lastOptions = options;
-    const plan = (handle: TurnHandle): Promise<TurnPlan<Output>> =>
-      this.#planTurn(message, options, settings, this.#dutyFor(handle, options), () => turn.outcome);
-    const turn: Turn<Output> = new TurnMachine(this.#lane, plan, { ...settings, signal: options.signal });
-    return turn;
+    const plan = async (handle: TurnHandle): Promise<TurnPlan<Output>> => {
+      this.#requireOpen();
+      return this.#planner.turn(handle, message, options);
+    };
+    return new TurnMachine(this.#lane, plan, { ...settings, signal: options.signal });
   }
 
-  #dutyFor(turn: TurnHandle, options: TurnSettings & WithActor): Duty {
-    const { hookTimeoutMs, maxRevisions = 3 } = this.#options;
-    const { link, inContext } = this.#lane;
-    const approvalPolicy = options.approvalPolicy ?? this.#options.approvalPolicy ?? this.#defaultPolicy;
-    const actor = options[ACTOR] ?? this.#actor;
-    const { log } = link.connection;
-    const duty = new Duty({ threadId: this.id, actor, turn, inContext, log, hookTimeoutMs, approvalPolicy });
-    const { hooks } = duty;
-    if (!hooks.beforeFinalize) return duty;
-    duty.drafts = new DraftCheck({
-      maxRevisions,
-      ask: (draft, outer) =>
-        duty.serve(() =>
-          duty.runHook("beforeFinalize", outer, (signal) =>
-            hooks.beforeFinalize?.({ ...duty.about(), ...draft }, { signal }),
-          ),
-        ),
-      onWithheld: actor.onWithheld ?? ((_, error) => log.write("warn", error.message)),
-    });
-    return duty;
+  #review(target: ReviewTarget, { signal, ...limits }: TurnControl): Turn<Review> {
+    const plan = async (handle: TurnHandle): Promise<TurnPlan<Review>> => this.#planner.review(handle, target);
+    return new TurnMachine(this.#lane, plan, { ...settingsFor(this.#options, limits), signal });
   }
 
-  #takeRequests(duty: Duty): void {
-    this.#lane.duties.current = duty;
-    this.#lane.guards = this.#guards;
+  #inherited(signal: AbortSignal | undefined): ThreadOptions {
+    const { model = this.model, effort = this.effort } = this.#options;
+    return { ...inherited(this.#options), cwd: this.cwd, model, effort, signal };
   }
 
   #requireOpen(): void {
     if (this.#closing || !this.#router.isOpen(this.#lane)) {
       throw new CodexError("thread_closed", `Thread ${this.id} is closed. Resume it to send more.`);
     }
-  }
-
-  #sandboxFor(turn: Sandbox | undefined): SandboxDetail {
-    return resolveSandbox(
-      { thread: this.#options.sandbox, turn },
-      { cwd: this.cwd, local: this.#lane.link.local, isolate: this.#options.isolate },
-    );
-  }
-
-  async #planTurn<Output>(
-    message: { input: Input } | undefined,
-    options: TurnOptions<Output>,
-    settings: TurnSettings,
-    duty: Duty,
-    ended: () => Promise<unknown>,
-  ): Promise<TurnPlan<Output>> {
-    const { connection, local } = this.#lane.link;
-    this.#requireOpen();
-    checkOptions(options, TURN_OPTIONS, "send");
-    checkSandboxOption(options.sandbox);
-    if (!options.uncheckedParams) await checkHostParams(connection.protocol, "turn/start", options.params);
-    const input = message ? toUserInput(message.input, local) : [];
-    const sandbox = this.#sandboxFor(options.sandbox);
-    const output = options.outputSchema && structuredOutput(options.outputSchema);
-    const { collaborationMode, ...modelAndEffort } = await this.#sticky.paramsFor(options, settings);
-    const place = { cwd: this.cwd, mode: sandbox.mode, approvalsReviewer: settings.approvalsReviewer ?? "user" };
-    const params = {
-      ...modelAndEffort,
-      outputSchema: output?.schema,
-      ...options.params,
-      collaborationMode,
-      clientUserMessageId: message && (options.params?.clientUserMessageId ?? newClientId(options.mode)),
-      approvalPolicy: this.#guards.policyFor(duty.facts.approvalPolicy, place),
-      approvalsReviewer: place.approvalsReviewer,
-      threadId: this.id,
-      input,
-    };
-    return {
-      message: params.clientUserMessageId ? { clientId: params.clientUserMessageId, input } : undefined,
-      drafts: duty.drafts,
-      ready: () => this.#loader.ready(sandbox),
-      begin: async () => {
-        this.#takeRequests(duty);
-        const answered = message ? undefined : await readyToContinue(this.#lane, duty);
-        if (answered) return answered;
-        void ended().then(await this.#guards.beginTurn(duty, place));
-        this.#sticky.noteSent(options);
-        const { spans } = this.#lane;
-        spans?.useModel(params.model ?? settings.model);
-        const how = { needs: ["turn.id"], trace: spans?.trace };
-        const reply = await this.#loader.startTurn(sandbox, params, (whole) =>
-          options.uncheckedParams
-            ? connection.requestUnchecked("turn/start", { ...options.uncheckedParams, ...whole }, how)
-            : connection.request("turn/start", whole, how),
-        );
-        return (reply as { turn: WireTurn }).turn.id;
-      },
-      conclude: async ({ text, items }) => {
-        await this.#loader.concludeTurn(sandbox, items);
-        this.#lane.planning = options.mode === "plan";
-        return output?.parse(text) as Promise<Output>;
-      },
-    };
   }
 }

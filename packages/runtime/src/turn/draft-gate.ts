@@ -6,7 +6,7 @@ import type { TurnEvent } from "./events.js";
 import type { OutcomeBase } from "./outcome.js";
 import { isAnswer, isAside } from "./record.js";
 
-const PROSE: string[] = ["agentMessage", "reasoning", "plan"] satisfies ThreadItem["type"][];
+const PROSE: string[] = ["agentMessage", "reasoning", "plan", "exitedReviewMode"] satisfies ThreadItem["type"][];
 const RAW_PROSE = /^(item\/(agentMessage|reasoning|plan)\/|rawResponse)/;
 
 /** Stands between a turn and its reader, and lets through only the prose that `beforeFinalize` has passed. */

@@ -31,6 +31,14 @@ export class EventQueue implements AsyncIterator<TurnEvent, undefined> {
     for (const reader of this.#readers.splice(0)) reader({ done: true, value: undefined });
   }
 
+  /** A queue that begins with what this one has unread. */
+  copy(): EventQueue {
+    const copy = new EventQueue();
+    const unread = this.#unread.slice(this.#position);
+    copy.#unread = unread.map((entry) => (entry?.type === "merged" ? eventOf(entry) : entry));
+    return copy;
+  }
+
   next(): Promise<IteratorResult<TurnEvent, undefined>> {
     const entry = this.#unread[this.#position];
     if (!entry) {
@@ -64,8 +72,11 @@ export class EventQueue implements AsyncIterator<TurnEvent, undefined> {
   }
 
   #unmerge(merged: Merged): TurnEvent {
-    const { key, latest, text } = merged;
-    if (this.#mergeable.get(key) === merged) this.#mergeable.delete(key);
-    return "delta" in latest ? { ...latest, delta: text.toString() } : latest;
+    if (this.#mergeable.get(merged.key) === merged) this.#mergeable.delete(merged.key);
+    return eventOf(merged);
   }
+}
+
+function eventOf({ latest, text }: Merged): TurnEvent {
+  return "delta" in latest ? { ...latest, delta: text.toString() } : latest;
 }

@@ -39,5 +39,7 @@ export function asCodexError(error: unknown): CodexError {
   return error instanceof CodexError ? error : new CodexError("invalid_option", messageOf(error), { cause: error });
 }
 
+export const interruption = (): CodexError => new CodexError("turn_interrupted", "The turn was interrupted.");
+
 /** Tells a stop that somebody wanted from one at a limit. */
 export const wasAskedToStop = ({ code }: CodexError): boolean => code === "turn_interrupted" || code === "aborted";

@@ -7,10 +7,12 @@ import { Budget } from "./budget.js";
 import { watchDeadlines } from "./deadlines.js";
 import { DraftGate } from "./draft-gate.js";
 import type { TurnEvent } from "./events.js";
-import { asCodexError, failureOf } from "./failure.js";
+import { asCodexError, failureOf, interruption } from "./failure.js";
+import { OpenQuestions } from "./open-questions.js";
 import type { Outcome, OutcomeBase, UnfinishedOutcome } from "./outcome.js";
 import type { TurnControl, TurnHandle, TurnPlan, TurnSource } from "./plan.js";
 import { TurnRecord } from "./record.js";
+import { Run } from "./run.js";
 import { Steering } from "./steering.js";
 import type { InContext, Track } from "./track.js";
 import type { Steered, Turn, TurnLimits } from "./turn.js";
@@ -20,7 +22,7 @@ type State =
   | { phase: "queued" }
   /** The request is out. What arrives is held, since it may belong to another turn. */
   | { phase: "starting"; held: Notification[]; answered: boolean }
-  | { phase: "running"; id: string; started: boolean }
+  | Run
   | { phase: "over" };
 
 /** How long an idle thread may go without its `turn/completed` before we ask what became of the turn. */
@@ -48,7 +50,9 @@ export class TurnMachine<Output> implements Turn<Output> {
   #starting: Promise<void> | undefined;
   /** The first reason to stop. Asking is no proof, so the turn goes on until Codex confirms. */
   #stopReason: CodexError | undefined;
-  #interrupting: Promise<boolean> = Promise.resolve(false);
+  #questions: OpenQuestions | undefined;
+  /** The turn as Codex first completed it, with a question open. A late answer is a further turn to Codex. */
+  #firstPart: WireTurn | undefined;
   #cancelReadBack: (() => void) | undefined;
   #lastRetry: TurnError | undefined;
 
@@ -75,7 +79,7 @@ export class TurnMachine<Output> implements Turn<Output> {
   }
 
   [Symbol.asyncIterator](): AsyncIterator<TurnEvent> {
-    return this.#record.events;
+    return this.#record.events[Symbol.asyncIterator]();
   }
 
   steer(input: Input, { clientId }: { clientId?: string } = {}): Promise<Steered> {
@@ -93,16 +97,12 @@ export class TurnMachine<Output> implements Turn<Output> {
     try {
       const plan = await this.#source(this.#handle());
       if (this.#state.phase !== "queued") return;
-      this.#plan = plan;
       const { events } = this.#record;
       this.#gate = plan.drafts && new DraftGate(plan.drafts, (event) => events.push(event), this.#stopping.signal);
       this.#record.gate = this.#gate;
+      if (plan.questions) this.#questions = this.#openQuestions(plan.questions.ask);
       this.#watchDeadlines();
-      do {
-        while (this.#track.busy && this.#state.phase === "queued") await this.#track.busy.promise;
-        if (this.#state.phase === "queued") await plan.ready();
-      } while (this.#track.busy && this.#state.phase === "queued");
-      if (this.#state.phase === "queued") this.#starting = this.#start(plan);
+      await this.#startWhenIdle(plan);
     } catch (error) {
       this.#fail(asCodexError(error));
     }
@@ -117,12 +117,12 @@ export class TurnMachine<Output> implements Turn<Output> {
       return;
     }
     const { method, params } = notification;
-    const { turnId, turn } = params as { turnId?: string | null; turn?: WireTurn };
-    const own = state.phase === "running" && (turnId ?? turn?.id ?? state.id) === state.id;
+    const own = state.phase === "running" && state.owns(notification);
     if (method === "thread/tokenUsage/updated") {
-      const used = this.#track.meter.advance((params as ParamsOf<typeof method>).tokenUsage);
+      const { tokenUsage } = params as ParamsOf<typeof method>;
+      const used = this.#track.meter.advance(tokenUsage);
       if (!own) return;
-      this.#record.addUsage(used);
+      this.#record.addUsage(used, tokenUsage);
       this.#budget.spend(used, { bySubAgent: false });
       if (used.totalTokens > 0) this.#track.unreportedCalls.isReported = true;
     } else if (own) {
@@ -153,7 +153,7 @@ export class TurnMachine<Output> implements Turn<Output> {
   }
 
   async detach(): Promise<void> {
-    if (this.#state.phase === "queued") return this.#stop(interruption());
+    if (this.#state.phase === "queued" && !this.#firstPart) return this.#stop(interruption());
     await this.lose(
       new CodexError("thread_closed", "The host let go of the thread. Attach to the turn to learn how it ends."),
     );
@@ -166,11 +166,15 @@ export class TurnMachine<Output> implements Turn<Output> {
     this.#end("lost", cause);
   }
 
-  #receiveOwn(state: State & { phase: "running" }, notification: Notification): void {
+  #receiveOwn(state: Run, notification: Notification): void {
     const { method, params } = notification;
     switch (method) {
-      case "turn/completed":
-        return void this.#complete((params as ParamsOf<typeof method>).turn);
+      case "turn/completed": {
+        const { turn } = params as ParamsOf<typeof method>;
+        if (turn.status !== "completed" || this.#stopReason || !this.#questions?.any) return void this.#complete(turn);
+        this.#record.add(notification);
+        return void this.#awaitAnswers(turn, this.#questions).catch((error) => this.#fail(asCodexError(error)));
+      }
       case "turn/started":
         if (state.started) return;
         state.started = true;
@@ -182,17 +186,19 @@ export class TurnMachine<Output> implements Turn<Output> {
       case "thread/status/changed":
         this.#cancelReadBack?.();
         if ((params as ParamsOf<typeof method>).status.type === "active") return;
-        this.#cancelReadBack = after(COMPLETION_GRACE_MS, () => void this.#readBack(state.id));
+        this.#cancelReadBack = after(COMPLETION_GRACE_MS, () => void this.#readBack(state));
         return;
       case "item/started":
       case "item/completed":
         if (method === "item/started") this.#cancelReadBack?.();
+        if (this.#questions?.take((params as ParamsOf<typeof method>).item, method === "item/completed")) return;
         this.#steering.see((params as ParamsOf<typeof method>).item);
         this.#budget.see((params as ParamsOf<typeof method>).item, method === "item/started");
         break;
       case "error": {
         const { error, willRetry } = params as ParamsOf<typeof method>;
         if (willRetry) this.#lastRetry = error;
+        else state.error = error;
         this.#record.discountRepeatedUsage();
       }
     }
@@ -204,15 +210,35 @@ export class TurnMachine<Output> implements Turn<Output> {
       if (this.#state.phase !== "over") this.#failure ??= error;
       this.#stop(error);
     };
-    return { signal: this.#stopping.signal, fail };
+    return { signal: this.#stopping.signal, ended: this.outcome, fail };
+  }
+
+  #openQuestions(ask: NonNullable<TurnPlan<Output>["questions"]>["ask"]): OpenQuestions {
+    const over = new AbortController();
+    this.#cleanups.push(() => over.abort());
+    return new OpenQuestions({ ask: (question) => ask(question, over.signal), steer: (text) => this.steer(text) });
+  }
+
+  async #awaitAnswers(turn: WireTurn, questions: OpenQuestions): Promise<void> {
+    const waiting: State = { phase: "queued" };
+    this.#state = waiting;
+    this.#firstPart ??= turn;
+    this.#cancelReadBack?.();
+    const answers = await questions.rest();
+    const plan = answers.length > 0 && (await this.#plan?.questions?.planAnswer(answers));
+    if (this.#state !== waiting) return;
+    if (!plan) return this.#complete(turn);
+    this.#steering.awaitNextPart();
+    await this.#startWhenIdle(plan);
   }
 
   #watchDeadlines(): void {
-    this.#cleanups.push(watchDeadlines(this.#limits, this.#track.silentForMs, (reason) => this.#stop(reason)));
+    const silentForMs = (): number => Math.min(this.#track.silentForMs(), this.#questions?.idleForMs ?? Infinity);
+    this.#cleanups.push(watchDeadlines(this.#limits, silentForMs, (reason) => this.#stop(reason)));
   }
 
   #attach(turn: WireTurn): void {
-    const state: State = { phase: "running", id: turn.id, started: false };
+    const state = new Run(turn.id, { isAttached: true });
     this.id = turn.id;
     this.#state = state;
     this.#receiveOwn(state, { method: "turn/started", params: { turn } });
@@ -231,6 +257,15 @@ export class TurnMachine<Output> implements Turn<Output> {
   #overspend(reason: CodexError): void {
     if (this.#state.phase === "over") void this.#track.stopLeftovers();
     else this.#stop(reason);
+  }
+
+  async #startWhenIdle(plan: TurnPlan<Output>): Promise<void> {
+    this.#plan = plan;
+    do {
+      while (this.#track.busy && this.#state.phase === "queued") await this.#track.busy.promise;
+      if (this.#state.phase === "queued") await plan.ready();
+    } while (this.#track.busy && this.#state.phase === "queued");
+    if (this.#state.phase === "queued") this.#starting = this.#start(plan);
   }
 
   async #start(plan: TurnPlan<Output>): Promise<void> {
@@ -259,7 +294,7 @@ export class TurnMachine<Output> implements Turn<Output> {
   }
 
   #adopt(id: string, held: Notification[]): void {
-    const state: State = { phase: "running", id, started: false };
+    const state = new Run(id);
     this.id = id;
     this.#state = state;
     for (const early of held) this.#track.link.connection.log.guard("A turn", (one) => this.receive(one), early);
@@ -268,23 +303,23 @@ export class TurnMachine<Output> implements Turn<Output> {
 
   #stop(reason: CodexError): void {
     const state = this.#state;
-    if (state.phase === "queued") this.#end("interrupted", reason);
-    if (state.phase === "queued" || state.phase === "over" || this.#stopReason) return;
+    if (state.phase === "over" || this.#stopReason) return;
+    if (state.phase === "queued" && !this.#firstPart) return this.#end("interrupted", reason);
     this.#stopReason = reason;
     this.#stopping.abort(reason);
+    if (state.phase === "queued" && this.#firstPart)
+      return void this.#complete({ ...this.#firstPart, status: "interrupted" });
     this.#cleanups.push(after(this.#track.link.interruptGraceMs, () => this.#track.retire(reason)));
     if (state.phase === "running") this.#sendInterrupt(state);
   }
 
-  /** Codex refuses an interrupt that comes before `turn/started`, and never answers a second one that it took. */
-  #sendInterrupt(state: State & { phase: "running" }): void {
-    if (!this.#stopReason) return;
-    this.#interrupting = this.#interrupting.then(
-      (taken) => taken || this.#state !== state || this.#track.interrupt(state.id),
-    );
+  #sendInterrupt(run: Run): void {
+    if (this.#stopReason) run.interrupt(this.#track, () => this.#state === run);
   }
 
-  async #readBack(id: string): Promise<void> {
+  async #readBack({ id, started, error }: Run): Promise<void> {
+    // A review that cannot begin ends with no more than an error.
+    if (error && !started) return this.#complete({ id, status: "failed", items: [], error });
     const turn = await this.#track.readTurn(id);
     if (turn?.status === "inProgress") return;
     if (turn) return this.#complete(turn);
@@ -304,6 +339,8 @@ export class TurnMachine<Output> implements Turn<Output> {
       this.#steering.see(item);
       this.#record.addItem(item);
     }
+    const tidying = this.#plan?.tidy?.();
+    if (tidying) await tidying;
     const withheld = this.#gate && (await this.#gate.finish(this.#rawResult(completed), completed));
     const failure = this.#failure ?? withheld;
     const result = this.#result(completed && !failure);
@@ -345,7 +382,11 @@ export class TurnMachine<Output> implements Turn<Output> {
   }
 
   #rawResult(completed: boolean): OutcomeBase {
-    return { threadId: this.#track.threadId, turnId: this.id, ...this.#record.result(completed) };
+    return {
+      threadId: this.#track.threadId,
+      turnId: this.#firstPart?.id ?? this.id,
+      ...this.#record.result(completed),
+    };
   }
 
   #settle(outcome: Outcome<Output>): void {
@@ -354,8 +395,4 @@ export class TurnMachine<Output> implements Turn<Output> {
     this.#outcome.resolve(outcome);
     this.#track.leave(this);
   }
-}
-
-function interruption(): CodexError {
-  return new CodexError("turn_interrupted", "The turn was interrupted.");
 }

@@ -1,6 +1,13 @@
 import type { CodexError, ThreadItem } from "@codex-harness/protocol";
 import type { Usage } from "./usage.js";
 
+/** How full the model's context is. */
+export interface ContextUse {
+  usedTokens: number;
+  /** Absent when Codex does not know the model's window. */
+  windowTokens: number | undefined;
+}
+
 export interface OutcomeBase {
   threadId: string;
   /** Absent when the turn never began. */
@@ -13,6 +20,10 @@ export interface OutcomeBase {
   subAgentUsage: Usage;
   /** The plan that the model proposed in plan mode, as Markdown. */
   plan?: string;
+  /** At the turn's end. Absent when the provider reported no usage. */
+  context?: ContextUse;
+  /** What the turn's patches changed, as a unified diff. Absent without any. What commands write is not in it. */
+  diff?: string;
   /** The items that completed, in order. */
   items: ThreadItem[];
 }

@@ -1,8 +1,8 @@
-import type { ParamsOf, ThreadItem, Turn } from "@codex-harness/protocol";
+import type { ParamsOf, ThreadItem, ThreadTokenUsage, Turn } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
-import { EventQueue } from "./event-queue.js";
+import { EventLog } from "./event-log.js";
 import type { TurnEvent } from "./events.js";
-import type { OutcomeBase } from "./outcome.js";
+import type { ContextUse, OutcomeBase } from "./outcome.js";
 import { TextBuffer } from "./text-buffer.js";
 import { addUsage, NO_USAGE, type Usage } from "./usage.js";
 
@@ -10,7 +10,7 @@ type Message = Extract<ThreadItem, { type: "agentMessage" }>;
 
 /** What a turn has produced so far, and the events that tell of it. */
 export class TurnRecord {
-  readonly events: EventQueue = new EventQueue();
+  readonly events: EventLog = new EventLog();
   /** Stands before the reader, for a turn whose answers are checked. */
   gate: { hear(event: TurnEvent): void } | undefined;
   readonly #items = new Map<string, ThreadItem>();
@@ -18,6 +18,8 @@ export class TurnRecord {
   #draft: { id: string; commentary: boolean; text?: TextBuffer } | undefined;
   #usage: Usage = NO_USAGE;
   subAgentUsage: Usage = NO_USAGE;
+  #context: ContextUse | undefined;
+  #diff = "";
   #modelSpoke = false;
   /** Messages from before an attach. Codex may give them other ids than their events have. */
   #earlier: Message[] = [];
@@ -63,7 +65,8 @@ export class TurnRecord {
         return;
       }
       case "turn/diff/updated":
-        this.emit({ type: "diff", diff: (params as ParamsOf<typeof method>).diff });
+        this.#diff = (params as ParamsOf<typeof method>).diff;
+        this.emit({ type: "diff", diff: this.#diff });
         return;
       case "error": {
         const { error, willRetry } = params as ParamsOf<typeof method>;
@@ -79,7 +82,8 @@ export class TurnRecord {
     }
   }
 
-  addUsage(used: Usage): void {
+  addUsage(used: Usage, { last, modelContextWindow }: ThreadTokenUsage): void {
+    this.#context = { usedTokens: last?.totalTokens ?? 0, windowTokens: modelContextWindow ?? undefined };
     this.#usage = addUsage(this.#usage, used);
     this.emit({ type: "usage", usage: this.#usage });
   }
@@ -105,7 +109,12 @@ export class TurnRecord {
     const partial = this.#draft?.commentary ? undefined : this.#draft?.text?.toString();
     const text = (completed ? (whole ?? partial ?? closingRemark(items)) : (partial ?? whole)) ?? "";
     const plan = items.findLast((item) => item.type === "plan")?.text;
-    return { text, usage: this.#usage, subAgentUsage: this.subAgentUsage, ...(plan !== undefined && { plan }), items };
+    return {
+      ...{ text, usage: this.#usage, subAgentUsage: this.subAgentUsage, items },
+      ...(plan !== undefined && { plan }),
+      ...(this.#context && { context: this.#context }),
+      ...(this.#diff && { diff: this.#diff }),
+    };
   }
 
   #lastAnswer(): Message | undefined {

@@ -14,7 +14,7 @@ export interface SentMessage {
 /** Sends messages into one turn, and tells of each whether it arrived. */
 export class Steering {
   readonly #track: Track;
-  readonly #running = deferred<string | undefined>();
+  #running = deferred<string | undefined>();
   readonly #sent = new Map<string, { input: UserInput[]; seen: boolean; delivered: Deferred<boolean> }>();
   #ended = false;
 
@@ -45,6 +45,11 @@ export class Steering {
   /** Codex refuses to steer a turn before `turn/started`. */
   open(turnId: string): void {
     this.#running.resolve(turnId);
+  }
+
+  /** Holds further messages until Codex runs the turn's next part. */
+  awaitNextPart(): void {
+    this.#running = deferred();
   }
 
   see(item: ThreadItem): void {

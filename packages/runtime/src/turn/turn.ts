@@ -2,7 +2,7 @@ import type { Input } from "../input/input.js";
 import type { TurnEvent } from "./events.js";
 import type { Outcome } from "./outcome.js";
 
-/** One turn, from `thread.send`. Its events can be read once; leaving the loop early does not stop it. */
+/** One turn, from `thread.send`. Each loop over it gets its events from the start, and leaving one does not stop it. */
 export interface Turn<Output = unknown> extends AsyncIterable<TurnEvent> {
   /** Known once Codex has accepted the turn. */
   readonly id: string | undefined;
