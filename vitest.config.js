@@ -86,6 +86,7 @@ const codeMode = {
   env: { TEST_CODE_MODE: "1" },
 };
 const sdkMatrix = { ...everyday, include: [SDK_MATRIX], exclude: configDefaults.exclude };
+const web = { include: ["test/web/*.test.ts"], testTimeout: 120_000 };
 const release = { include: ["test/release/*.test.ts"], testTimeout: 600_000, fileParallelism: false };
 const platforms = Object.fromEntries(
   PLATFORMS.map((name) => [name, { include: [`test/platforms/${name}.test.ts`], testTimeout: 900_000 }]),
@@ -96,8 +97,9 @@ process.env.SHLVL = "1";
 
 export default defineConfig(({ mode }) => ({
   test: {
-    ...({ ...platforms, long, all: everyday, release, binary, "code-mode": codeMode, "sdk-matrix": sdkMatrix }[mode] ??
-      quick),
+    ...({ ...platforms, long, all: everyday, release, web, binary, "code-mode": codeMode, "sdk-matrix": sdkMatrix }[
+      mode
+    ] ?? quick),
     hookTimeout: 180_000,
     expect: { requireAssertions: true, poll: { timeout: 30_000 } },
     maxWorkers: 3,

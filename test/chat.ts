@@ -1,8 +1,8 @@
 /** The engine of `useChat` from this copy of `ai`, with a route handler in place of the network. */
-export function chatOf({ AbstractChat, DefaultChatTransport }, handle) {
+export function chatOf({ AbstractChat, DefaultChatTransport }, handle, { messages = [], ...options } = {}) {
   const state = {
     status: "ready",
-    messages: [],
+    messages,
     pushMessage: (message) => state.messages.push(message),
     popMessage: () => state.messages.pop(),
     replaceMessage: (index, message) => state.messages.splice(index, 1, message),
@@ -11,7 +11,11 @@ export function chatOf({ AbstractChat, DefaultChatTransport }, handle) {
   const fetch = async (url, init) => {
     const response = await handle(new Request(url, init));
     // A real fetch cancels the body when its signal aborts.
-    return new Response(response.body.pipeThrough(new TransformStream(), { signal: init.signal }), response);
+    return new Response(response.body?.pipeThrough(new TransformStream(), { signal: init.signal }), response);
   };
-  return new AbstractChat({ state, transport: new DefaultChatTransport({ api: "http://127.0.0.1/chat", fetch }) });
+  return new AbstractChat({
+    ...options,
+    state,
+    transport: new DefaultChatTransport({ api: "http://127.0.0.1/chat", fetch }),
+  });
 }

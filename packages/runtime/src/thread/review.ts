@@ -134,6 +134,7 @@ export class ReviewTurn implements Turn<Review>, TrackedTurn {
   // The turn on the side thread hears all of these.
   receive(): void {}
   tell(): void {}
+  countCalls(): void {}
   tellWarnings(): void {}
   addSubAgentUsage(): void {}
 

@@ -2,7 +2,7 @@ import type { CodexError, ThreadItem } from "@codex-harness/protocol";
 import type { TurnEvent } from "../turn/events.js";
 import { wasAskedToStop } from "../turn/failure.js";
 import type { Outcome } from "../turn/outcome.js";
-import { toolUseOf } from "../turn/tool-items.js";
+import { type ToolUse, toolUseOf } from "../turn/tool-items.js";
 
 export interface Chunk {
   type: string;
@@ -12,7 +12,7 @@ export interface Chunk {
 type Prose = "text" | "reasoning";
 
 /** Marks a tool as one that Codex has run, so that the page neither looks for it nor runs it. */
-const BY_CODEX = { dynamic: true, providerExecuted: true };
+export const BY_CODEX = { dynamic: true, providerExecuted: true };
 
 /** Turns one turn's events into chunks of the AI SDK's UI message stream, which refuses a part that was never begun. */
 export class Chunks {
@@ -48,16 +48,31 @@ export class Chunks {
   }
 
   *forOutcome(outcome: Outcome, errorText: (error: CodexError) => string): Generator<Chunk> {
-    const { status, error, threadId, turnId, usage } = outcome;
-    for (const [id, kind] of this.#openProse) yield { type: `${kind}-end`, id };
-    for (const toolCallId of this.#openTools)
-      yield { type: "tool-output-error", toolCallId, errorText: "The turn ended before it did.", ...BY_CODEX };
+    const { status, error, threadId, turnId, usage, context } = outcome;
+    yield* this.endProse();
+    yield* this.endTools();
     yield { type: "finish-step" };
     // Apart from `finish`, since the page reads nothing after an error.
-    yield { type: "message-metadata", messageMetadata: { status, threadId, turnId, usage } };
+    yield { type: "message-metadata", messageMetadata: { status, threadId, turnId, usage, context } };
     if (!error) yield { type: "finish", finishReason: "stop" };
     else if (wasAskedToStop(error)) yield { type: "abort" };
     else yield { type: "error", errorText: errorText(error) };
+  }
+
+  /** Further text of the same items begins new parts. */
+  *endProse(): Generator<Chunk> {
+    for (const [id, kind] of this.#openProse) yield { type: `${kind}-end`, id };
+    this.#openProse.clear();
+  }
+
+  *endTools(): Generator<Chunk> {
+    for (const toolCallId of this.#openTools)
+      yield { type: "tool-output-error", toolCallId, errorText: "The turn ended before it did.", ...BY_CODEX };
+  }
+
+  /** Whether the page has this call's part, and no result for it. */
+  isOpen(toolCallId: string): boolean {
+    return this.#openTools.has(toolCallId);
   }
 
   *#write(kind: Prose, id: string, delta: string): Generator<Chunk> {
@@ -69,7 +84,7 @@ export class Chunks {
   }
 
   *#beginTool(item: ThreadItem): Generator<Chunk> {
-    const use = toolUseOf(item);
+    const use = shownAs(item);
     if (!use) return;
     this.#openTools.add(item.id);
     yield {
@@ -89,7 +104,7 @@ export class Chunks {
     const kind = this.#openProse.get(id);
     if (this.#openProse.delete(id)) yield { type: `${kind}-end`, id };
 
-    const use = toolUseOf(item);
+    const use = shownAs(item);
     if (!use) return;
     // A search names its query only at its end.
     if (!this.#openTools.has(id) || item.type === "webSearch") yield* this.#beginTool(item);
@@ -98,4 +113,10 @@ export class Chunks {
       ? { type: "tool-output-available", toolCallId: id, output: use.output ?? null, ...BY_CODEX }
       : { type: "tool-output-error", toolCallId: id, errorText: use.failure, ...BY_CODEX };
   }
+}
+
+/** The default model's work with a sub-agent is no call to a tool, but the page shows it as one. */
+function shownAs(item: ThreadItem): ToolUse | undefined {
+  if (item.type !== "subAgentActivity") return toolUseOf(item);
+  return { name: "sub_agent", input: { agent: item.agentPath, activity: item.kind } };
 }

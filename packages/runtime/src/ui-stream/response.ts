@@ -26,28 +26,30 @@ const HEADERS = {
 /** The turn as the response that the AI SDK's `useChat` reads. A reader that goes away stops the turn. */
 export function toUIMessageStreamResponse(turn: Turn, options: UIMessageStreamOptions = {}): Response {
   checkOptions(options, OPTIONS, "toUIMessageStreamResponse");
-  const { onError = ({ code }) => `The answer could not be completed (${code}).`, ...init } = options;
+  const { onError = plainSentence, ...init } = options;
+  return streamResponse(chunksOf(turn, onError), init, () => void turn.interrupt());
+}
+
+export const plainSentence = ({ code }: CodexError): string => `The answer could not be completed (${code}).`;
+
+export function streamResponse(chunks: AsyncIterable<Chunk>, init: ResponseInit = {}, cancel?: () => void): Response {
   const headers = new Headers(init.headers);
   for (const [name, value] of Object.entries(HEADERS)) if (!headers.has(name)) headers.set(name, value);
-  const [events, encoder] = [serverSentEvents(turn, onError), new TextEncoder()];
+  const [reader, encoder] = [chunks[Symbol.asyncIterator](), new TextEncoder()];
   const body = new ReadableStream<Uint8Array>({
     async pull(controller) {
-      const { done, value } = await events.next();
+      const { done, value } = await reader.next();
+      controller.enqueue(encoder.encode(`data: ${done ? "[DONE]" : JSON.stringify(value)}\n\n`));
       if (done) controller.close();
-      else controller.enqueue(encoder.encode(value));
     },
-    cancel: () => void turn.interrupt(),
+    cancel,
   });
   return new Response(body, { ...init, headers });
 }
 
-async function* serverSentEvents(turn: Turn, onError: (error: CodexError) => string): AsyncGenerator<string> {
+async function* chunksOf(turn: Turn, onError: (error: CodexError) => string): AsyncGenerator<Chunk> {
   const chunks = new Chunks();
-  const encode = (all: Iterable<Chunk>): string => [...all].map((one) => `data: ${JSON.stringify(one)}\n\n`).join("");
-  yield encode([{ type: "start" }, { type: "start-step" }]);
-  for await (const event of turn) {
-    const text = encode(chunks.forEvent(event));
-    if (text) yield text;
-  }
-  yield `${encode(chunks.forOutcome(await turn.outcome, onError))}data: [DONE]\n\n`;
+  yield* [{ type: "start" }, { type: "start-step" }];
+  for await (const event of turn) yield* chunks.forEvent(event);
+  yield* chunks.forOutcome(await turn.outcome, onError);
 }
