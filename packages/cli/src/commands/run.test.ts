@@ -12,7 +12,7 @@ async function setUp(script) {
 
 test("demo runs a real command, has a write refused, and says that the model is scripted", async () => {
   const { code, stdout } = await cli(["demo"]);
-  expect(stdout).toMatch(/model is scripted.*3 notes.txt.*Read-only file system.*Usage.*codex login/s);
+  expect(stdout).toMatch(/model is scripted.*3 notes.txt.*Read-only file system.*Usage.*codex-harness login/s);
   expect(code).toBe(0);
 });
 

@@ -1,5 +1,5 @@
 // A thread's stored turns as the messages of `useChat`, with the parts that they had when they were streamed.
-import type { ThreadItem, Turn, TurnStatus, UserInput } from "@codex-harness/protocol";
+import type { Turn, TurnStatus, UserInput } from "@codex-harness/protocol";
 import { givenIdOf } from "../turn/client-id.js";
 import type { ContextUse } from "../turn/outcome.js";
 import { type Chunk, Chunks } from "../ui-stream/chunks.js";
@@ -41,12 +41,12 @@ export function messagesOf(threadId: string, turn: Turn): ChatMessage[] {
   const id = messageIdOf(turn);
   const first = turn.items.find((item) => item.type === "userMessage");
   const metadata = { status: turn.status, threadId, turnId: turn.id };
-  const answer: ChatMessage = { id: answerIdOf(id), role: "assistant", parts: partsOf(turn.items), metadata };
+  const answer: ChatMessage = { id: answerIdOf(id), role: "assistant", parts: partsOf(turn), metadata };
   if (first) return [userMessage(id, first.content), answer];
   return answer.parts.length > 0 ? [answer] : [];
 }
 
-function partsOf(items: ThreadItem[]): ChatPart[] {
+function partsOf({ id: turnId, items }: Turn): ChatPart[] {
   const chunks = new Chunks();
   const parts = new Map<unknown, Record<string, unknown>>();
   const add = ({ type, id, delta, toolCallId, dynamic, ...fields }: Chunk): void => {
@@ -55,7 +55,8 @@ function partsOf(items: ThreadItem[]): ChatPart[] {
     const state = type.replace("tool-", "");
     parts.set(toolCallId, { ...parts.get(toolCallId), type: "dynamic-tool", toolCallId, state, ...fields });
   };
-  for (const item of items) {
+  // A provider may give every call the same id, and Codex stores it so.
+  for (const item of items.map((one, at) => ({ ...one, id: `${turnId}-${at}` }))) {
     if (item.type === "agentMessage")
       [...chunks.forEvent({ type: "text", itemId: item.id, delta: item.text })].map(add);
     const isCut = "status" in item && item.status === "inProgress";
