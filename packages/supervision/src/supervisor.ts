@@ -33,9 +33,7 @@ export interface SessionQuery {
   signal?: AbortSignal;
 }
 
-type Servers = Pick<Pool, "close"> & {
-  lease(key: undefined, options: { signal?: AbortSignal }): Promise<{ codex: Codex; release(): void }>;
-};
+type Servers = Pick<Pool, "lease" | "close">;
 
 /** A catalog of Codex threads. From `supervise`. */
 export class Supervisor implements AsyncDisposable {
@@ -43,7 +41,10 @@ export class Supervisor implements AsyncDisposable {
   readonly #remotes: { name: string; pool: Pool }[];
   readonly #guard: ArchiveGuard;
 
-  constructor(local: Servers, { remotes = [], guardArchive = (_, archive) => archive() }: SuperviseOptions) {
+  constructor(
+    local: Pick<Pool, "lease" | "close">,
+    { remotes = [], guardArchive = (_, archive) => archive() }: SuperviseOptions,
+  ) {
     for (const remote of remotes) {
       checkOptions(remote, { ...SOCKET_OPTIONS, name: "other" }, "a remote");
       const { name, url, allowInsecure } = remote;
@@ -129,7 +130,7 @@ export async function supervise(options: SuperviseOptions = {}): Promise<Supervi
   if (codex && stray)
     throw new CodexError("invalid_option", `${stray} is for a new connection, so it cannot go with codex.`);
   const local: Servers = codex
-    ? { lease: async () => ({ codex, release() {} }), close: async () => {} }
+    ? { lease: async () => ({ codex, release() {}, [Symbol.dispose]() {} }), close: async () => {} }
     : oneServer((signal) => connect({ ...server, signal }));
   const supervisor = new Supervisor(local, options);
   await withServer(local, options.signal, async () => {}).catch(async (error) => {

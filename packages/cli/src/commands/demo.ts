@@ -61,6 +61,6 @@ async function demo(flags: CommonFlags, signal: AbortSignal): Promise<void> {
     return;
   }
   line("\nThe sandbox refused the write: count.txt does not exist.");
-  line(`To use a real model, log in with "npx @openai/codex login" and then, where codex-harness is installed, run:`);
+  line(`To use a real model, go to where codex-harness is installed, log in with "npx codex-harness login", and run:`);
   line(`  npx codex-harness run ${ON_WINDOWS ? "--no-isolate " : ""}"Summarise this repository"`);
 }

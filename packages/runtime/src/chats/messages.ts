@@ -4,14 +4,14 @@ import { givenIdOf } from "../turn/client-id.js";
 import type { ContextUse } from "../turn/outcome.js";
 import { type Chunk, Chunks } from "../ui-stream/chunks.js";
 
-type ToolPart = { type: "dynamic-tool"; toolCallId: string; toolName: string; input: unknown; providerExecuted: true };
-
 export type ChatPart =
   | { type: "text"; text: string; state?: "done" }
   | { type: "reasoning"; text: string; state: "done" }
   | { type: "file"; mediaType: string; url: string }
-  | (ToolPart & { state: "output-available"; output: unknown })
-  | (ToolPart & { state: "output-error"; errorText: string });
+  | ({ type: "dynamic-tool"; toolCallId: string; toolName: string; input: unknown; providerExecuted: true } & (
+      | { state: "output-available"; output: unknown }
+      | { state: "output-error"; errorText: string }
+    ));
 
 /** A `UIMessage` of the AI SDK. */
 export interface ChatMessage {

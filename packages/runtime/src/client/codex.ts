@@ -18,7 +18,6 @@ import type { Thread } from "../thread/thread.js";
 import { type Login, logIn, readAccount } from "./account.js";
 import { Opener } from "./opener.js";
 
-type Cancellable = { signal?: AbortSignal };
 type Call = (method: string, params?: unknown, options?: object) => Promise<unknown>;
 
 /** A connection to one Codex app-server, from `connect`. */
@@ -96,7 +95,7 @@ export class Codex<P extends Protocol = PinnedProtocol> implements AsyncDisposab
   list<Method extends ListMethod<P>>(
     method: Method,
     params: ParamsOf<Method, P>,
-    options: Cancellable = {},
+    options: { signal?: AbortSignal } = {},
   ): AsyncGenerator<RowOf<Method, P>> {
     return paged(async (cursor) => {
       const asked = { ...(params as object), ...(cursor && { cursor }) };
@@ -110,17 +109,20 @@ export class Codex<P extends Protocol = PinnedProtocol> implements AsyncDisposab
    * Logs the Codex home in. With a key, that is done when this resolves. Otherwise show the person what it resolves
    * to, and wait for `completed`. The signal cancels either wait.
    */
-  login<Params extends LoginAccountParams>(params: Params, options?: Cancellable): Promise<Login<Params["type"]>>;
-  login(params: LoginAccountParams, { signal }: Cancellable = {}): Promise<Login> {
+  login<Params extends LoginAccountParams>(
+    params: Params,
+    options?: { signal?: AbortSignal },
+  ): Promise<Login<Params["type"]>>;
+  login(params: LoginAccountParams, { signal }: { signal?: AbortSignal } = {}): Promise<Login> {
     return logIn(this.#link.connection, params, signal);
   }
 
-  async logout({ signal }: Cancellable = {}): Promise<void> {
+  async logout({ signal }: { signal?: AbortSignal } = {}): Promise<void> {
     await (this.request as Call)("account/logout", undefined, { signal, needs: [] });
   }
 
   /** Who is logged in, if anybody. */
-  account({ signal }: Cancellable = {}): Promise<Account | undefined> {
+  account({ signal }: { signal?: AbortSignal } = {}): Promise<Account | undefined> {
     return readAccount(this.#link.connection, signal);
   }
 
