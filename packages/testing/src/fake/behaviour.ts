@@ -1,4 +1,6 @@
 import { randomUUID } from "node:crypto";
+import { mkdirSync } from "node:fs";
+import { resolve, sep } from "node:path";
 import { PINNED_VERSION, type ThreadStartResponse } from "@codex-harness/protocol";
 import type { FakeCall } from "./peer.js";
 import { FakeTurn } from "./turn.js";
@@ -30,16 +32,23 @@ export function threadReply(id: string = randomUUID()): ThreadStartResponse {
   } as unknown as ThreadStartResponse;
 }
 
+function open(call: FakeCall, id?: string): void {
+  call.reply({ ...threadReply(id), cwd: call.params.cwd ?? "/" });
+}
+
 function answerOk(turn: FakeTurn): void {
   turn.begin();
   turn.finish("OK");
 }
 
 /** Enough of a well-behaved Codex to start threads and run turns, with the test's changes on top. */
-export function handlersFor({ version = PINNED_VERSION, turn: play = answerOk, handlers }: Behaviour): FakeHandlers {
+export function handlersFor(
+  { version = PINNED_VERSION, turn: play = answerOk, handlers }: Behaviour,
+  codexHome: string,
+): FakeHandlers {
   const turns: FakeTurn[] = [];
   const turnsOf = (call: FakeCall): FakeTurn[] => turns.filter((turn) => turn.threadId === call.params.threadId);
-  const platform = { codexHome: "/", platformFamily: "unix", platformOs: "linux" };
+  const platform = { codexHome, platformFamily: "unix", platformOs: "linux" };
   return {
     initialize: (call) => call.reply({ userAgent: `fake/${version} (Linux)`, ...platform }),
     "account/read": (call) => call.reply({ account: null, requiresOpenaiAuth: false }),
@@ -47,15 +56,20 @@ export function handlersFor({ version = PINNED_VERSION, turn: play = answerOk, h
     "configRequirements/read": (call) => call.reply({ requirements: null }),
     "skills/list": (call) => call.reply({ data: [] }),
     "hooks/list": (call) => call.reply({ data: [] }),
-    "fs/createDirectory": (call) => call.reply({}),
+    "fs/createDirectory"(call) {
+      // A conversation with no cwd works in a folder of the home, which must exist.
+      const path = resolve(String(call.params.path));
+      if (path.startsWith(codexHome + sep)) mkdirSync(path, { recursive: true });
+      call.reply({});
+    },
     "fs/readDirectory": (call) => call.reply({ entries: [] }),
     "fs/writeFile": (call) => call.reply({}),
     "fs/remove": (call) => call.reply({}),
     // What a probe of a working sandbox sees.
     "command/exec": (call) => call.reply({ exitCode: 1, stdout: "ran\n", stderr: "Read-only file system\n" }),
-    "thread/start": (call) => call.reply(threadReply()),
-    "thread/fork": (call) => call.reply(threadReply()),
-    "thread/resume": (call) => call.reply(threadReply(String(call.params.threadId))),
+    "thread/start": (call) => open(call),
+    "thread/fork": (call) => open(call),
+    "thread/resume": (call) => open(call, String(call.params.threadId)),
     "thread/read": (call) => call.reply({ thread: threadReply(String(call.params.threadId)).thread }),
     "thread/list": (call) => call.reply({ data: [] }),
     "thread/loaded/list": (call) => call.reply({ data: [] }),

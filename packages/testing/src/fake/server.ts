@@ -37,7 +37,9 @@ export async function fakeServer(options: FakeOptions = {}): Promise<FakeServer>
   const { fault, ...own } = options;
   const preset: Behaviour | undefined = fault ? FAULTS[fault] : {};
   if (!preset) throw new CodexError("invalid_option", `No fault is named ${fault}. Use one of ${Object.keys(FAULTS)}.`);
-  const handlers = handlersFor({ ...preset, ...own, handlers: { ...preset.handlers, ...own.handlers } });
+  const folder = await mkdtemp(join(tmpdir(), "codex-harness-fake-"));
+  const behaviour = { ...preset, ...own, handlers: { ...preset.handlers, ...own.handlers } };
+  const handlers = handlersFor(behaviour, join(folder, "home"));
   const token = randomUUID();
   const frames = new Recording<Frame>();
   const peers: FakePeer[] = [];
@@ -68,7 +70,6 @@ export async function fakeServer(options: FakeOptions = {}): Promise<FakeServer>
     serve(socket).catch(() => socket.destroy());
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const folder = await mkdtemp(join(tmpdir(), "codex-harness-fake-"));
   const codexPath = join(folder, "codex");
   const relay = join(folder, "relay.mjs");
   await writeFile(relay, RELAY_PROGRAM);
