@@ -236,6 +236,7 @@ function defaultSettings(hostIsAsked: boolean): Selected {
 async function check(options: BridgeOptions): Promise<void> {
   checkOptions(options, BRIDGE_OPTIONS, "createBridge");
   checkOptions(options.hooks ?? {}, HOOKS, "hooks");
+  checkOptions(options.supervision ?? {}, { ...CONNECT_OPTIONS, remotes: "array" }, "supervision");
   refuseMisspelt("A host", options.host ?? {}, HOST_FUNCTIONS);
   const { visibleReplies = "automatic", retry = true, store, isolate, sandbox } = options;
   if (typeof retry !== "boolean") {

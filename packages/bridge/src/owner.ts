@@ -186,6 +186,7 @@ export class Owner {
         );
       if (effect.type === "notice" && effect.notice.type === "retrying") services.metrics?.retried(effect.notice.error);
       if (effect.type === "ended") this.#whole = effect.outcome;
+      if (effect.type === "erased") for (const outbox of [this.#bench.replies, this.#ends]) outbox.release(undefined);
     }
     this.review();
   }
@@ -345,7 +346,7 @@ export class Owner {
     const tellFailure = (): void => {
       const error = asCodexError(ledger.signal.reason);
       calls.notify({ type: "storeFailed", error });
-      for (const outbox of outboxes) outbox.fail(error);
+      for (const outbox of outboxes) outbox.release(error);
     };
     const stopListening = onAbort(ledger.signal, tellFailure);
     // What has been said gets its first attempt, and a turn that has ended its result.

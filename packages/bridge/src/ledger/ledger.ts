@@ -27,6 +27,8 @@ export class Ledger {
   work: Work;
   /** The position of the last command that was read. */
   seen = 0;
+  /** Rises with each forget. Work that began before one must record nothing after it. */
+  erasures = 0;
   /** Adds to a commit that is about to be made. */
   beforeCommit: (() => void) | undefined;
   readonly store: Store;
@@ -61,6 +63,7 @@ export class Ledger {
     const before = this.work;
     const change = next(before, event, { ...this.#rules, now: Date.now(), jitter: Math.random() });
     this.work = { state: change.state, inbox: change.inbox };
+    if (change.erase) this.erasures++;
     this.stage(change);
     this.#listener.onChange(change.effects, before);
     return change.effects;

@@ -4,7 +4,7 @@ import { addUsage, NO_USAGE } from "@codex-harness/runtime/internal";
 import { type ChatOutcome, notBegun, undelivered } from "../api/outcome.js";
 import { type Command, isMessage } from "./commands.js";
 import type { Cause } from "./events.js";
-import type { Job } from "./state.js";
+import type { Batch, Job } from "./state.js";
 import { messagesOf, type Step } from "./step.js";
 import { fromStored, toStored } from "./stored-outcome.js";
 
@@ -17,6 +17,9 @@ export const RUNGS = ["fork", 1, 1 / 8, 0] as const;
 
 export const canAttach = (job: Job | undefined): boolean =>
   job?.takeover === "attach" && job.turnId !== undefined && !job.stopping;
+
+/** Whether it holds the answer to a question. That may be a secret, and is never sent as a message. */
+const isAnswer = ({ clientId }: Batch): boolean => clientId === "";
 
 /** The outcome of an attempt that was not seen to end. */
 export function cutShort({ threadId = "", turnId }: Job): ChatOutcome {
@@ -40,15 +43,17 @@ export function endAttempt(step: Step, job: Job, outcome: ChatOutcome, cause?: C
   const isCut = status === "lost";
   const attaches =
     canAttach(job) && (cause === "crashed" || cause === "handedOver" || error?.code === "connection_closed");
-  const isUnseen = job.batches.every((batch) => batch.state === "waiting" && !batch.recorded);
+  const isMessages = job.batches.length > 0;
+  const isUnseen = isMessages && job.batches.every((batch) => batch.state === "waiting" && !batch.recorded);
   if (!attaches) leaveTurn(step, job, isCut);
-  // An attempt that was stopped before it began knows nothing of what earlier ones sent.
-  const needsRewording = job.stopping && (isCut || (outcome.undelivered && !isUnseen));
-  if (!error || job.stopping) return finish(step, job, needsRewording ? stopped(outcome) : outcome);
+  if (isCut || (cause === "handedOver" && rules.retryForMs > 0 && !job.stopping))
+    for (const batch of job.batches) if (batch.state === "sent") batch.inDoubt = true;
+  // A turn whose stop Codex has not confirmed stays lost.
+  const isStopped = job.stopping && isCut && (cause === "crashed" || error.code !== "turn_unconfirmed");
+  if (!error || job.stopping) return finish(step, job, isStopped ? stopped(outcome) : outcome);
 
   if (cause === "deferred" || cause === "hostFault" || cause === "handedOver") {
-    const goesOn =
-      attaches || job.threadId === undefined || isUnseen || (rules.retryForMs > 0 && job.batches.length > 0);
+    const goesOn = attaches || job.threadId === undefined || isUnseen || (rules.retryForMs > 0 && isMessages);
     if (!goesOn) return finish(step, job, outcome);
     const { since = rules.now, failures = 0, crashes = 0, wasCut } = job.retry ?? {};
     const counts = { since, failures: failures + Number(cause === "hostFault"), crashes };
@@ -69,7 +74,7 @@ export function endAttempt(step: Step, job: Job, outcome: ChatOutcome, cause?: C
   // Whoever takes a dead host's place has waited already.
   const waitMs = (attaches && failures === 1) || cause === "crashed" ? 0 : backoffMs(failures, rules.jitter);
   const at = rules.now + Math.max(waitMs, advice);
-  const isPassing = job.batches.length > 0 && (isCut || error.retryable) && cause !== "refused";
+  const isPassing = isMessages && (isCut || error.retryable) && cause !== "refused";
   const inTime = rules.retryForMs > 0 ? at - since <= rules.retryForMs || crashes > earlier : false;
   const mayRunAgain = (attaches || (isCut && isUnseen)) && failures <= MAX_ATTACHES;
   if (!(isPassing && (inTime || mayRunAgain)) || crashes >= MAX_CRASHES) {
@@ -115,9 +120,12 @@ export function tryShorter(step: Step, job: Job, error: CodexError): boolean {
   if (rung >= RUNGS.length) return false;
   if (job.trial) step.dropRollout(state.thread);
   state.thread = undefined;
-  const [first, ...steered] = job.batches;
+  const [first, ...steered] = job.batches.filter((batch) => !isAnswer(batch));
   const tokens = [first, ...steered.filter(({ recorded }) => recorded)].flatMap((batch) => batch?.tokens ?? []);
-  job.batches = [{ clientId: job.id, tokens, state: "waiting", recorded: first?.recorded }];
+  job.batches = [
+    { clientId: job.id, tokens, state: "waiting", recorded: first?.recorded },
+    ...job.batches.filter(isAnswer),
+  ];
   job.trial = { rung, original };
   job.phase = "retrying";
   const { since = rules.now, crashes = 0 } = job.retry ?? {};
@@ -129,11 +137,16 @@ export function tryShorter(step: Step, job: Job, error: CodexError): boolean {
 export function finish(step: Step, job: Job, given: ChatOutcome, isRefused = false): void {
   const { state, rules } = step;
   const { usage = NO_USAGE, subAgentUsage = NO_USAGE } = job.spent ?? {};
-  const outcome = { ...given, usage, subAgentUsage };
+  // An attempt that is stopped before it begins knows nothing of what earlier ones sent.
+  const outcome = {
+    ...given,
+    undelivered: job.batches.length > 0 ? undefined : given.undelivered,
+    usage,
+    subAgentUsage,
+  };
   const command = step.inbox.find(({ token }) => token === job.token) as Command;
   // Codex may have recorded a batch that was sent before a cut, so sending it again could double it.
-  const inDoubt = outcome.status === "lost" || (job.phase === "retrying" && job.retry?.wasCut);
-  for (const batch of job.batches) if (batch.state === "sent" && inDoubt) step.recordBatch(batch);
+  for (const batch of job.batches) if (batch.inDoubt) step.recordBatch(batch);
   const unseen = job.batches.filter(({ recorded }, at) => !recorded && (at > 0 || outcome.status === "interrupted"));
   job.batches = job.batches.filter((batch) => !unseen.includes(batch));
   for (const batch of unseen) {
@@ -194,6 +207,7 @@ export function settle(step: Step, job: Job, deliveryError: CodexError | undefin
   const isSeen = job.batches[0]?.recorded === true;
   const task = step.inbox.filter((command) => command.token === job.token && !isMessage(command));
   const failedIn = outcome.error && isSeen && job.batches.length === 1 ? job.id : undefined;
+  step.answer(messagesOf(step, ...job.batches.filter(isAnswer)), outcome, { dropsBody: true });
   step.answer([...task, ...messagesOf(step, ...job.batches)], outcome, { freesKey: !isSeen, failedIn });
   step.state.job = undefined;
 }

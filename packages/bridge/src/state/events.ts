@@ -63,6 +63,7 @@ export type WorkEvent =
 /** What the owner does at once. All else follows from the work, once that is committed. */
 export type Effect =
   | { type: "interrupt" }
+  | { type: "erased" }
   | { type: "steer"; batch: Batch }
   | { type: "notice"; notice: NoticeBody }
   /** A turn has ended for good. */

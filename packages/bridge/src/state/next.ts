@@ -198,6 +198,7 @@ function stepJob(step: Step, job: Job, event: WorkEvent): void {
       return;
     case "checked": {
       for (const batch of job.batches.filter(({ clientId }) => clientId)) {
+        batch.inDoubt = undefined;
         if (event.arrived.includes(batch.clientId)) take(batch);
         else batch.state = "waiting";
       }
@@ -250,6 +251,7 @@ function stepJob(step: Step, job: Job, event: WorkEvent): void {
       step.erase = { blank: toStored(undelivered()), note: { folder: step.state.folder, threads } };
       // The forget gets its own result with the next commit, which the erasure does not blank.
       step.state = { ...structuredClone(NEW_STATE), job };
+      step.effects.push({ type: "erased" });
     }
   }
 }

@@ -53,6 +53,8 @@ export interface Batch {
   tokens: string[];
   /** `sent` is committed before Codex is asked, so from then on the model may have them. */
   state: "waiting" | "sent" | "taken";
+  /** They were sent before a cut, and nobody has looked in the history since. */
+  inDoubt?: boolean;
   /** Whether the transcript has them. */
   recorded?: boolean;
   /** They had their reply before a later batch was taken. */

@@ -32,7 +32,11 @@ export class Step implements Change {
   }
 
   /** Gives commands their one result, and takes them out of the inbox. */
-  answer(commands: Command[], outcome: ChatOutcome, more: { freesKey?: boolean; failedIn?: string } = {}): void {
+  answer(
+    commands: Command[],
+    outcome: ChatOutcome,
+    more: { freesKey?: boolean; failedIn?: string; dropsBody?: boolean } = {},
+  ): void {
     if (commands.length === 0) return;
     const value: StoredOutcome = {
       ...toStored(outcome),
@@ -41,7 +45,7 @@ export class Step implements Change {
     };
     for (const { token, type } of commands) {
       const expiresAt = this.rules.now + (type === "message" || type === "note" ? REMEMBER_MS : KEEP_RESULT_MS);
-      const keepsBody = type === "message" && outcome.status !== "completed";
+      const keepsBody = type === "message" && outcome.status !== "completed" && !more.dropsBody;
       this.results.push({ token, value, expiresAt, keepsBody, freesKey: more.freesKey });
     }
     const answered = new Set(commands);

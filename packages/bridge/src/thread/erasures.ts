@@ -39,6 +39,7 @@ export async function eraseFrom(codex: Codex, { folder, threads }: Erasure): Pro
 export async function removeFiles(home: string, { folder, threads }: Erasure): Promise<void> {
   const rollouts = threads.length > 0 ? await rolloutsIn(home) : undefined;
   const paths = threads.flatMap(({ id }) => rollouts?.get(id) ?? []).map((path) => join(home, path));
+  paths.push(...threads.map(({ id }) => join(home, "generated_images", id)));
   if (folder) paths.push(...["work", "files"].map((name) => join(foldersIn(home), folder, name)));
   for (const path of paths) await rm(path, { recursive: true, force: true });
 }

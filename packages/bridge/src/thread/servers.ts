@@ -81,18 +81,17 @@ export class Servers {
   }
 
   async lease(options: ConnectOptions, key?: string, signal?: AbortSignal): Promise<Lease> {
-    const group = await unlessAborted(
-      "The lease",
-      signal,
-      this.#inLine(() => this.#groupFor(options, signal, 1)),
-    );
-    const leave = (): void => {
+    const joining = this.#inLine(() => this.#groupFor(options, signal, 1));
+    const leaveGroup = (group: Group): void => {
       group.leases--;
       this.#released.resolve();
       this.#released = deferred();
     };
+    // The signal may abort just as the lease is counted.
+    const leave = (): void => void joining.then(leaveGroup, () => {});
     try {
-      const lease = await group.pool.lease(key, { signal });
+      const { pool } = await unlessAborted("The lease", signal, joining);
+      const lease = await pool.lease(key, { signal });
       const release = (): void => {
         lease.release();
         leave();

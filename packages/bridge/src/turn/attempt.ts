@@ -180,8 +180,10 @@ export class Attempt {
     const { ledger, calls, services } = this.#turn.bench;
     const { outages, fitness, profiles } = services;
     if (!error || this.#turn.signal.aborted) return undefined;
-    if (error.code === "turn_failed" && error.retryable && this.provider && services.rules.retryForMs > 0)
-      outages.failed(this.provider, calls.conversationId, error.details.retryAfterMs as number | undefined);
+    // A wait that this turn is not given would keep the others unanswered, and without a word.
+    const adviceMs = Number(error.details.retryAfterMs ?? 0);
+    if (error.code === "turn_failed" && error.retryable && this.provider && adviceMs < services.rules.retryForMs)
+      outages.failed(this.provider, calls.conversationId, adviceMs);
     const isOwnServer = this.#profile && !ledger.state.branch && profiles.isOwnServer(this.#profile.server);
     if (!isOwnServer || error.retryable || ["invalid_option", "host_failed"].includes(error.code)) return undefined;
     const mayHandOff = (): boolean =>

@@ -43,12 +43,16 @@ export class Follower {
   }
 
   async follow(sent: Turn): Promise<Outcome> {
-    const { calls } = this.#turn.bench;
-    const stream = calls.host.onEvent?.bind(calls.host, calls.conversationId);
+    const { calls, ledger } = this.#turn.bench;
+    const listener = calls.host.onEvent?.bind(calls.host, calls.conversationId);
+    const stream = (event: TurnEvent): unknown =>
+      listener && this.#turn.inContext(() => calls.log.guard("host.onEvent", listener, event));
+    const { retry } = ledger.state.job ?? {};
+    // A host drops its draft at this event, as when Codex itself tries again.
+    if (retry) stream({ type: "retry", error: { message: retry.error.message } });
     for await (const event of sent) {
       const speaks = event.type === "text" || ("item" in event && event.item.type === "agentMessage");
-      if (stream && !(this.#isQuiet && speaks))
-        this.#turn.inContext(() => calls.log.guard("host.onEvent", stream, event));
+      if (!(this.#isQuiet && speaks)) stream(event);
       if (!("delta" in event)) this.#hear(event);
     }
     this.#over.abort();

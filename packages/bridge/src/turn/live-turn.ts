@@ -104,8 +104,9 @@ export class LiveTurn implements Asker, Speaker {
     const { ledger, replies, calls } = this.bench;
     const isNew = this.record({ type: "assistant", text, media: media.length > 0 ? media : undefined });
     if (!isNew || !calls.host.deliver) return Promise.resolve(undefined);
-    ledger.apply({ type: "replied", reply: { id: randomUUID(), inReplyTo: this.inReplyTo, text, media } });
-    const attempt = replies.expectLast(this.inContext);
+    const reply = { id: randomUUID(), inReplyTo: this.inReplyTo, text, media };
+    ledger.apply({ type: "replied", reply });
+    const attempt = replies.expectLast(this.inContext, reply);
     this.deliveries.push(attempt);
     return attempt;
   }

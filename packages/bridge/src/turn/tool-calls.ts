@@ -96,7 +96,7 @@ export class ToolCalls {
     turn: { isCut: boolean; record(...entries: EntryBody[]): unknown },
   ): Promise<ToolCallResponse> {
     const { ledger, calls, toolCalls, services } = this.#bench;
-    const { folder } = ledger.state;
+    const { erasures } = ledger;
     const index = ledger.state.job?.calls[1] ?? 0;
     const at = Date.now();
     const store = (response?: ToolCallResponse): Promise<void> => {
@@ -116,8 +116,7 @@ export class ToolCalls {
       // A hook that is slow must not leave the result unknown.
       const stored = calls.hooks.toolResultPersist && store(response).catch(() => {});
       const entry = await this.#entryFor(call, response);
-      // The conversation may have been forgotten meanwhile.
-      if (entry && ledger.state.folder === folder) turn.record(entry);
+      if (entry && ledger.erasures === erasures) turn.record(entry);
       await (stored ?? store(response));
       return response;
     })().finally(() => toolCalls.delete(running));
