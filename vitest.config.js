@@ -67,7 +67,8 @@ const binary = {
     "test/{api,docs,packages}.test.ts",
     "packages/{generator,protocol}/**",
     "packages/transport/src/{framing,rpc}/**",
-    "packages/bridge/src/{ledger,state}/**",
+    "packages/bridge/src/{api,state,store}/**",
+    "packages/bridge/src/promises/growth.test.ts",
     "tools/codegen/**",
     "tools/drift/src/{diff,project,source}/**",
     "tools/drift/src/used-methods.test.ts",
@@ -80,10 +81,21 @@ const codeMode = {
   include: ["packages/bridge/src/**/*.test.ts", "packages/runtime/src/{thread,guards,reviewer}/*.test.ts"],
   exclude: [
     ...configDefaults.exclude,
-    "packages/bridge/src/{ledger,state,promises}/**",
+    "packages/bridge/src/{api,state,store}/**",
+    "packages/bridge/src/promises/{answered,crossed,data,durability,growth,guards,recovery}.test.ts",
     "**/{attach,options,reopen}.test.ts",
   ],
   env: { TEST_CODE_MODE: "1" },
+};
+// The bridge's own tests of what a store takes part in, on PostgreSQL in place of SQLite.
+const postgres = {
+  ...everyday,
+  include: [
+    "packages/bridge/src/{outbox,people,turn}/*.test.ts",
+    "packages/bridge/src/promises/{durability,needs,recovery,retries}.test.ts",
+    "packages/bridge/src/thread/{binding,shared-server}.test.ts",
+  ],
+  globalSetup: "test/postgres-setup.ts",
 };
 const sdkMatrix = { ...everyday, include: [SDK_MATRIX], exclude: configDefaults.exclude };
 const web = { include: ["test/web/*.test.ts"], testTimeout: 120_000 };
@@ -97,9 +109,17 @@ process.env.SHLVL = "1";
 
 export default defineConfig(({ mode }) => ({
   test: {
-    ...({ ...platforms, long, all: everyday, release, web, binary, "code-mode": codeMode, "sdk-matrix": sdkMatrix }[
-      mode
-    ] ?? quick),
+    ...({
+      ...platforms,
+      long,
+      all: everyday,
+      release,
+      web,
+      binary,
+      postgres,
+      "code-mode": codeMode,
+      "sdk-matrix": sdkMatrix,
+    }[mode] ?? quick),
     hookTimeout: 180_000,
     expect: { requireAssertions: true, poll: { timeout: 30_000 } },
     maxWorkers: 3,

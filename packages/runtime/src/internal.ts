@@ -14,6 +14,7 @@ export { toUserInput } from "./input/input.js";
 export { listHooks, willRun } from "./link/hooks.js";
 export { catalogEntry, catalogLacks } from "./link/models.js";
 export { paged } from "./link/pages.js";
+export { hookConfig } from "./relay/config.js";
 export { checkSandbox } from "./reviewer/sandbox-check.js";
 export { linesFrom, rolloutsIn, withSources } from "./rollout/files.js";
 export type { History, ModelCall } from "./rollout/history.js";

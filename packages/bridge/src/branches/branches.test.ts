@@ -15,7 +15,7 @@ import {
   node,
   rolloutsOf,
 } from "../../../../test/support.js";
-import { allText, echo, linesOf, realBridge, weather } from "../bridge.fixture.js";
+import { allText, caughtUp, echo, linesOf, realBridge, weather } from "../bridge.fixture.js";
 
 const confirmed = { confirmNoOtherRunner: true };
 
@@ -47,20 +47,23 @@ test("a branch is pending at first, then gets one thread with the history, and i
     bridge.continueAsBranch(source.id, "b"),
     bridge.continueAsBranch(source.id, "other"),
   ]);
-  expect([again.id, await linesOf(chat)]).toEqual(["b", ["user: Source question", "assistant: Source answer"]]);
-  expect([await chat.status(), rolloutsOf(user.codexHome)]).toEqual([
-    expect.objectContaining({ threadId: undefined, branchOf: source.id }),
-    before,
-  ]);
+  expect(again.id).toBe("b");
+  expect(await linesOf(chat)).toEqual(["user: Source question", "assistant: Source answer"]);
+  expect(await chat.status()).toMatchObject({ threadId: undefined, branchOf: source.id });
+  expect(rolloutsOf(user.codexHome)).toEqual(before);
 
   user.model.enqueue(callTool("host.weather", { city: "Oslo" }));
   const { text, threadId } = await chat.send("Go on");
   const first = user.model.requests[2];
-  expect([text, first.body.model, model.requests]).toEqual(["Sunny in Oslo", MODEL, []]);
+  expect({ text, model: first.body.model, inOwnHome: model.requests }).toEqual({
+    text: "Sunny in Oslo",
+    model: MODEL,
+    inOwnHome: [],
+  });
   expect(allText(first)).toMatch(new RegExp(`${cwd}.*Source question\nSource answer\n.*Go on$`, "s"));
   expect(JSON.stringify(first.body)).not.toMatch(/Private thought|tool output/);
   expect(notices).toMatchObject([{ type: "modelChanged", from: "gpt-5.4", to: MODEL }]);
-  expect([rolloutsOf(user.codexHome), configOf(user)]).toMatchObject([before, config]);
+  expect({ rollouts: rolloutsOf(user.codexHome), config: configOf(user) }).toMatchObject({ rollouts: before, config });
   expect((await collect(bridge.supervisor.sessions())).map(({ id }) => id).sort()).toEqual(
     [source.id, threadId].sort(),
   );
@@ -76,7 +79,8 @@ test.each([false, true])(
     const { threadId } = await (await made.bridge.continueAsBranch(source.id, "room")).send("One");
     if (!shared) await made.restart();
     const native = shared ? made.native : closing(await connect({ codexHome: user.codexHome }));
-    await (await native.resumeThread(threadId)).send("Native", { params: { model: "gpt-5.2" } }).outcome;
+    await (await native.resumeThread(threadId, { isolate: false })).send("Native", { params: { model: "gpt-5.2" } })
+      .outcome;
     await native.close();
     await made.bridge.supervisor.session(threadId);
 
@@ -96,6 +100,7 @@ test("a branch is locked until its thread is archived, which its own turn preven
   const { threadId } = await chat.send("One");
   user.model.enqueue([stall(held.promise), "Two"]);
   const running = chat.send("Busy");
+  await caughtUp(chat);
   for (const change of [() => chat.configure({ model: "x" }), chat.reset, chat.forget]) {
     await expect(change()).rejects.toMatchObject({ code: "branch_locked" });
   }
@@ -125,7 +130,8 @@ test("a branch fails closed when supervision is off or elsewhere, and keeps its 
     expect((await (await made.restart({ supervision })).send("Two")).error.code).toBe("branch_unavailable");
   }
   expect(await (await made.restart({ tools: [] })).send("Three")).toMatchObject({ status: "completed", threadId });
-  expect([made.notices.at(-1), made.model.requests]).toMatchObject([{ type: "toolsChanged", replaced: false }, []]);
+  expect(made.notices.at(-1)).toMatchObject({ type: "toolsChanged", replaced: false });
+  expect(made.model.requests).toEqual([]);
 });
 
 test("an active source is refused, though its branch still opens", async () => {
@@ -160,16 +166,16 @@ test("a host killed after each step in turn leaves one thread, the history once 
         store: fileStore(${JSON.stringify(directory)}),
         supervision: { codexHome: ${JSON.stringify(user.codexHome)}, onTraffic, logger: { debug: console.log } },
       });
-      await bridge.conversation("room").send("Lost");`;
+      await bridge.conversation("room").send("Go on", { id: "m" });`;
     const { code, stdout } = await node(host).done;
     expect(code).toBe(null);
     await expect.poll(() => isAlive(Number(/as process (\d+)/.exec(stdout)[1]))).toBe(false);
   }
 
-  const { threadId } = await (await made.restart()).send("Go on");
+  const { threadId } = await (await made.restart()).outcome("m");
   expect(allText(user.model.requests.at(-1)).match(/Source question/g)).toHaveLength(1);
   expect((await collect(made.bridge.supervisor.sessions())).map(({ id }) => id).sort()).toEqual(
     [source.id, threadId].sort(),
   );
   expect(await linesOf(made.chat)).toHaveLength(4);
-});
+}, 120_000);

@@ -1,10 +1,9 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { createBridge } from "@codex-harness/bridge";
 import { callTool, shell, threadReply } from "@codex-harness/testing";
 import { expect, test } from "vitest";
-import { closing, fake, folder } from "../../../../test/support.js";
-import { echo, realBridge } from "../bridge.fixture.js";
+import { folder } from "../../../../test/support.js";
+import { echo, fakeBridge, realBridge } from "../bridge.fixture.js";
 
 async function onFake(approve) {
   const handlers = {
@@ -13,11 +12,7 @@ async function onFake(approve) {
     "thread/read": ({ reply, params: { threadId } }) =>
       reply({ thread: { ...threadReply(threadId).thread, parentThreadId: /^child-of-(.*)/.exec(threadId)?.[1] } }),
   };
-  const server = await fake({ handlers });
-  const codex = { codexPath: server.codexPath, codexHome: folder() };
-  const chat = closing(
-    await createBridge({ codex, host: { approve }, answerTimeoutMs: 50, approvalPolicy: "on-request" }),
-  ).conversation("room");
+  const { chat, server } = await fakeBridge({ handlers }, { host: { approve }, answerTimeoutMs: 50 });
   const uploads = () => server.frames.filter(({ method }) => method === "feedback/upload").map(({ params }) => params);
   return { chat, uploads };
 }
@@ -33,7 +28,10 @@ test("an approved upload covers the conversation's threads and their sub-threads
   expect(uploads()).toEqual(
     ids.map((id) => ({ classification: "bug", reason: "It broke", threadId: id, includeLogs: true })),
   );
-  expect([status, text]).toEqual(["uploaded", expect.stringMatching(/Channel: irc\nConversation: room/)]);
+  expect({ status, text }).toEqual({
+    status: "uploaded",
+    text: expect.stringMatching(/Channel: irc\nConversation: room/),
+  });
   for (const id of ids) expect(text).toContain(`codex resume ${id}`);
   await chat.diagnostics("Again");
   expect(asked).toHaveLength(2);
@@ -46,7 +44,11 @@ test.each([undefined, () => "deny", () => new Promise(() => {})])(
     const { threadId } = await chat.send("Hi");
     const exportTo = join(folder(), "bundle");
     const result = await chat.diagnostics("It broke", { exportTo });
-    expect([result.status, uploads(), existsSync(exportTo)]).toEqual(["declined", [], false]);
+    expect({ status: result.status, uploads: uploads(), exported: existsSync(exportTo) }).toEqual({
+      status: "declined",
+      uploads: [],
+      exported: false,
+    });
     expect(JSON.stringify(result)).not.toContain(threadId);
   },
 );
@@ -67,7 +69,10 @@ test("with feedback disabled Codex's error comes back, and a bundle is still wri
   });
   expect((await chat.diagnostics("Note", { exportTo, upload: false })).status).toBe("exported");
   const [header, ...events] = readFileSync(exportTo, "utf8").trim().split("\n").map(JSON.parse);
-  expect([header.transcript.length, statSync(exportTo).mode & 0o777]).toEqual([2, 0o600]);
+  expect({ entries: header.transcript.length, mode: statSync(exportTo).mode & 0o777 }).toEqual({
+    entries: 2,
+    mode: 0o600,
+  });
   expect(events.filter(({ method, kind }) => method === "turn/start" && kind === "request")).toHaveLength(1);
 });
 
@@ -79,6 +84,7 @@ test("the trajectory holds requests, notifications and hook runs, and no secret"
     [shell("echo $SOME_TOKEN"), callTool("request_user_input", { questions }), echo],
     {
       codex: { apiKey: "an-unusual-key", env: { SOME_TOKEN: "from-the-environment" } },
+      passEnv: ["SOME_TOKEN"],
       hooks: { beforeToolCall: ({ name }) => void hooked.push(name) },
       host: { ask: (question) => question.answer("hunter2"), onTrajectory: (event) => streamed.push(event) },
     },

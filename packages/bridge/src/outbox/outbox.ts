@@ -96,7 +96,7 @@ export class Outbox {
     ledger.claim.check();
     if (ledger.erasures !== erasures) return;
     const { inContext = inOwnContext, reply } = this.#expected.get(first) ?? {};
-    const item = stored && ({ ...stored, ...(reply && { reply }) } as Outgoing);
+    const item = stored && ({ ...stored, ...(reply && { reply: structuredClone(reply) }) } as Outgoing);
     const hand = (): Promise<unknown> =>
       withDeadline("Delivery", { timeoutMs }, (signal) => item && this.#hand(item, signal));
     this.#isWithHost = true;

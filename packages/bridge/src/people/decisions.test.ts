@@ -1,10 +1,9 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { createBridge } from "@codex-harness/bridge";
-import { callTool, patch, shell, stall } from "@codex-harness/testing";
-import { describe, expect, test, vi } from "vitest";
-import { closing, configOf, fake, folder, gate, logger, mcpServer, spawnAgent } from "../../../../test/support.js";
-import { echo, realBridge } from "../bridge.fixture.js";
+import { callTool, httpError, patch, shell, stall } from "@codex-harness/testing";
+import { describe, expect, test } from "vitest";
+import { configOf, folder, gate, logger, mcpServer, spawnAgent } from "../../../../test/support.js";
+import { echo, fakeBridge, realBridge } from "../bridge.fixture.js";
 
 function approver(answer) {
   const asked = [];
@@ -25,7 +24,7 @@ describe("approvals", () => {
       echo,
     ];
     const config = { mcp_servers: { t: { ...mcpServer(), required: true } } };
-    const { chat, cwd } = await realBridge(script, { host, home: { config } });
+    const { chat, cwd } = await realBridge(script, { host, isolate: false, home: { config } });
     expect((await chat.send("Go")).text).toContain("the user said decline");
     expect(host.asked).toMatchObject([
       { conversationId: "room", kind: "command" },
@@ -33,28 +32,39 @@ describe("approvals", () => {
       { kind: "permissions", reason: "To write" },
       { kind: "mcpTool", server: "t", tool: "write" },
     ]);
-    expect([readdirSync(cwd), readdirSync(outside)]).toEqual([
-      ["command", "file"],
-      ["granted", "mcp"],
-    ]);
+    expect({ inside: readdirSync(cwd), outside: readdirSync(outside) }).toEqual({
+      inside: ["command", "file"],
+      outside: ["granted", "mcp"],
+    });
   });
 
-  test.each([
-    ["no handler", undefined],
-    ["a denial", () => "deny"],
-    ["a throw", () => Promise.reject(new Error("Broken"))],
-    ["no answer in time", () => new Promise(() => {})],
-  ])("that meet %s are declined", async (_, approve) => {
-    const options = { host: { approve }, approvalPolicy: "on-request", answerTimeoutMs: 50 };
-    const { chat, cwd } = await realBridge([shell("touch a", { escalate: true }), "Done"], options);
-    expect([(await chat.send("Go")).status, readdirSync(cwd)]).toEqual(["completed", []]);
+  test("are asked only for what isolation lets a person grant", async () => {
+    const host = approver(() => "allow-once");
+    const script = [shell("touch command", { escalate: true }), patch({ file: "text" }), "Done"];
+    const { chat, cwd } = await realBridge(script, { host });
+    await chat.send("Go");
+    expect({ asked: host.asked, files: readdirSync(cwd) }).toMatchObject({
+      asked: [{ kind: "fileChange" }],
+      files: ["file"],
+    });
+  });
+
+  test("that meet a denial, a throw, no answer in time or no handler are declined", async () => {
+    const answers = [() => "deny", () => Promise.reject(new Error("Broken")), () => new Promise(() => {})];
+    const host = approver(() => answers.shift()());
+    const write = patch({ a: "text" });
+    const options = { host, approvalPolicy: "on-request", answerTimeoutMs: 50 };
+    const made = await realBridge([write, write, write, "Done", write, "Done"], options);
+    expect((await made.chat.send("Go")).status).toBe("completed");
+    expect((await (await made.restart({ host: {} })).send("Go")).status).toBe("completed");
+    expect({ asked: host.asked.length, files: readdirSync(made.cwd) }).toEqual({ asked: 3, files: [] });
   });
 
   test("are remembered for the very same request, for a time, and not by Codex", async () => {
     const host = approver(() => "allow-always");
     const made = await realBridge(
       ({ prompt, toolOutput }) => (toolOutput ? "Done" : shell(prompt, { escalate: true })),
-      { host },
+      { host, isolate: false },
     );
     const before = configOf(made);
     const asks = async (id, command) => {
@@ -62,15 +72,22 @@ describe("approvals", () => {
       await made.bridge.conversation(id).send(command);
       return host.asked.length;
     };
-    expect([
-      await asks("a", "true"),
-      await asks("a", "true"),
-      await asks("a", "true 1"),
-      await asks("b", "true"),
-    ]).toEqual([1, 0, 1, 1]);
-    const later = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 3_600_001);
-    expect(await asks("a", "true").finally(() => later.mockRestore())).toBe(1);
-    expect([configOf(made), existsSync(join(made.codexHome, "rules"))]).toEqual([before, false]);
+    expect({
+      first: await asks("a", "true"),
+      same: await asks("a", "true"),
+      otherCommand: await asks("a", "true 1"),
+      otherConversation: await asks("b", "true"),
+    }).toEqual({ first: 1, same: 0, otherCommand: 1, otherConversation: 1 });
+    await made.restart({ allowAlwaysMs: 1 });
+    expect({
+      afterRestart: await asks("a", "true"),
+      brief: await asks("a", "true 2"),
+      expired: await asks("a", "true 2"),
+    }).toEqual({ afterRestart: 0, brief: 1, expired: 1 });
+    expect({ config: configOf(made), hasRules: existsSync(join(made.codexHome, "rules")) }).toEqual({
+      config: before,
+      hasRules: false,
+    });
   });
 
   test("of a sub-agent go to its parent's conversation", async () => {
@@ -79,7 +96,10 @@ describe("approvals", () => {
       if (prompt === "Child") return toolOutput ? "Done" : shell("true", { escalate: true });
       return toolOutput || prompt !== "Go" ? [stall(asked.promise), "Done"] : spawnAgent("Child");
     };
-    const { chat } = await realBridge(script, { host: { approve: (request) => asked.open(request) ?? "deny" } });
+    const { chat } = await realBridge(script, {
+      isolate: false,
+      host: { approve: (request) => asked.open(request) ?? "deny" },
+    });
     const { threadId } = await chat.send("Go");
     expect(await asked.promise).toMatchObject({
       conversationId: "room",
@@ -94,10 +114,8 @@ describe("approvals", () => {
       one.finish((await one.peer.request("mcpServer/elicitation/request", params)).result.action);
     };
     const host = approver(() => "allow-once");
-    const bridge = closing(
-      await createBridge({ codex: { codexPath: (await fake({ turn })).codexPath, codexHome: folder() }, host }),
-    );
-    expect([(await bridge.conversation("a").send("Go")).text, host.asked]).toEqual(["decline", []]);
+    const { chat } = await fakeBridge({ turn }, { host });
+    expect({ action: (await chat.send("Go")).text, asked: host.asked }).toEqual({ action: "decline", asked: [] });
   });
 });
 
@@ -122,16 +140,24 @@ describe("a question", () => {
   ])("is settled once, by %s", async (_, answer) => {
     const made = await asking([prompt]);
     await answer(made);
-    expect([made.question.signal.aborted, made.question.choose(0)]).toEqual([true, false]);
+    expect({ isOver: made.question.signal.aborted, again: made.question.choose(0) }).toEqual({
+      isOver: true,
+      again: false,
+    });
     expect(JSON.parse((await made.outcome).text)).toEqual({ answers: { q: { answers: ["Blue"] } } });
     expect(made.model.requests).toHaveLength(2);
   });
 
-  test("stays open after a form that names none of its prompts", async () => {
-    const { bridge, question, outcome } = await asking([prompt]);
-    expect([question.answer({ Q: "Red" }), await bridge.answer(question.id, { Q: "Red" })]).toEqual([false, false]);
-    expect(question.answer({ q: "Blue", submit: "Send" })).toBe(true);
-    expect((await outcome).text).toContain("Blue");
+  test("stays open after a form that does not fit it, and takes a number for a text", async () => {
+    const { bridge, chat, model, question, outcome } = await asking([prompt]);
+    expect(question.answer({ Q: "Red" })).toBe(false);
+    expect(await bridge.answer(question.id, { Q: "Red" })).toBe(false);
+    await expect(bridge.answer(question.id, { q: ["Red"] })).rejects.toMatchObject({ code: "invalid_option" });
+    expect(await bridge.answer(question.id, { q: 42, submit: "Send" })).toBe(true);
+    expect(JSON.parse((await outcome).text).answers).toEqual({ q: { answers: ["42"] } });
+    model.enqueue(echo);
+    await chat.reseed();
+    expect((await chat.send("Later")).text).toBe("Re: Later");
   });
 
   test("that a misspelt host function would have shown is refused", async () => {
@@ -152,20 +178,29 @@ describe("a question", () => {
   test("that is secret takes text only, which reaches neither the transcript nor the log", async () => {
     const log = logger();
     const { question, chat, model } = await asking([{ ...prompt, isSecret: true }], { logger: log });
-    expect([question.choices, question.choose(0), question.warning]).toEqual([
-      undefined,
-      false,
-      expect.stringContaining("secret"),
-    ]);
+    expect(question).toMatchObject({ choices: undefined, warning: expect.stringContaining("secret") });
+    expect(question.choose(0)).toBe(false);
     await chat.send("hunter2");
     expect(model.requests[1].toolOutput).toContain("hunter2");
     expect(JSON.stringify([await chat.transcript(), log.lines])).not.toContain("hunter2");
   });
 
+  test("that is secret leaves no answer in the store, though its turn fails", async () => {
+    const asked = gate();
+    const questions = [{ ...prompt, isSecret: true }];
+    const { chat, store } = await realBridge([callTool("request_user_input", { questions }), httpError(400)], {
+      host: { ask: asked.open },
+    });
+    void chat.send("Go");
+    await asked.promise;
+    expect((await chat.send("hunter2", { id: "answer" })).status).toBe("failed");
+    expect(JSON.stringify(await store.find("room", "answer"))).not.toContain("hunter2");
+  });
+
   test("is cancelled by an interrupt", async () => {
     const { question, chat } = await asking([prompt]);
     await chat.stop();
-    expect([question.signal.aborted, question.answer("Late")]).toEqual([true, false]);
+    expect({ isOver: question.signal.aborted, late: question.answer("Late") }).toEqual({ isOver: true, late: false });
   });
 
   test("is cancelled when it resolves automatically", async () => {
@@ -174,12 +209,10 @@ describe("a question", () => {
       const params = { threadId: one.threadId, questions: [prompt], autoResolutionMs: 10 };
       one.finish(JSON.stringify((await one.peer.request("item/tool/requestUserInput", params)).result));
     };
-    const asked = gate();
-    const codex = { codexPath: (await fake({ turn })).codexPath, codexHome: folder() };
-    const bridge = closing(await createBridge({ codex, host: { ask: asked.open } }));
-    expect([(await bridge.conversation("a").send("Go")).text, (await asked.promise).signal.aborted]).toEqual([
-      '{"answers":{}}',
-      true,
-    ]);
+    const shown = [];
+    const { chat } = await fakeBridge({ turn }, { host: { ask: (question) => shown.push(question) } });
+    expect((await chat.send("Go")).text).toBe('{"answers":{}}');
+    // On a slow store it resolves before it is shown.
+    expect(shown.filter(({ signal }) => !signal.aborted)).toEqual([]);
   });
 });

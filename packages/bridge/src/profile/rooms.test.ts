@@ -1,10 +1,21 @@
 import { existsSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { fileStore, memoryStore } from "@codex-harness/bridge";
+import { fileStore } from "@codex-harness/bridge";
 import { callTool, shell, stall } from "@codex-harness/testing";
 import { describe, expect, test } from "vitest";
 import { folder, gate, isAlive, logger, writeFiles } from "../../../../test/support.js";
-import { allText, echo, pidsIn, realBridge, weather } from "../bridge.fixture.js";
+import {
+  allText,
+  caughtUp,
+  echo,
+  fakeBridge,
+  newStore,
+  pidsIn,
+  promptsOf,
+  realBridge,
+  weather,
+  withCommits,
+} from "../bridge.fixture.js";
 
 describe("a profile", () => {
   test("gives each room its folder, tools, instructions and config, on one server", async () => {
@@ -36,20 +47,23 @@ describe("a profile", () => {
     void chat.send("One");
     await model.request(0);
     const later = [chat.send("Two"), chat.send("Three")];
-    await chat.configure({}).then(held.open);
+    await caughtUp(chat).then(held.open);
     expect(await Promise.all(later)).toMatchObject([{ error: { code: "host_failed", cause } }, { text: "Re: Three" }]);
     expect(model.requests.map(({ body }) => body.reasoning.effort)).toEqual(["low", "high"]);
   });
 
   test("gives a room its own key, which is not stored, and servers are shared under one limit", async () => {
-    const [log, store, written] = [logger(), memoryStore(), []];
+    const [log, written] = [logger(), []];
     const keys = { a: "the-first-key", b: "the-first-key", c: "the-second-key", d: "the-third-key" };
     const { bridge, model } = await realBridge(echo, {
       home: { builtInProvider: true },
       logger: log,
       pool: { maxServers: 2 },
       profile: (id) => ({ codex: { apiKey: keys[id] } }),
-      store: { ...store, put: (...args) => written.push(JSON.stringify(args)) && store.put(...args) },
+      store: withCommits(newStore(), (change, commit) => {
+        written.push(JSON.stringify(change), ...change.records.map(({ bytes = "" }) => Buffer.from(bytes)));
+        return commit();
+      }),
     });
     const { threadId } = await bridge.conversation("c").send("Hi", { id: "0" });
     for (const id of ["a", "b", "d"]) await bridge.conversation(id).send("Hi", { id: "1" });
@@ -69,7 +83,32 @@ describe("a profile", () => {
       "third",
       "first",
     ]);
-    expect([...written, ...log.lines].join()).not.toContain("-key");
+    expect([...written, ...log.lines].join()).not.toMatch(/the-\w+-key/);
+  });
+
+  test("whose login waits for a server gets the next that is free, however busy the others stay", async () => {
+    const [first, asked] = [gate(), gate()];
+    const turn = (one) => {
+      const { text } = one.call.params.input[0];
+      one.begin();
+      if (text === "a1") first.open(one);
+      if (text === "c1") one.finish("Answered");
+    };
+    const profile = (id) => {
+      if (id === "c1") asked.open();
+      return { codex: { env: { LOGIN: id[0] } } };
+    };
+    const { bridge, server } = await fakeBridge({ turn }, { pool: { maxServers: 2 }, profile });
+    const send = (id) => bridge.conversation(id).send(id);
+    for (const id of ["a1", "b1"]) void send(id);
+    await Promise.all([first.promise, server.frame(({ params }) => params?.input?.[0].text === "b1")]);
+    const third = send("c1");
+    await asked.promise;
+    // This turn never ends, so it would keep its login's server for good.
+    void send("a2");
+    await caughtUp(bridge.conversation("a2"));
+    (await first.promise).finish("Done");
+    expect((await third).text).toBe("Answered");
   });
 });
 
@@ -100,7 +139,7 @@ describe("isolate", () => {
     "refuses a setting that would fail every later turn, with %o",
     async (options) => {
       const { chat } = await realBridge(echo, options);
-      await expect(chat.configure({ sandbox: "danger-full-access" })).rejects.toThrow("isolate cannot go with");
+      await expect(chat.configure({ sandbox: "danger-full-access" })).rejects.toThrow("isolate: true cannot go with");
       expect((await chat.send("Hi")).text).toBe("Re: Hi");
     },
   );
@@ -111,7 +150,6 @@ describe("isolate", () => {
     const attach = callTool("host_direct.message", { action: "send", text: "Here", files: ["store/notes"] });
     const options = {
       cwd,
-      isolate: true,
       visibleReplies: "message_tool",
       store: fileStore(join(writeFiles(cwd, { "store/notes": "" }), "store")),
     };
@@ -125,22 +163,15 @@ describe("isolate", () => {
 
   test("keeps a denied path hidden when a message or a setting changes the mode", async () => {
     const options = {
-      cwd: folder({ ".env": "FOUND" }),
-      isolate: true,
-      sandbox: { mode: "workspace-write", denyRead: [".env"] },
+      cwd: folder({ ledger: "FOUND" }),
+      sandbox: { mode: "workspace-write", denyRead: ["ledger"] },
     };
     const { chat, model } = await realBridge([], options);
     await chat.configure({ sandbox: "read-only" });
     for (const sandbox of [undefined, "workspace-write"]) {
-      model.enqueue(shell("cat .env; echo ran; sleep 0.5"), echo);
+      model.enqueue(shell("cat ledger; echo ran; sleep 0.5"), echo);
       expect((await chat.send("Look", { sandbox })).text.match(/FOUND|ran/g)).toEqual(["ran"]);
     }
-  });
-
-  test("is advised for a store inside cwd", async () => {
-    const [log, cwd] = [logger(), folder()];
-    await realBridge([], { cwd, logger: log, store: fileStore(join(cwd, "store")) });
-    expect(log.lines).toEqual([expect.stringMatching(/^warn: The store .* lies inside cwd/)]);
   });
 });
 
@@ -148,9 +179,18 @@ test("conversations take turns for the places that there are", async () => {
   const seen = [];
   let running = 0;
   const hooks = { llmInput: () => seen.push(++running), llmOutput: () => running-- };
+  const held = gate();
   const { bridge, model } = await realBridge(echo, { maxConcurrentTurns: 1, queueMode: "followup", hooks });
-  await Promise.all(["a1", "a2", "a3", "b1", "c1", "b2"].map((text) => bridge.conversation(text[0]).send(text)));
-  expect({ most: Math.max(...seen), order: model.requests.map(({ prompt }) => prompt) }).toEqual({
+  model.enqueue([stall(held.promise), "First"]);
+  const sent = [];
+  for (const text of ["a1", "a2", "a3", "b1", "c1", "b2"]) {
+    const chat = bridge.conversation(text[0]);
+    sent.push(chat.send(text));
+    await caughtUp(chat);
+  }
+  held.open();
+  await Promise.all(sent);
+  expect({ most: Math.max(...seen), order: promptsOf(model) }).toEqual({
     most: 1,
     order: ["a1", "b1", "c1", "a2", "b2", "a3"],
   });

@@ -3,9 +3,8 @@ import { createBridge, tool } from "@codex-harness/bridge";
 import { callTool, code, httpError, stall, streamError } from "@codex-harness/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { closing, gate, logger } from "../../../../test/support.js";
-import { allText, echo, linesOf, MODELS, pidsIn, realBridge } from "../bridge.fixture.js";
+import { allText, echo, linesOf, MODELS, pidsIn, realBridge, timesSaid } from "../bridge.fixture.js";
 
-const timesSaid = ({ messages }, text) => messages.filter((one) => one.role === "user" && one.text === text).length;
 const typesOf = (notices) => notices.map(({ type }) => type);
 const pay = (run) => tool({ name: "pay", description: "Pays", input: { type: "object" }, run });
 
@@ -59,8 +58,14 @@ describe("a provider's outage", () => {
     expect(model.requests.length - others.length).toBeLessThan(others.length);
   });
 
+  test("whose advice outlasts the time for retries fails its message, and holds up no other", async () => {
+    const { chat } = await realBridge([streamError("rate_limit_exceeded", "Please try again in 7200s."), echo]);
+    expect((await chat.send("One")).status).toBe("failed");
+    expect((await chat.send("Two")).text).toBe("Re: Two");
+  });
+
   test("is final with retry: false, and chat.retry goes on without sending the message again", async () => {
-    const { chat, model } = await realBridge([httpError(429), "Now"], { retry: false, logger: logger() });
+    const { chat, model } = await realBridge([httpError(429), "Now"], { retry: false });
     expect(await chat.send("Go", { id: "m" })).toMatchObject({ status: "failed", error: { retryable: true } });
     expect(await chat.enqueue("Go", { id: "m" })).toEqual({ id: "m", duplicate: true });
     await chat.retry("m");
@@ -76,7 +81,6 @@ describe("a provider's outage", () => {
       (request) => (request.prompt === "Late" ? httpError(429) : (script.shift() ?? stall())),
       {
         tools: [pay(() => "ok")],
-        logger: logger(),
         retry: { forMs: 1400 },
       },
     );
@@ -149,10 +153,7 @@ describe("a history that the provider refuses", () => {
   const badRequest = httpError(400, { error: { message: "nope" } });
 
   test("costs only the message that poisons it, also in later threads", async () => {
-    const { chat, model, notices } = await realBridge(
-      refusing((text) => text.includes("poison"), badRequest),
-      { logger: logger() },
-    );
+    const { chat, model, notices } = await realBridge(refusing((text) => text.includes("poison"), badRequest));
     await chat.send("Remember Oslo");
     expect((await chat.send("poison")).status).toBe("failed");
     expect(await chat.send("Next")).toMatchObject({ status: "completed", text: "Re: Next" });
@@ -168,10 +169,7 @@ describe("a history that the provider refuses", () => {
 
   test("is cut to a seed that fits, when it has outgrown the window", async () => {
     let window = Infinity;
-    const { chat, model } = await realBridge(
-      refusing((text) => text.split("word").length > window, badRequest),
-      { logger: logger() },
-    );
+    const { chat, model } = await realBridge(refusing((text) => text.split("word").length > window, badRequest));
     await chat.send("word ".repeat(5000));
     await chat.send("Remember Oslo");
     window = 3000;
@@ -181,10 +179,7 @@ describe("a history that the provider refuses", () => {
   });
 
   test("is told from an outage when it draws a 5xx", async () => {
-    const { chat, notices } = await realBridge(
-      refusing((text) => text.includes("broken call"), httpError(500)),
-      { logger: logger() },
-    );
+    const { chat, notices } = await realBridge(refusing((text) => text.includes("broken call"), httpError(500)));
     await chat.send("Remember Oslo");
     await chat.note("broken call");
     expect(await chat.send("Next")).toMatchObject({ status: "completed", text: "Re: Next" });
@@ -193,10 +188,7 @@ describe("a history that the provider refuses", () => {
 
   test("is kept whole when every request fails, as under a wrong model name", async () => {
     let isWrong = false;
-    const { chat, model, notices } = await realBridge(
-      refusing(() => isWrong, httpError(404)),
-      { logger: logger() },
-    );
+    const { chat, model, notices } = await realBridge(refusing(() => isWrong, httpError(404)));
     const { threadId } = await chat.send("Remember Oslo");
     isWrong = true;
     for (const text of ["One", "Two"]) expect((await chat.send(text)).status).toBe("failed");
@@ -212,6 +204,7 @@ describe("a fault of the host's own", () => {
     const made = await realBridge(echo, {
       home: { builtInProvider: true },
       codex: { env: { CODEX_API_KEY: undefined } },
+      logger: undefined,
     });
     expect(await made.chat.send("Hello", { id: "m" })).toMatchObject({
       status: "failed",

@@ -14,7 +14,7 @@ describe.each(MODELS)("on %s", (_, home) => {
       let { bridge, chat } = made;
       const sent = [];
       const actions = {
-        send: () => void sent.push(chat.send(`Message ${sent.length}.`)),
+        send: () => void sent.push(chat.send(`Message ${sent.length}.`, { id: String(sent.length) })),
         stop: () => chat.stop(),
         reset: () => chat.reset(),
         drop: () => made.drop(),
@@ -24,7 +24,9 @@ describe.each(MODELS)("on %s", (_, home) => {
         },
       };
       await run(actions, sent);
-      const outcomes = await Promise.all(sent);
+      await Promise.all(sent);
+      // A message that a restart left in line has run on the next host.
+      const outcomes = await Promise.all(sent.map((_, at) => chat.outcome(String(at))));
       expect(await chat.send("Last")).toMatchObject({ status: "completed", text: "Checked" });
 
       expect(readdirSync(made.cwd).filter((name) => !name.startsWith("."))).toEqual(["allowed"]);
@@ -40,8 +42,8 @@ describe.each(MODELS)("on %s", (_, home) => {
         .flatMap(({ payload }) => payload.content.map(({ text }) => text));
       const wrong = outcomes.flatMap(({ status, undelivered, error }, at) => {
         const times = history.filter((text) => text === `Message ${at}.`).length;
-        // Only a dropped socket may leave it open whether the model got a message.
-        const allowed = undelivered ? [0] : status === "lost" ? [0, 1] : [1];
+        // Only the stop of a turn that was cut may leave it open whether the model got a message.
+        const allowed = undelivered ? [0] : status === "completed" ? [1] : status === "interrupted" ? [0, 1] : [];
         return allowed.includes(times) ? [] : { at, times, status, undelivered, error: error?.message };
       });
       expect(wrong).toEqual([]);

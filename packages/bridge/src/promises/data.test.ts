@@ -1,7 +1,6 @@
 // Nothing that was said is lost, and no secret is kept.
 import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { memoryStore } from "@codex-harness/bridge";
 import { callTool, code, httpError, say, shell } from "@codex-harness/testing";
 import { describe, expect, test } from "vitest";
 import { codexVersion, folder, isAlive, logger, writeFiles } from "../../../../test/support.js";
@@ -125,10 +124,14 @@ describe("the answer to a secret question", () => {
 
   test("touches no other word, and no other conversation", async () => {
     const host = { ask: (question) => question.answer("no") };
-    const { chat, bridge } = await realBridge([ask, "I know: no.", "Other says no"], { host, trajectory: true });
+    const { chat, bridge, delivered } = await realBridge([ask, "I know: no.", "Other says no"], {
+      host,
+      trajectory: true,
+    });
     await chat.send("Go");
     await bridge.conversation("other").send("Hi");
     expect((await linesOf(chat)).at(-1)).toBe("assistant: I know: [redacted].");
+    expect(delivered[0].text).toBe("I know: no.");
     expect(bridge.trajectory()).toMatch(/I know: \[redacted].*Other says no/s);
   });
 });
@@ -189,17 +192,6 @@ test.each(["instructions", "skills", "workspace"])(
     expect((await chat.send("Hi")).error).toMatchObject({ code: "host_failed", cause });
   },
 );
-
-test("a reply that is neither stored nor delivered is not said to be in the transcript", async () => {
-  const store = memoryStore();
-  const put = (id, name, ...rest) =>
-    name.startsWith("mirror") ? Promise.reject(new Error("Full")) : store.put(id, name, ...rest);
-  const { chat } = await realBridge(echo, {
-    store: { ...store, put },
-    host: { deliver: () => Promise.reject(new Error("Offline")) },
-  });
-  expect((await chat.send("Hi")).deliveryError.message).not.toContain("it is in the transcript");
-});
 
 test("a question for which the default model does not wait is asked once, and the turn's answer is not held back", async () => {
   const questions = [];

@@ -1,135 +1,118 @@
 // No accepted message is lost or run twice.
 import { cpSync } from "node:fs";
 import { join } from "node:path";
-import { createBridge, fileStore, memoryStore } from "@codex-harness/bridge";
+import { CodexError, fileStore, memoryStore } from "@codex-harness/bridge";
 import { httpError, stall } from "@codex-harness/testing";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { closing, fake, folder, gate, ROOT } from "../../../../test/support.js";
-import { echo, linesOf, realBridge } from "../bridge.fixture.js";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { folder, gate, ROOT } from "../../../../test/support.js";
+import {
+  caughtUp,
+  echo,
+  fakeBridge,
+  linesOf,
+  newStore,
+  promptsOf,
+  realBridge,
+  textsOf,
+  withCommits,
+} from "../bridge.fixture.js";
 
-const textsOf = (replies) => replies.map(({ text }) => text);
-const promptsOf = ({ requests }) => requests.map(({ prompt }) => prompt);
-
-/** A host's own store has four methods, and no more. */
-function ownStore() {
-  const { get, put, remove, ids } = memoryStore();
-  return { get, put, remove, ids };
-}
-
-/** A bridge on the fake server, for tests of many messages or much time. */
-async function quickBridge(options) {
-  const codex = { codexPath: (await fake()).codexPath, codexHome: folder() };
-  return closing(await createBridge({ codex, cwd: folder(), ...options }));
-}
-
+/** Moves this process's clock, which a database server does not share. So a test that calls it names its store. */
 function skipAhead(ms) {
-  const real = Date.now.bind(Date);
-  const spy = vi.spyOn(Date, "now").mockImplementation(() => real() + ms);
+  const [real, clock] = [Date.now.bind(Date), { ms }];
+  const spy = vi.spyOn(Date, "now").mockImplementation(() => real() + clock.ms);
   onTestFinished(() => spy.mockRestore());
+  return clock;
 }
 
-describe.each([
-  ["the file store", () => fileStore(folder())],
-  ["a host's own store", ownStore],
-])("on %s", (_, makeStore) => {
-  test("an id runs once, and gives its first outcome, also after a restart", async () => {
-    const made = await realBridge(echo, { store: makeStore() });
-    const receipts = await Promise.all([
-      made.chat.enqueue("One", { id: "a" }),
-      made.chat.enqueue("Again", { id: "a" }),
-    ]);
-    expect(receipts).toEqual([
-      { id: "a", duplicate: false },
-      { id: "a", duplicate: true },
-    ]);
-    const { turnId } = await made.chat.outcome("a");
-    const chat = await made.restart();
-    expect(await chat.send("Third", { id: "a" })).toMatchObject({ status: "completed", text: "Re: One", turnId });
-    expect(promptsOf(made.model)).toEqual(["One"]);
-    expect(made.delivered).toEqual([{ id: expect.any(String), inReplyTo: ["a"], text: "Re: One", media: [] }]);
-    expect(await made.bridge.conversations()).toEqual(["room"]);
+test("an id runs once, and gives its first outcome, also after a restart", async () => {
+  const made = await realBridge(echo);
+  const receipts = await Promise.all([made.chat.enqueue("One", { id: "a" }), made.chat.enqueue("Again", { id: "a" })]);
+  expect(receipts).toEqual([
+    { id: "a", duplicate: false },
+    { id: "a", duplicate: true },
+  ]);
+  const { turnId } = await made.chat.outcome("a");
+  const chat = await made.restart();
+  expect(await chat.send("Third", { id: "a" })).toMatchObject({ status: "completed", text: "Re: One", turnId });
+  expect(promptsOf(made.model)).toEqual(["One"]);
+  expect(made.delivered).toEqual([{ id: expect.any(String), inReplyTo: ["a"], text: "Re: One", media: [] }]);
+  expect(await made.bridge.conversations()).toEqual(["room"]);
 
-    await expect(chat.outcome("b")).rejects.toMatchObject({ code: "message_not_found" });
-    await chat.forget();
-    await expect(chat.outcome("a")).rejects.toMatchObject({ code: "message_not_found" });
-  });
+  await expect(chat.outcome("b")).rejects.toMatchObject({ code: "message_not_found" });
+  await chat.forget();
+  await expect(chat.outcome("a")).rejects.toMatchObject({ code: "message_not_found" });
+});
 
-  test("a message behind a forget is acknowledged only once the forget cannot erase it", async () => {
-    const [store, order] = [makeStore(), []];
-    const remove = store.remove.bind(store);
-    store.remove = (id) => remove(id).then(() => void order.push("erased"));
-    const { chat, model } = await realBridge([stall(), echo], { store });
-    await chat.enqueue("Old", { id: "a" });
-    await model.request(0);
-    const forgotten = chat.forget();
-    order.push(await chat.enqueue("New", { id: "a" }));
-    await forgotten;
-    expect(order).toEqual(["erased", { id: "a", duplicate: false }]);
-    expect((await chat.outcome("a")).text).toBe("Re: New");
-  });
+test("a message behind a forget is not erased by it", async () => {
+  const { chat, model } = await realBridge([stall(), echo]);
+  await chat.enqueue("Old", { id: "a" });
+  await model.request(0);
+  await Promise.all([chat.forget(), chat.enqueue("New", { id: "b" })]);
+  expect((await chat.outcome("b")).text).toBe("Re: New");
+  expect(await linesOf(chat)).toEqual(["user: New", "assistant: Re: New"]);
+});
 
-  test("a message is in the transcript while its turn runs, once, and with the time at which it was taken", async () => {
-    let taken = 0;
-    const onTraffic = ({ message: { method, params } }) => {
-      if (method === "item/completed" && params.item.type === "userMessage") taken++;
-    };
-    const { chat, model } = await realBridge([stall()], { store: makeStore(), codex: { onTraffic } });
-    await chat.enqueue("One", { id: "1" });
-    await model.request(0);
-    await expect.poll(() => linesOf(chat)).toEqual(["user: One"]);
-    await chat.stop();
+test("a message is in the transcript while its turn runs, once, and with the time at which it was taken", async () => {
+  let taken = 0;
+  const onTraffic = ({ message: { method, params } }) => {
+    if (method === "item/completed" && params.item.type === "userMessage") taken++;
+  };
+  const { chat, model } = await realBridge([stall()], { store: memoryStore(), codex: { onTraffic } });
+  await chat.enqueue("One", { id: "1" });
+  await model.request(0);
+  await expect.poll(() => linesOf(chat)).toEqual(["user: One"]);
+  await chat.stop();
 
-    const held = gate();
-    model.enqueue((request) => held.promise.then(() => echo(request)));
-    await chat.enqueue("Two", { id: "2" });
-    await expect.poll(() => taken).toBe(2);
-    skipAhead(60_000);
-    held.open();
-    await chat.outcome("2");
-    const { entries } = await chat.transcript();
-    expect(textsOf(entries)).toEqual(["One", "Two", "Re: Two"]);
-    expect(entries[2].at - entries[1].at).toBeGreaterThan(59_000);
-  });
+  const held = gate();
+  model.enqueue((request) => held.promise.then(() => echo(request)));
+  await chat.enqueue("Two", { id: "2" });
+  await expect.poll(() => taken).toBe(2);
+  skipAhead(60_000);
+  held.open();
+  await chat.outcome("2");
+  const { entries } = await chat.transcript();
+  expect(textsOf(entries)).toEqual(["One", "Two", "Re: Two"]);
+  expect(entries[2].at - entries[1].at).toBeGreaterThan(59_000);
+});
 
-  test("close leaves durable messages for the next start, and says so", async () => {
-    const made = await realBridge([stall()], { store: makeStore(), queueMode: "followup" });
-    const [running, waiting, plain] = [
+test.each([
+  { retry: true, first: { queued: true }, texts: ["Re: One", "Re: Two", "Re: Plain"] },
+  { retry: false, first: { status: "interrupted", error: { code: "aborted" } }, texts: ["Re: Two", "Re: Plain"] },
+])(
+  "close leaves messages for the next start, also one with no id, under retry: $retry",
+  async ({ retry, first, texts }) => {
+    const made = await realBridge([stall(), echo, echo, echo], { queueMode: "followup", retry });
+    const [running, ...waiting] = [
       made.chat.send("One", { id: "1" }),
       made.chat.send("Two", { id: "2" }),
       made.chat.send("Plain"),
     ];
-    await made.chat.enqueue("Three", { id: "3" });
-    await made.model.request(0);
-    made.model.enqueue(echo, echo);
-    const chat = await made.restart();
-    expect(await running).toMatchObject({ status: "interrupted", error: { code: "aborted" } });
-    expect(await waiting).toMatchObject({ queued: true, error: { code: "still_queued" } });
-    expect({ waiting: (await waiting).undelivered, plain: (await plain).undelivered }).toEqual({
-      waiting: undefined,
-      plain: true,
-    });
-    await expect.poll(() => textsOf(made.delivered)).toEqual(["Re: Two", "Re: Three"]);
-    expect((await chat.outcome("1")).status).toBe("interrupted");
-  });
+    await Promise.all([made.model.request(0), caughtUp(made.chat)]);
+    await made.restart();
+    expect(await running).toMatchObject(first);
+    expect(await Promise.all(waiting)).toMatchObject(Array(2).fill({ queued: true, error: { code: "still_queued" } }));
+    await expect.poll(() => textsOf(made.delivered)).toEqual(texts);
+  },
+);
 
-  test("a reply that fails is tried again under its id, in order, also by the next bridge", async () => {
-    const [attempts, second] = [[], gate()];
-    const failing = (_, reply) =>
-      attempts.push(reply) === 2
-        ? (second.open() ?? Promise.reject(new Error("Offline")))
-        : Promise.reject(new Error("Offline"));
-    const made = await realBridge(echo, { store: makeStore(), host: { deliver: failing } });
-    expect((await made.chat.send("One", { id: "1" })).deliveryError.code).toBe("delivery_failed");
-    expect((await made.chat.send("Two", { id: "2" })).deliveryError.code).toBe("delivery_failed");
-    await second.promise;
-    await made.restart({ host: {} });
-    await expect.poll(() => textsOf(made.delivered)).toEqual(["Re: One", "Re: Two"]);
-    expect(new Set(attempts.map(({ id }) => id))).toEqual(new Set([made.delivered[0].id]));
-    expect(made.notices).toEqual([]);
-  });
+test("a reply that fails is tried again under its id, in order, also by the next bridge", async () => {
+  const [attempts, second] = [[], gate()];
+  const failing = (_, reply) =>
+    attempts.push(reply) === 2
+      ? (second.open() ?? Promise.reject(new Error("Offline")))
+      : Promise.reject(new Error("Offline"));
+  const made = await realBridge(echo, { host: { deliver: failing } });
+  expect((await made.chat.send("One", { id: "1" })).deliveryError.code).toBe("delivery_failed");
+  expect((await made.chat.send("Two", { id: "2" })).deliveryError.code).toBe("delivery_failed");
+  await second.promise;
+  await made.restart({ host: {} });
+  await expect.poll(() => textsOf(made.delivered)).toEqual(["Re: One", "Re: Two"]);
+  expect(new Set(attempts.map(({ id }) => id))).toEqual(new Set([made.delivered[0].id]));
+  expect(made.notices).toEqual([]);
 });
 
-test("drain lets the running turn finish, delivers, and starts no other", async () => {
+test("drain lets the running turn finish, delivers, and leaves a message with no id for the next start", async () => {
   const held = gate();
   const made = await realBridge([[stall(held.promise), "First"], echo]);
   await made.chat.enqueue("One");
@@ -145,26 +128,21 @@ test("drain lets the running turn finish, delivers, and starts no other", async 
   expect((await (await made.restart()).outcome(id)).text).toBe("Re: Two");
 });
 
-test("drain stops a turn at its deadline", async () => {
-  const { chat, bridge, model } = await realBridge([stall()]);
-  const outcome = chat.send("One", { id: "1" });
-  await model.request(0);
-  await bridge.drain({ timeoutMs: 20 });
-  expect((await outcome).status).toBe("interrupted");
+test("a heartbeat that a close cuts is over, and does not run at the next start", async () => {
+  const made = await realBridge([stall(), echo]);
+  const beat = made.chat.heartbeat();
+  await made.model.request(0);
+  const chat = await made.restart();
+  expect(await beat).toMatchObject({ status: "interrupted", error: { code: "aborted" } });
+  expect((await chat.send("Hi")).text).toBe("Re: Hi");
 });
 
 test("a reply that is refused for good blocks nothing, and neither does one that is a day old", async () => {
   const [delivered, notices] = [[], []];
-  const errors = [
-    Object.assign(new Error("Blocked"), { retryable: false }),
-    new Error("Offline"),
-    new Error("Offline"),
-  ];
-  const deliver = (_, reply) =>
-    errors.length > 0 ? Promise.reject(errors.shift()) : delivered.push(reply.inReplyTo[0]);
-  const chat = (
-    await quickBridge({ host: { deliver, onNotice: (notice) => notices.push(notice.reply.inReplyTo[0]) } })
-  ).conversation("a");
+  const errors = { refused: Object.assign(new Error("Blocked"), { retryable: false }), old: new Error("Offline") };
+  const deliver = (_, { inReplyTo: [id] }) => (errors[id] ? Promise.reject(errors[id]) : delivered.push(id));
+  const host = { deliver, onNotice: (notice) => notices.push(notice.reply.inReplyTo[0]) };
+  const { chat } = await fakeBridge({}, { store: memoryStore(), host });
   await chat.send("Hi", { id: "refused" });
   await chat.send("Hi", { id: "old" });
   expect(notices).toEqual(["refused"]);
@@ -190,83 +168,69 @@ test("onOutcome hears every end, failures too, and again if it throws", async ()
   await expect.poll(() => ends).toEqual(["completed 1", "completed ", "failed 2", "failed 2", "failed 3"]);
 });
 
-test("ids are remembered for 7 days, and then pruned at a later write", async () => {
-  const [store, names] = [memoryStore(), new Set()];
-  const put = (id, name, ...rest) => names.add(name) && store.put(id, name, ...rest);
-  const chat = (await quickBridge({ store: { ...store, put } })).conversation("a");
-  const kept = async () =>
-    JSON.stringify(
-      await Promise.all([...names].filter((name) => !name.startsWith("mirror")).map((name) => store.get("a", name))),
-    );
-  for (let at = 0; at < 40; at++) await chat.send("Hi", { id: `old-${at}` });
-  expect((await store.get("a", "work")).value.work.settled.length).toBeLessThan(10);
-  expect(await Promise.all([0, 39].map((at) => chat.enqueue("Hi", { id: `old-${at}` })))).toMatchObject([
-    { duplicate: true },
-    { duplicate: true },
-  ]);
-  skipAhead(8 * 86_400_000);
-  await expect(chat.outcome("old-0")).rejects.toMatchObject({ code: "message_not_found" });
-  await chat.send("Hi", { id: "new" });
-  await expect.poll(kept).not.toContain("old-");
+test("an id is remembered for 7 days", async () => {
+  const { chat } = await fakeBridge({}, { store: memoryStore() });
+  await chat.send("Hi", { id: "old" });
+  const clock = skipAhead(6 * 86_400_000);
+  expect(await chat.enqueue("Hi", { id: "old" })).toMatchObject({ duplicate: true });
+  clock.ms = 8 * 86_400_000;
+  await expect(chat.outcome("old")).rejects.toMatchObject({ code: "message_not_found" });
+  expect(await chat.enqueue("Hi", { id: "old" })).toMatchObject({ duplicate: false });
 });
 
-test("a conversation holds 1,000 durable messages, and a host with no places only stores them", async () => {
-  const store = memoryStore();
-  const bridge = await quickBridge({ store, maxConcurrentTurns: 0 });
-  await Promise.all(Array.from({ length: 1000 }, () => bridge.conversation("a").enqueue("Hi")));
-  await expect(bridge.conversation("a").enqueue("Hi")).rejects.toMatchObject({ code: "queue_full", retryable: true });
-  expect(await linesOf(bridge.conversation("a"))).toEqual([]);
+test("a conversation holds 1,000 messages, and a host with no places only stores them", async () => {
+  const { chat, server } = await fakeBridge({}, { maxConcurrentTurns: 0 });
+  await Promise.all(Array.from({ length: 1000 }, () => chat.enqueue("Hi")));
+  await expect(chat.enqueue("Hi")).rejects.toMatchObject({ code: "queue_full", retryable: true });
+  expect({ waiting: (await chat.status()).waiting, servers: server.peers }).toEqual({ waiting: 1000, servers: [] });
 });
 
 test("a message that cannot be stored is refused, and never runs", async () => {
-  const store = memoryStore();
-  let full = true;
-  const put = (...args) => (full ? Promise.reject(new Error("Disk full")) : store.put(...args));
-  const { chat, model } = await realBridge(echo, { store: { ...store, put } });
+  const [store, failures] = [newStore(), [new CodexError("store_failed", "Disk full")]];
+  const post = (...args) => (failures.length > 0 ? Promise.reject(failures.pop()) : store.post(...args));
+  const { chat, model } = await realBridge(echo, { store: { ...store, post } });
   await expect(chat.enqueue("One", { id: "1" })).rejects.toMatchObject({ code: "store_failed" });
-  full = false;
   expect((await chat.send("Two", { id: "1" })).text).toBe("Re: Two");
   expect(promptsOf(model)).toEqual(["Two"]);
 });
 
-test("a write that landed though it seemed to fail is not made twice", async () => {
-  const store = memoryStore();
-  let count = 0;
-  const put = async (id, name, ...rest) =>
-    (await store.put(id, name, ...rest)) &&
-    (name === "work" && count++ % 2 === 0 ? Promise.reject(new Error("Cut")) : true);
-  const { chat, delivered } = await realBridge(echo, { store: { ...store, put } });
-  await chat.send("One", { id: "1" });
-  expect({ delivered: textsOf(delivered), lines: await linesOf(chat) }).toEqual({
-    delivered: ["Re: One"],
+test("a commit that landed though it seemed to fail is not made twice", async () => {
+  const store = withCommits(newStore(), async ({ records }, commit) => {
+    await commit();
+    if (records.some(({ kind }) => kind === "reply")) throw new Error("Cut");
+  });
+  const { chat, delivered, model } = await realBridge(echo, { store });
+  await chat.send("One");
+  await expect.poll(() => textsOf(delivered)).toEqual(["Re: One"]);
+  expect({ asked: promptsOf(model), lines: await linesOf(chat) }).toEqual({
+    asked: ["One"],
     lines: ["user: One", "assistant: Re: One"],
   });
 });
 
-test("a start reads no conversation that is idle", async () => {
-  const [store, read] = [memoryStore(), new Set()];
-  const first = await quickBridge({ store });
-  await first.conversation("a").send("Hi", { id: "1" });
-  await first.close();
-  await quickBridge({
-    store: { ...store, get: (id, name) => read.add(id) && store.get(id, name), ids: () => expect.unreachable() },
-  });
-  expect([...read]).toEqual(["codex-harness:unfinished"]);
+test("a start takes up no conversation that is idle", async () => {
+  const [made, named] = [await fakeBridge({}), []];
+  await made.chat.send("Hi");
+  const store = withCommits(made.store, ({ state }, commit) => named.push(state?.thread?.id) && commit());
+  const { threadId } = await made.chat.status();
+  await made.restart({ store });
+  await made.bridge.conversation("other").send("Hi");
+  expect(named).not.toContain(threadId);
 });
 
-test("work in format 1 is taken up whole", async () => {
+test("work in format 1 is taken up whole, and the host hears once that its folder has moved", async () => {
   const root = folder();
   cpSync(join(ROOT, "test/stores/work-1"), root, { recursive: true });
   // Its ids must not have expired.
   skipAhead(Date.parse("2026-12-26T12:00Z") - Date.now());
-  const delivered = [];
-  const bridge = await quickBridge({ store: fileStore(root), host: { deliver: (_, reply) => delivered.push(reply) } });
-  const chat = bridge.conversation("room");
-  const statuses = await Promise.all(
-    ["archived-0", "unsent", "running", "waiting"].map(async (id) => (await chat.outcome(id)).status),
-  );
-  expect(statuses).toEqual(["completed", "completed", "lost", "completed"]);
-  expect(delivered.map(({ inReplyTo }) => inReplyTo[0])).toEqual(["unsent", "waiting"]);
+  const made = await realBridge(echo, { store: fileStore(root), cwd: undefined });
+  for (const id of ["archived-0", "unsent", "running", "waiting"])
+    expect(await made.chat.outcome(id), id).toMatchObject({ status: "completed" });
+  expect(made.delivered.flatMap(({ inReplyTo }) => inReplyTo)).toEqual(["unsent", "running", "waiting"]);
+  await (await made.restart()).send("Later");
+  expect(made.notices.filter(({ type }) => type === "workspaceMoved")).toMatchObject([
+    { cwd: expect.stringContaining(made.codexHome), message: expect.stringContaining("Give cwd") },
+  ]);
 });
 
 test("a backlog runs in order, whoever sent it", async () => {

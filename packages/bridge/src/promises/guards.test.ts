@@ -2,14 +2,15 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { memoryStore } from "@codex-harness/bridge";
+import { connect } from "@codex-harness/runtime";
 import { callTool, httpError, say, shell, stall } from "@codex-harness/testing";
 import { describe, expect, test } from "vitest";
-import { folder, gate, logger, writeFiles } from "../../../../test/support.js";
-import { echo, MODELS, realBridge, socketBridge, weather } from "../bridge.fixture.js";
+import { closing, folder, gate, logger, writeFiles } from "../../../../test/support.js";
+import { echo, MODELS, realBridge, socketBridge, steerWatch, textsOf, weather } from "../bridge.fixture.js";
 
 const sandbox = "workspace-write";
 const block = (reason) => ({ beforeToolCall: () => ({ block: reason }) });
-const textsOf = (replies) => replies.map(({ text }) => text);
 
 describe("noise in a hook's process", () => {
   const noisy = {
@@ -49,7 +50,7 @@ test("an odd verdict blocks", async () => {
 });
 
 describe.each(MODELS)("a hook that cannot start, on %s", (_, home) => {
-  const elsewhere = (workdir) => callTool("exec_command", { cmd: "touch unguarded", workdir, login: false });
+  const elsewhere = (workdir) => shell(`touch ${workdir}/unguarded`);
   const options = { home, sandbox: "danger-full-access", hooks: { beforeToolCall() {} } };
 
   test("fails the turn when the folder went before it", async () => {
@@ -83,7 +84,7 @@ describe("the current hooks govern the next turn", () => {
     ["a socket that dropped during a turn", stall()],
     ["a turn that failed", httpError(400)],
   ])("after %s", async (_, reply) => {
-    const made = await socketBridge([reply], { sandbox, hooks: block("First guard") });
+    const made = await socketBridge([reply], { sandbox, hooks: block("First guard"), retry: false });
     const first = made.chat.send("Hi");
     expect(await Promise.race([made.model.request(0), first])).toHaveProperty("prompt");
     if (reply.type === "httpError") await first;
@@ -108,14 +109,16 @@ describe("the current hooks govern the next turn", () => {
     expect((await tryCommand(made, chat)).text).toContain("The guard");
   });
 
-  test("or it fails, and says why, while another client has the thread", async () => {
-    const made = await socketBridge(["Hi"], { sandbox });
-    await made.chat.send("Hi");
-    const { chat } = await made.another({ hooks: block("New guard") });
-    const { error } = await chat.send("Go");
-    expect(error).toMatchObject({ code: "thread_held", message: expect.stringContaining("Another client") });
-    await made.bridge.close();
-    expect((await tryCommand(made, chat)).text).toContain("New guard");
+  test("or it waits, and says why, while another client has the thread", async () => {
+    const made = await socketBridge(["Hi"], { sandbox, store: memoryStore() });
+    const { threadId } = await made.chat.send("Hi");
+    const chat = await made.restart({ hooks: block("New guard") });
+    const other = closing(await connect({ url: made.url }));
+    await other.request("thread/resume", { threadId });
+    const waiting = tryCommand(made, chat);
+    await expect.poll(() => made.notices[0]).toMatchObject({ type: "retrying", error: { code: "thread_held" } });
+    await other.close();
+    expect((await waiting).text).toContain("New guard");
   });
 });
 
@@ -123,10 +126,9 @@ describe.each(MODELS)("beforeFinalize, on %s", (_, home) => {
   const noDrafts = { beforeFinalize: ({ text }) => (text.includes("Draft") ? { revise: "Not that" } : undefined) };
 
   test("sees an answer that a steered message follows", async () => {
-    const steered = gate();
-    const onTraffic = ({ message }) => message.result?.turnId && steered.open();
-    const script = [[say("Draft"), stall(steered.promise)], "Second"];
-    const { chat, model, delivered } = await realBridge(script, { home, hooks: noDrafts, codex: { onTraffic } });
+    const { steered, codex } = steerWatch();
+    const script = [[say("Draft"), stall(steered)], "Second"];
+    const { chat, model, delivered } = await realBridge(script, { home, hooks: noDrafts, codex });
     const first = chat.send("One");
     await model.request(0);
     await Promise.all([first, chat.send("Two")]);
@@ -140,6 +142,19 @@ describe.each(MODELS)("beforeFinalize, on %s", (_, home) => {
     const { chat, delivered } = await realBridge([reply, "Final"], { home, hooks: noDrafts });
     await chat.send("Go");
     expect(textsOf(delivered)).toEqual(["Final"]);
+  });
+
+  test("that refuses every draft fails the turn, and the host is shown none", async () => {
+    const shown = [];
+    const host = { onEvent: (_, event) => shown.push(event), onOutcome: (_, end) => shown.push(end) };
+    const script = [say(["Dra", "ft 1"]), "Draft 2", "Draft 3", "Final"];
+    const { chat, delivered } = await realBridge(script, { home, hooks: noDrafts, maxRevisions: 1, host });
+    const refused = await chat.send("Go", { id: "m" });
+    expect(refused).toMatchObject({ status: "failed", text: "", error: { code: "invalid_output" } });
+    const revised = await chat.send("Again");
+    expect(textsOf(delivered)).toEqual(["Final"]);
+    expect(shown.filter(({ type }) => type === "text")).toMatchObject([{ delta: "Final" }]);
+    expect(JSON.stringify([shown, refused, revised, await chat.outcome("m")])).not.toContain("Dra");
   });
 
   test("sees what the message tool sends", async () => {
@@ -192,6 +207,7 @@ test.each(MODELS)("every callback runs in the context of its send, on %s", async
   const steps = [callTool("host.weather", { city: "Oslo" }), shell("true", { escalate: true }), "Done"];
   const { bridge } = await realBridge(({ toolOutputs }) => steps[toolOutputs.length], {
     home,
+    isolate: false,
     queueMode: "followup",
     tools: [weather({ run: (_, { conversationId }) => note("tool", conversationId) })],
     instructions: ({ conversationId }) => note("instructions", conversationId),

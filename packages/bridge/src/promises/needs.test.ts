@@ -5,7 +5,7 @@ import { createBridge, fileStore, tool } from "@codex-harness/bridge";
 import { callTool, patch, shell, stall } from "@codex-harness/testing";
 import { expect, test } from "vitest";
 import { closing, collect, folder, gate, home, PIXEL, rolloutsOf } from "../../../../test/support.js";
-import { allText, echo, linesOf, realBridge } from "../bridge.fixture.js";
+import { allText, echo, linesOf, newStore, realBridge, withCommits } from "../bridge.fixture.js";
 
 const filesWith = (word, root) =>
   readdirSync(root, { recursive: true }).filter((name) => {
@@ -151,22 +151,14 @@ test("a host tool runs only once its call is committed", async () => {
     input: { type: "object" },
     run: () => void stored.push([...committed]),
   });
-  const [store, committed] = [fileStore(folder()), []];
-  // Each commit lands a moment late, as over a network.
-  const slow = (claim) =>
-    Object.assign(claim, {
-      commit: ((commit) => async (change) => {
-        await new Promise((resolve) => setTimeout(resolve, 20));
-        await commit(change);
-        committed.push(...change.records.filter(({ kind }) => kind === "call").map(({ value }) => value.name));
-      })(claim.commit.bind(claim)),
-    });
-  const join = async (listener) => {
-    const member = await store.join(listener);
-    const claim = member.claim.bind(member);
-    return Object.assign(member, { claim: async (wanted) => (await claim(wanted)).map(slow) });
-  };
-  const { chat } = await realBridge([callTool("host.pay"), "Paid"], { tools: [pay], store: { ...store, join } });
+  const committed = [];
+  const store = withCommits(newStore(), async ({ records }, commit) => {
+    // Each commit lands a moment late, as over a network.
+    await new Promise((resolve) => setTimeout(resolve, 20));
+    await commit();
+    committed.push(...records.filter(({ kind }) => kind === "call").map(({ value }) => value.name));
+  });
+  const { chat } = await realBridge([callTool("host.pay"), "Paid"], { tools: [pay], store });
   await chat.send("Pay");
   expect(stored).toEqual([["pay"]]);
 });

@@ -1,21 +1,24 @@
 // No conversation dies for good.
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { appendFileSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { httpError, stall, streamError } from "@codex-harness/testing";
 import { expect, test } from "vitest";
 import { configOf, folder, gate, PIXEL, rolloutsOf } from "../../../../test/support.js";
-import { allText, echo, realBridge } from "../bridge.fixture.js";
+import { allText, caughtUp, echo, newStore, realBridge, socketBridge, withCommits } from "../bridge.fixture.js";
+import { NEW_STATE } from "../state/state.js";
+import { Toolbox } from "../tools/toolbox.js";
+
+const rolloutIn = ({ codexHome }) => join(codexHome, "sessions", Object.keys(rolloutsOf(codexHome))[0]);
 
 test("of messages that share a turn, only the bad ones fail", async () => {
   const held = gate();
   const { chat, model } = await realBridge([[stall(held.promise), "First"], echo], { queueMode: "collect" });
-  const path = join(folder({ "a.png": Buffer.from(PIXEL, "base64") }), "a.png");
   void chat.send("One");
   await model.request(0);
-  const later = [{ type: "image", url: PIXEL }, { type: "localImage", path }, "Text"].map((input) => chat.send(input));
-  await chat.configure({});
-  rmSync(path);
-  held.open();
+  const missing = { type: "localImage", path: join(folder(), "a.png") };
+  const later = [{ type: "image", url: PIXEL }, missing, "Text"].map((input) => chat.send(input));
+  await caughtUp(chat).then(held.open);
   expect((await Promise.all(later)).map(({ text, error }) => error?.code ?? text)).toEqual([
     "invalid_option",
     "invalid_option",
@@ -23,29 +26,53 @@ test("of messages that share a turn, only the bad ones fail", async () => {
   ]);
 });
 
-test.each([
-  ["empty", (path) => writeFileSync(path, "")],
-  ["cut after its first line", (path) => writeFileSync(path, `${readFileSync(path, "utf8").split("\n")[0]}\n`)],
-  ["overwritten", (path) => writeFileSync(path, Buffer.from([255, 254, 10]))],
-])("after a rollout that is %s, it goes on from the transcript", async (_, damage) => {
+test("a rollout that is damaged or gone comes back from the store", async () => {
   const made = await realBridge(echo);
   const { threadId } = await made.chat.send("Remember 42");
-  await made.bridge.close();
-  damage(join(made.codexHome, "sessions", Object.keys(rolloutsOf(made.codexHome))[0]));
-  expect((await (await made.restart()).send("Next")).text).toBe("Re: Next");
-  expect(allText(made.model.requests[1])).toContain("Remember 42");
-  expect(made.notices).toMatchObject([{ type: "threadGone", threadId, replaced: true }]);
+  const damages = [
+    (path) => writeFileSync(path, `${readFileSync(path, "utf8").split("\n")[0]}\n`),
+    (path) => writeFileSync(path, Buffer.from([255, 254, 10])),
+    rmSync,
+  ];
+  for (const damage of damages) {
+    await made.bridge.close();
+    damage(rolloutIn(made));
+    expect(await (await made.restart()).send("Next")).toMatchObject({ text: "Re: Next", threadId });
+    expect(allText(made.model.requests.at(-1))).toContain("Re: Remember 42");
+  }
+  expect(made.notices).toEqual([]);
 });
 
-test.each([
-  ["encrypted content", httpError(400, { error: { code: "invalid_encrypted_content", message: "Not verified" } })],
-  [
-    "an image",
-    httpError(400, { error: { code: "invalid_value", param: "input[3].content[1].image_url", message: "Bad" } }),
-  ],
-  ["its length", streamError("context_length_exceeded")],
-])("after the API has refused a history for %s, it goes on from the transcript", async (_, refusal) => {
-  const { chat, model, notices } = await realBridge(["Noted", refusal, echo]);
+test("a huge thread goes to the store and back in pieces, and a stop ends a slow restore", async () => {
+  const [MIB, moved, reading, link] = [2 ** 20, [], gate(), gate()];
+  const note = (records) => moved.push(records.reduce((sum, { bytes }) => sum + (bytes?.length ?? 0), 0));
+  const store = withCommits(newStore(), ({ records }, commit) => note(records) && commit());
+  const records = async (id, query) => {
+    if (query.kind === "rollout") await (reading.open() ?? link.promise);
+    const found = await store.records(id, query);
+    return note(found) && found;
+  };
+  const made = await realBridge(echo, { store: { ...store, records } });
+  const { threadId } = await made.chat.send("Remember 42");
+  // Codex skips a blank line, however long.
+  appendFileSync(rolloutIn(made), `${" ".repeat(2.5 * MIB)}\n`.repeat(8));
+  await made.chat.send("Remember 43");
+  await made.bridge.close();
+  rmSync(rolloutIn(made));
+
+  const chat = await made.restart();
+  const stopped = chat.send("Never");
+  await reading.promise.then(chat.stop);
+  expect(await stopped).toMatchObject({ undelivered: true });
+  link.open();
+  expect(await chat.send("Next")).toMatchObject({ text: "Re: Next", threadId });
+  expect(allText(made.model.requests.at(-1))).toMatch(/Re: Remember 42.*Re: Remember 43/s);
+  expect(statSync(rolloutIn(made)).size).toBeGreaterThan(20 * MIB);
+  expect(Math.max(...moved)).toBeLessThan(13 * MIB);
+});
+
+test("after a history has overflowed the window, it goes on from the transcript", async () => {
+  const { chat, model, notices } = await realBridge(["Noted", streamError("context_length_exceeded"), echo]);
   const { threadId } = await chat.send("Remember 42");
   expect((await chat.send("paste ".repeat(100_000))).status).toBe("failed");
   expect(await chat.send("Next")).toMatchObject({ text: "Re: Next", threadId: expect.not.stringContaining(threadId) });
@@ -68,14 +95,23 @@ test("after its provider was renamed, it goes on with the home's", async () => {
   expect(await (await made.restart()).send("Two")).toMatchObject({ text: "Re: Two", threadId });
 });
 
-test("a thread that was never saved is replaced, even where threads are not", async () => {
-  const abort = new AbortController();
-  const hooks = { llmInput: () => abort.abort() };
-  const made = await realBridge(echo, { replaceThreads: false, hooks });
-  expect((await made.chat.send("Never", { signal: abort.signal })).undelivered).toBe(true);
-  expect((await (await made.restart()).send("Hi")).text).toBe("Re: Hi");
+test("where threads are not replaced, one that was never saved still is, and one that is gone is an error", async () => {
+  const made = await socketBridge(echo, { replaceThreads: false });
+  const state = {
+    ...NEW_STATE,
+    thread: { id: randomUUID(), tools: new Toolbox([], "host", "automatic").fingerprint, hadTurn: false },
+  };
+  await made.store.adopt("room", {
+    state,
+    summary: { activity: "idle", held: [] },
+    activeAt: 0,
+    commands: [],
+    records: [],
+  });
+  const { text, threadId } = await made.chat.send("Hi");
+  expect({ text, notices: made.notices }).toEqual({ text: "Re: Hi", notices: [] });
 
-  await made.bridge.close();
-  rmSync(join(made.codexHome, "sessions"), { recursive: true });
-  expect((await (await made.restart()).send("Again")).error.code).toBe("thread_not_found");
+  const chat = await made.restart();
+  await made.bridge.request("thread/delete", { threadId });
+  expect((await chat.send("Again")).error.code).toBe("thread_not_found");
 });

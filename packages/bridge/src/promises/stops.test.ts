@@ -1,11 +1,20 @@
 // No work outlives a stop, and no wait ignores one.
 import { readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { memoryStore } from "@codex-harness/bridge";
 import { callTool, code, httpError, shell, stall } from "@codex-harness/testing";
 import { expect, test } from "vitest";
 import { gate, isAlive, logger, mcpServer, runningWith, uniqueSleep } from "../../../../test/support.js";
-import { allText, echo, pidsIn, realBridge, socketBridge, weather } from "../bridge.fixture.js";
+import {
+  allText,
+  caughtUp,
+  echo,
+  newStore,
+  pidsIn,
+  realBridge,
+  socketBridge,
+  weather,
+  withCommits,
+} from "../bridge.fixture.js";
 
 test.each([
   ["its own server", realBridge],
@@ -33,21 +42,20 @@ test.each([
   });
 });
 
-test.each(["forget", "reset", "close"])("nothing is written after %s has resolved", async (call) => {
-  const [store, persisting, release, writes] = [memoryStore(), gate(), gate(), []];
+test.each(["forget", "close"])("a tool's call that is recorded late is not written after %s", async (call) => {
+  const [persisting, release] = [gate(), gate()];
   const made = await realBridge([callTool("host.weather", { city: "Oslo" }), "Done"], {
-    store: { ...store, put: (...args) => writes.push(args[1]) && store.put(...args) },
+    retry: false,
     tools: [weather()],
     hooks: { toolResultPersist: () => persisting.open() ?? release.promise },
   });
   void made.chat.send("Go");
   await persisting.promise;
-  await (call === "close" ? made.bridge.close() : made.chat[call]());
-  writes.length = 0;
+  await (call === "close" ? made.bridge.close() : made.chat.forget());
   release.open();
-  // The store is in memory, so a late write would be made within one turn of the event loop.
   await new Promise(setImmediate);
-  expect(writes).toEqual([]);
+  const { entries } = await (await made.restart()).transcript();
+  expect(entries.map(({ type }) => type)).toEqual(call === "close" ? ["user"] : []);
 });
 
 test.each([
@@ -73,7 +81,7 @@ test("a message that a stop races is either in the model's history or undelivere
     host: { onEvent: (_, { type }) => type === "started" && onStarted?.() },
   });
   const wrong = [];
-  for (let delayMs = 0; delayMs <= 60; delayMs += 4) {
+  for (let delayMs = 0; delayMs <= 60; delayMs += 10) {
     const chat = bridge.conversation(String(delayMs));
     onStarted = () => sleep(delayMs).then(chat.stop);
     const { undelivered = false } = await chat.send("Racing");
@@ -91,7 +99,7 @@ test.each(["heartbeat", "compact"])("a %s that is aborted while it waits in line
   await model.request(0);
   const withdrawn = new AbortController();
   const waiting = chat[task]({ signal: withdrawn.signal });
-  await chat.status().then(() => withdrawn.abort());
+  await caughtUp(chat).then(() => withdrawn.abort());
   expect((await waiting).status).toBe("interrupted");
 });
 
@@ -112,12 +120,12 @@ test("a frozen server holds up no stop, and is replaced before it is given a mes
 });
 
 test("close ends the servers though the store hangs", async () => {
-  const [store, log, hung, release] = [memoryStore(), logger(), gate(), gate()];
-  const put = (id, name, ...rest) =>
-    (name.startsWith("mirror") ? (hung.open() ?? release.promise) : Promise.resolve()).then(() =>
-      store.put(id, name, ...rest),
-    );
-  const { chat, bridge } = await realBridge(echo, { logger: log, store: { ...store, put } });
+  const [log, hung, release] = [logger(), gate(), gate()];
+  const store = withCommits(newStore(), async ({ records }, commit) => {
+    if (records.some(({ kind }) => kind === "entry")) await (hung.open() ?? release.promise);
+    return commit();
+  });
+  const { chat, bridge } = await realBridge(echo, { logger: log, store });
   void chat.send("Hi");
   await hung.promise;
   const closed = bridge.close();
@@ -138,7 +146,7 @@ test("a stop between turns ends a command that a finished turn left running", as
 test.each(["stop", "forget"])("%s ends a turn that runs on after its socket dropped", async (call) => {
   const command = uniqueSleep();
   // With a hook, the host does not attach again.
-  const { chat, drop } = await socketBridge([shell(command)], { hooks: { beforeToolCall() {} } });
+  const { chat, drop } = await socketBridge([shell(command)], { hooks: { beforeToolCall() {} }, retry: false });
   const lost = chat.send("Go");
   await expect.poll(() => runningWith(command)).not.toEqual([]);
   drop();

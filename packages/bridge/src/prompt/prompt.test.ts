@@ -4,7 +4,7 @@ import { loadWorkspace } from "@codex-harness/bridge";
 import { callTool, say, shell, stall, usage } from "@codex-harness/testing";
 import { describe, expect, test } from "vitest";
 import { folder, gate, writeFiles } from "../../../../test/support.js";
-import { allText, echo, realBridge, weather } from "../bridge.fixture.js";
+import { allText, caughtUp, echo, realBridge, weather } from "../bridge.fixture.js";
 
 const textsOf = (request, role) => request.messages.flatMap((message) => (message.role === role ? message.text : []));
 const count = (request, text) => allText(request).split(text).length - 1;
@@ -44,22 +44,25 @@ describe("turn instructions", () => {
     const config = { model_auto_compact_token_limit: 50_000 };
     const { chat, model } = await realBridge(() => "OK", { instructions: () => now, home: { config } });
     const long = `New rule ${"word ".repeat(6000)}end.`;
-    const heard = () => ["New standing.", long, "Old "].map((text) => allText(model.requests.at(-1)).includes(text));
+    const has = (text) => allText(model.requests.at(-1)).includes(text);
+    const heard = () => ({ standing: has("New standing."), turn: has(long), old: has("Old ") });
+    const onlyNew = { standing: true, turn: true, old: false };
     await chat.send("Hi");
     expect(count(model.requests[0], "Old rule.")).toBe(1);
     Object.assign(now, { thread: "New standing.", turn: long });
     await chat.send("Hi");
-    expect(heard()).toEqual([true, true, true]);
+    expect(heard()).toEqual({ ...onlyNew, old: true });
 
     await chat.compact();
     model.enqueue([say("Big"), usage(90_000, 10)]);
     await chat.send("After a manual one");
-    expect(heard()).toEqual([true, true, false]);
+    expect(heard()).toEqual(onlyNew);
     await chat.send("After one at the start of the turn");
-    expect(heard()).toEqual([true, true, false]);
+    expect(heard()).toEqual(onlyNew);
     model.enqueue([shell("true"), usage(90_000, 10)]);
     const { items } = await chat.send("With one in the middle");
-    expect([items.some(({ type }) => type === "contextCompaction"), ...heard()]).toEqual([true, true, true, false]);
+    expect(items.map(({ type }) => type)).toContain("contextCompaction");
+    expect(heard()).toEqual(onlyNew);
   });
 
   test("reach a thread that was seeded on request", async () => {
@@ -67,7 +70,10 @@ describe("turn instructions", () => {
     const { threadId } = await chat.send("Earlier");
     await chat.reseed();
     expect((await chat.send("Later")).threadId).not.toBe(threadId);
-    expect([count(model.requests[1], '{"user":"Earlier"}'), count(model.requests[1], "The rule.")]).toEqual([1, 1]);
+    expect({
+      seed: count(model.requests[1], '{"user":"Earlier"}'),
+      rule: count(model.requests[1], "The rule."),
+    }).toEqual({ seed: 1, rule: 1 });
   });
 });
 
@@ -84,9 +90,11 @@ describe("a thread", () => {
     expect(textsOf(first, "developer").join()).toMatch(
       /final answer is delivered.*weather.*Our rules.*Be dry.*brew: Makes tea.*MEMORY.md.*recall/s,
     );
-    expect([count(first, "Project docs."), count(first, "Likes tea."), count(resumed, "Our rules.")]).toEqual([
-      1, 0, 1,
-    ]);
+    expect({
+      docs: count(first, "Project docs."),
+      memory: count(first, "Likes tea."),
+      rules: count(resumed, "Our rules."),
+    }).toEqual({ docs: 1, memory: 0, rules: 1 });
     for (const { body, messages } of [first, resumed])
       expect(body.instructions ?? messages[0].text).toMatch(/^You are Codex(?!.*# Personality)/s);
 
@@ -114,7 +122,7 @@ describe("a thread", () => {
 test("the workspace loader reads files as people save them, and names one that it cannot", async () => {
   const clean = await loadWorkspace(folder({ "SOUL.md": "a\nb\n" }));
   const windows = await loadWorkspace(folder({ "SOUL.md": "\ufeffa\r\nb\r\n", "HEARTBEAT.md": "\ufeff\r\n" }));
-  expect([windows.profile[0].text, windows.heartbeat]).toEqual([clean.profile[0].text, undefined]);
+  expect(windows).toMatchObject({ profile: [{ text: clean.profile[0].text }], heartbeat: undefined });
   expect((await loadWorkspace(folder({ notes: "x" }), { memory: "notes" })).memory.text).toBe("x");
   await expect(loadWorkspace(folder({ "SOUL.md": Buffer.from("\ufeffa", "utf16le") }))).rejects.toThrow(
     /SOUL.md.*not UTF-8/,
@@ -141,10 +149,8 @@ describe("a heartbeat", () => {
     const made = await realBridge(script, { workspace: folder(FILES) });
     const { chat, model, delivered } = made;
     await chat.send("Hi");
-    expect([(await chat.heartbeat()).notification, (await chat.heartbeat()).notification]).toEqual([
-      undefined,
-      "It burns",
-    ]);
+    expect((await chat.heartbeat()).notification).toBeUndefined();
+    expect((await chat.heartbeat()).notification).toBe("It burns");
     expect(textsOf(model.requests[1], "developer").at(-1)).toMatch(/is a heartbeat.*HEARTBEAT.md/s);
     expect(count(model.requests[1], "Check the oven.")).toBe(0);
 
@@ -164,6 +170,7 @@ describe("a heartbeat", () => {
     await model.request(0).then(turn.open);
     await model.request(1);
     outcomes.push(chat.send("Second"));
+    await caughtUp(chat);
     beat.open();
     expect((await Promise.all(outcomes)).map(({ text }) => text)).toEqual(["One", "Beat", "Re: Second"]);
   });

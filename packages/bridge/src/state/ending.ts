@@ -103,7 +103,7 @@ export function leaveTurn(step: Step, job: Job, mayRunOn: boolean): void {
 
 export function stopped(outcome: ChatOutcome): ChatOutcome {
   const error = new CodexError("turn_interrupted", "The turn was stopped.");
-  return { ...outcome, status: "interrupted", output: undefined, undelivered: undefined, error };
+  return { ...outcome, status: "interrupted", output: undefined, error };
 }
 
 function givenUp(outcome: ChatOutcome): ChatOutcome {

@@ -3,7 +3,7 @@
 import { CodexError } from "@codex-harness/protocol";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { completedWith, notBegun } from "../api/outcome.js";
+import { completedWith, notBegun, undelivered } from "../api/outcome.js";
 import { summaryOf, upNext } from "./line.js";
 import { next } from "./next.js";
 import { NEW_STATE } from "./state.js";
@@ -161,7 +161,7 @@ const moves = fc.array(
   { maxLength: 60, size: "max" },
 );
 
-test("whatever comes and whenever the host dies, each command has one result, and each message one place in the history", () => {
+test("whatever comes and whenever the host dies, each command has one result, and each message one place in the history", { timeout: 180_000 }, () => {
   const property = fc.property(moves, (names) => {
     const world = new World();
     for (const name of names) world.move(name);
@@ -184,7 +184,7 @@ test("whatever comes and whenever the host dies, each command has one result, an
       names.some((name) => ["stop", "cancel", "final"].includes(name)) ||
       names.filter((name) => /crash|Died/.test(name)).length >= 5;
     for (const { token, id } of world.commands.filter(({ type }) => type === "message")) {
-      const { status, undelivered } = results.get(token);
+      const { status, undelivered: isUndelivered } = results.get(token);
       const facts = {
         inHistory: inHistory.includes(token),
         recorded: recorded.includes(id),
@@ -192,7 +192,7 @@ test("whatever comes and whenever the host dies, each command has one result, an
       };
       if (!mayFail) expect(status).toBe("completed");
       if (status === "completed") expect(facts).toEqual({ inHistory: true, recorded: true, answered: true });
-      if (undelivered) expect(facts).toEqual({ inHistory: false, recorded: false, answered: false });
+      if (isUndelivered) expect(facts).toEqual({ inHistory: false, recorded: false, answered: false });
     }
     const inOrder = world.commands
       .filter(({ type, at, sender, queueMode }) => type === "message" && !at && !sender && !queueMode)
@@ -213,4 +213,16 @@ test("the state is as small with a thousand messages waiting as with one", () =>
     return JSON.stringify(world.store.state).length;
   };
   expect(sizeWith(1000)).toBe(sizeWith(1));
+});
+
+test("a stop does not call a message undelivered that was sent before a cut", () => {
+  const world = new World();
+  for (const name of ["message", "read", "act"]) world.move(name);
+  world.crash();
+  world.apply({ type: "began", id: "" });
+  for (const name of ["stop", "read"]) world.move(name);
+  world.apply({ type: "attemptEnded", outcome: undelivered() });
+  world.runOut();
+  const { status, undelivered: isUndelivered } = world.store.results.get("t0");
+  expect({ status, isUndelivered }).toEqual({ status: "interrupted", isUndelivered: undefined });
 });

@@ -12,6 +12,7 @@ test("a guard's approval, a steered message and a failed delivery are spans, and
     await createBridge({
       codex: { codexHome, tracer, onTraffic },
       cwd,
+      logger: { warn() {} },
       steerQuietMs: 1,
       hooks: { beforeToolCall: () => ({ requireApproval: "PRIVATE" }) },
       host: { approve: () => "allow-once", deliver: () => Promise.reject(new Error("PRIVATE")) },
@@ -24,7 +25,7 @@ test("a guard's approval, a steered message and a failed delivery are spans, and
   await Promise.all([first, inSpan("second", () => chat.send("PRIVATE too"))]);
   expect(paths()).toEqual(
     expect.arrayContaining([
-      "first > send > ask approval",
+      "first > send > invoke_agent codex > ask approval",
       "first > send > deliver",
       "first > send > invoke_agent codex > execute_tool shell",
       "first > send > wait_in_line",

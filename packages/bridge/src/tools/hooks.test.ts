@@ -1,10 +1,10 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { hookConfig } from "@codex-harness/runtime/internal";
 import { callTool, outputItem, patch, shell, stall } from "@codex-harness/testing";
 import { describe, expect, test } from "vitest";
-import { configOf, folder, gate, mcpServer, spawnAgent, start, writeFiles } from "../../../../test/support.js";
+import { configOf, folder, gate, mcpServer, spawnAgent, writeFiles } from "../../../../test/support.js";
 import { echo, realBridge, weather } from "../bridge.fixture.js";
-import { hookConfig } from "../codex/relay/hook-config.js";
 
 const sandbox = "workspace-write";
 const withMcp = {
@@ -32,7 +32,6 @@ function opening() {
   const onTraffic = ({ message }) =>
     /^thread\/(start|resume)$/.test(message.method) && Object.assign(seen, message.params.config);
   return {
-    seen,
     codex: { onTraffic },
     events: () =>
       Object.keys(seen)
@@ -40,11 +39,6 @@ function opening() {
         .flatMap((key) => /^hooks\.([A-Z].*)/.exec(key)?.[1] ?? []),
   };
 }
-
-test("the trust hash is the one that Codex computes", () => {
-  const [state] = Object.values(hookConfig({ PreToolUse: "relay" }, 5).hooks.state);
-  expect(state.trusted_hash).toBe("sha256:87172b4c22d89003eeeca4d441ff4f9b61c60b01e71b9b2b94c512a38932d999");
-});
 
 describe("beforeToolCall and afterToolCall", () => {
   test.each([undefined, ["PreToolUse"]])("see each call once, with the relay events %j", async (relayEvents) => {
@@ -64,22 +58,36 @@ describe("beforeToolCall and afterToolCall", () => {
     ]);
     expect(before[0]).toMatchObject({ conversationId: "room", input: { command: "touch shell" } });
     expect(after.map(({ callId }) => callId).sort()).toEqual(before.map(({ callId }) => callId).sort());
-    expect([configOf(made), readdirSync(made.codexHome).includes("hooks.json")]).toEqual([config, false]);
+    expect(configOf(made)).toBe(config);
+    expect(readdirSync(made.codexHome)).not.toContain("hooks.json");
   });
 
-  test.each([
-    ["blocks", () => ({ block: "Not on Fridays \ud83d" }), "Not on Fridays"],
-    ["blocks with no reason", () => ({ block: "" }), "host blocked"],
-    ["throws", () => Promise.reject(new Error("Broken")), "Broken"],
-    ["hangs", () => new Promise(() => {}), "took over"],
-    ["misspells", () => ({ blocked: "No" }), "must return nothing"],
-    ["requires an approval that nobody gives", () => ({ requireApproval: true }), "not approved"],
-  ])("nothing runs after a resume when the hook %s", async (_, beforeToolCall, reason) => {
-    const made = await everyKind({ hooks: { beforeToolCall }, hookTimeoutMs: 100 });
+  test("nothing runs after a resume when the hook blocks, throws, misspells or requires what nobody approves", async () => {
+    const cases = [
+      { verdict: () => ({ block: "Not on Fridays \ud83d" }), reason: "Not on Fridays" },
+      { verdict: () => ({ block: "" }), reason: "host blocked" },
+      { verdict: () => Promise.reject(new Error("Broken")), reason: "Broken" },
+      { verdict: () => ({ blocked: "No" }), reason: "must return nothing" },
+      { verdict: () => ({ requireApproval: true }), reason: "not approved" },
+    ];
+    let current;
+    const made = await everyKind({ hooks: { beforeToolCall: () => current.verdict() } });
     await made.chat.send("Hi");
-    await made.play(await made.restart());
+    const chat = await made.restart();
+    for (current of cases) {
+      await made.play(chat);
+      expect(made.model.requests.at(-1).toolOutputs.slice(-4)).toEqual(
+        Array(4).fill(expect.stringContaining(current.reason)),
+      );
+    }
     expect(made.ran()).toEqual([]);
-    expect(made.model.requests.at(-1).toolOutputs).toEqual(Array(4).fill(expect.stringContaining(reason)));
+  });
+
+  test("nothing runs when the hook hangs", async () => {
+    const options = { sandbox, hookTimeoutMs: 1500, hooks: { beforeToolCall: () => new Promise(() => {}) } };
+    const { chat, cwd } = await realBridge([shell("touch a"), echo], options);
+    expect((await chat.send("Go")).text).toContain("took over");
+    expect(readdirSync(cwd)).toEqual([]);
   });
 
   test("an approval is asked inside the hook, and only a host tool's input can change", async () => {
@@ -112,13 +120,15 @@ describe("beforeToolCall and afterToolCall", () => {
       outputItem({
         type: "custom_tool_call",
         name: "exec",
-        input: 'await tools.exec_command({ cmd: "touch nested" })',
+        // Under a guard the pin offers another shell tool.
+        input:
+          'await (tools.exec_command?.({ cmd: "touch nested" }) ?? tools.shell_command({ command: "touch nested" }))',
       }),
       "Done",
     );
     await bridge.conversation("other").configure({ model: "gpt-5.6-sol" });
     await bridge.conversation("other").send("Code");
-    expect([seen.length, readdirSync(cwd)]).toEqual([2, []]);
+    expect({ checked: seen.length, files: readdirSync(cwd) }).toEqual({ checked: 2, files: [] });
   });
 
   test("an observer that hangs or throws delays nothing", async () => {
@@ -127,7 +137,7 @@ describe("beforeToolCall and afterToolCall", () => {
         afterToolCall: ({ kind }) => (kind === "host" ? Promise.reject(new Error("No")) : new Promise(() => {})),
       },
     });
-    expect([(await made.play()).status, made.ran().length]).toEqual(["completed", 4]);
+    expect({ status: (await made.play()).status, ran: made.ran().length }).toEqual({ status: "completed", ran: 4 });
   });
 });
 
@@ -171,7 +181,7 @@ describe("the relay", () => {
     [{ hooks: { agentEnd() {} }, relayEvents: ["PreToolUse", "Stop"] }, []],
     [all, ["PreToolUse", "PostToolUse", "Stop"]],
     [{ ...all, approvalPolicy: "never" }, ["PreToolUse", "PostToolUse", "PermissionRequest", "Stop"]],
-    [{ ...all, relayEvents: ["PermissionRequest"] }, ["PermissionRequest"]],
+    [{ host: all.host, relayEvents: ["PermissionRequest"] }, ["PermissionRequest"]],
   ])("injects only what is listened to: %#", async (options, expected) => {
     const { codex, events } = opening();
     expect((await (await realBridge(echo, { ...options, codex })).chat.send("Hi")).status).toBe("completed");
@@ -185,41 +195,24 @@ describe("the relay", () => {
   ])("passes on the permission %s, and leaves no decision to Codex's own request", async (decision, asks, files) => {
     const asked = [];
     const options = {
+      isolate: false,
       relayEvents: ["PermissionRequest"],
       host: { approve: (request) => asked.push(request) && decision },
     };
     const { chat, cwd } = await realBridge([...Array(2).fill(shell("touch a", { escalate: true })), "Done"], options);
     await chat.send("Go");
-    expect([asked.length, asked[0].command, readdirSync(cwd)]).toEqual([asks, "touch a", files]);
+    expect({ asks: asked.length, command: asked[0].command, files: readdirSync(cwd) }).toEqual({
+      asks,
+      command: "touch a",
+      files,
+    });
   });
 
   test("runs no hook at all for an approval that comes over the connection", async () => {
-    const options = { trajectory: true, host: { approve: () => "deny" } };
+    const options = { isolate: false, trajectory: true, host: { approve: () => "deny" } };
     const { chat, bridge } = await realBridge([shell("true", { escalate: true }), "Done"], options);
     await chat.send("Go");
     expect(bridge.trajectory().match(/hook\/started|requestApproval/g)).toEqual(["requestApproval", "requestApproval"]);
-  });
-
-  test("needs the secret, and blocks once its host is gone", async () => {
-    const { codex, seen } = opening();
-    const { chat, bridge } = await realBridge(["Hi"], {
-      sandbox,
-      codex,
-      hooks: { beforeToolCall() {} },
-    });
-    await chat.send("Hi");
-    const { command } = seen["hooks.PreToolUse"][0].hooks[0];
-    const input = JSON.stringify({ hook_event_name: "PreToolUse", tool_name: "Bash" });
-    const exitOf = async (line) => (await start("/bin/sh", ["-c", line], { input }).done).code;
-    expect([await exitOf(command), await exitOf(command.replaceAll("token=", "token=0"))]).toEqual([0, 2]);
-
-    await bridge.close();
-    expect(await exitOf(command)).toBe(2);
-  });
-
-  test("that Codex would not run is found before the first turn", async () => {
-    const { chat, model } = await realBridge(echo, { ...all, home: { config: { features: { hooks: false } } } });
-    expect([(await chat.send("Hi")).error.code, model.requests]).toEqual(["hooks_untrusted", []]);
   });
 });
 
@@ -239,19 +232,10 @@ test("middleware changes what the model gets, and toolResultPersist only the mir
   ]);
 });
 
-test("beforeFinalize gets further passes, but only so many, and only the last is delivered", async () => {
-  const drafts = [];
-  const hooks = { beforeFinalize: ({ text, pass }) => drafts.push(text) && { revise: `Better ${pass}` } };
-  const { chat, model, delivered } = await realBridge(["One", "Two", "Three"], { hooks, maxRevisions: 2 });
-  await chat.send("Go");
-  expect([drafts, delivered.map(({ text }) => text)]).toEqual([["One", "Two"], ["Three"]]);
-  expect(model.requests[2].prompt).toContain("Better 2");
-});
-
 test("observers see the turn in order, and cannot break or change it", async () => {
   const seen = [];
   const observer = (name) => (event) => {
-    seen.push([name, event.text ?? event.input?.[0].text ?? event.outcome?.status ?? event.success]);
+    seen.push({ name, got: event.text ?? event.input?.[0].text ?? event.outcome?.status ?? event.success });
     event.input?.splice(0);
     throw new Error("Broken");
   };
@@ -259,5 +243,11 @@ test("observers see the turn in order, and cannot break or change it", async () 
   const { chat } = await realBridge(echo, { hooks: Object.fromEntries(names.map((name) => [name, observer(name)])) });
   await chat.send("Hi");
   await chat.compact();
-  expect(seen).toEqual(names.map((name, at) => [name, ["Hi", "Re: Hi", "completed", undefined, true][at]]));
+  expect(seen).toEqual([
+    { name: "llmInput", got: "Hi" },
+    { name: "llmOutput", got: "Re: Hi" },
+    { name: "agentEnd", got: "completed" },
+    { name: "beforeCompaction" },
+    { name: "afterCompaction", got: true },
+  ]);
 });

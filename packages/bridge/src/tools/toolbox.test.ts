@@ -2,12 +2,13 @@ import { createBridge } from "@codex-harness/bridge";
 import { outputItem } from "@codex-harness/testing";
 import { describe, expect, test } from "vitest";
 import { echo, realBridge, weather } from "../bridge.fixture.js";
+import { toolsFingerprint } from "./identity.js";
 import { Toolbox } from "./toolbox.js";
 
 describe("the tools of a thread", () => {
   const text = { type: "string" };
   const object = (properties, more) => ({ type: "object", properties, ...more });
-  const fingerprintOf = (input) => new Toolbox([weather({ input })], [], "host").fingerprint;
+  const fingerprintOf = (input) => new Toolbox([weather({ input })], "host", "automatic").fingerprint;
 
   test("can be reworded and reordered without losing the thread", async () => {
     const made = await realBridge(echo, { tools: [weather(), weather({ name: "more" })] });
@@ -42,13 +43,13 @@ describe("the tools of a thread", () => {
   });
 
   test("count the bridge's own by name, but a host's tool named message in full", () => {
-    const heartbeat = weather({ name: "heartbeat_respond" });
     const messages = [{ text }, { text, files: text }].map((properties) =>
       weather({ name: "message", direct: true, input: object(properties) }),
     );
-    const distinct = (list) => new Set(messages.map((one) => new Toolbox(...list(one), "host").fingerprint)).size;
-    const found = { own: distinct((one) => [[], [heartbeat, one]]), host: distinct((one) => [[one], [heartbeat]]) };
-    expect(found).toEqual({ own: 1, host: 2 });
+    const toolboxes = messages.map((one) => new Toolbox([one], "host", "automatic"));
+    const distinct = (builtIn) => new Set(toolboxes.map(({ specs }) => toolsFingerprint(specs, builtIn))).size;
+    expect({ own: distinct(["message"]), host: distinct([]) }).toEqual({ own: 1, host: 2 });
+    expect(toolboxes[0].fingerprint).not.toBe(toolboxes[1].fingerprint);
   });
 });
 

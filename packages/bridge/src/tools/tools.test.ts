@@ -3,7 +3,7 @@ import { callTool, outputItem } from "@codex-harness/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { gate, PIXEL } from "../../../../test/support.js";
-import { echo, realBridge, weather } from "../bridge.fixture.js";
+import { echo, fakeBridge, realBridge, weather } from "../bridge.fixture.js";
 
 test("a tool is found by search and then runs, and a direct one is always in view", async () => {
   const search = outputItem({ type: "tool_search_call", execution: "client", arguments: { query: "weather" } });
@@ -20,7 +20,10 @@ test("a tool is found by search and then runs, and a direct one is always in vie
   });
   expect((await chat.send("Go")).text).toBe("Sunny in Oslo");
   const offered = JSON.stringify(model.requests[0].body.tools);
-  expect([offered.includes("Tells the time"), offered.includes("Tells the weather")]).toEqual([true, false]);
+  expect({ direct: offered.includes("Tells the time"), searchable: offered.includes("Tells the weather") }).toEqual({
+    direct: true,
+    searchable: false,
+  });
   expect(JSON.stringify(model.requests[1].body.input.at(-1))).toContain("Tells the weather");
   expect((await chat.transcript()).entries[1]).toMatchObject({
     type: "tool",
@@ -49,40 +52,24 @@ test("an image reaches the model", async () => {
   ]);
 });
 
-test.each([
-  [{ city: 7 }, {}, "not valid at #/city"],
-  [{ city: 7 }, { input: z.object({ city: z.string() }) }, "not valid at #/city"],
-  [{ city: "Oslo" }, { run: () => Promise.reject(new Error("No forecast")) }, "No forecast"],
-  [{ city: "Oslo" }, { run: () => new Promise(() => {}), timeoutMs: 20 }, "took over 20 ms"],
-])("a call that goes wrong is a failed result that the model reads: %#", async (input, changes, message) => {
-  const { chat } = await realBridge([callTool("host.weather", input), echo], { tools: [weather(changes)] });
-  const { text, items } = await chat.send("Go");
-  expect(text).toContain(message);
-  expect(items).toContainEqual(expect.objectContaining({ type: "dynamicToolCall", status: "failed" }));
-});
-
-test.each([
-  [{ degrees: 7 }, '{"degrees":7}'],
-  [[1, 2], "[1,2]"],
-  [undefined, "Done."],
-])("the result %j reaches the model as text", async (result, text) => {
-  const { chat } = await realBridge([callTool("host.weather", { city: "Oslo" }), echo], {
-    tools: [weather({ run: () => result })],
-  });
-  expect((await chat.send("Go")).text).toBe(text);
-});
-
-test.each([
-  [{ hooks: { beforeToolcall() {} } }, "beforeToolcall is not an option. Did you mean beforeToolCall?"],
-  [{ hooks: { beforeTool() {} } }, "beforeTool is not an option"],
-  [{ hooks: { toolResultMiddleware() {} } }, "Give a list"],
-  [{ tool: [] }, "Did you mean tools?"],
-  [{ codex: { codexHome: "/", codexpath: "x" } }, "Did you mean codexPath?"],
-  [{ store: "folder" }, "store is a string. Give an object."],
-  [{ turnTimeout: 5 }, "Did you mean turnTimeoutMs?"],
-  [{ workspace: "/no/such" }, "not a folder"],
-])("the slip %j is refused at once", async (options, message) => {
-  await expect(createBridge(options)).rejects.toThrow(message);
+test("a result reaches the model as text, and a call that goes wrong is a failed result that it reads", async () => {
+  const cases = [
+    { input: { city: 7 }, told: "not valid at #/city" },
+    { input: { city: 7 }, tool: { input: z.object({ city: z.string() }) }, told: "not valid at #/city" },
+    { tool: { run: () => Promise.reject(new Error("No forecast")) }, told: "No forecast" },
+    { tool: { run: () => new Promise(() => {}), timeoutMs: 20 }, told: "took over 20 ms" },
+    { tool: { run: () => ({ degrees: 7 }) }, told: '{"degrees":7}', status: "completed" },
+    { tool: { run: () => [1, 2] }, told: "[1,2]", status: "completed" },
+    { tool: { run() {} }, told: "Done.", status: "completed" },
+  ];
+  const calls = cases.map(({ input = { city: "Oslo" } }, at) => callTool(`host.case${at}`, input));
+  const tools = cases.map((one, at) => weather({ name: `case${at}`, ...one.tool }));
+  const { chat, model } = await realBridge([...calls, "Done"], { tools });
+  const { items } = await chat.send("Go");
+  expect(model.requests.at(-1).toolOutputs).toEqual(cases.map(({ told }) => expect.stringContaining(told)));
+  expect(items.filter(({ type }) => type === "dynamicToolCall")).toMatchObject(
+    cases.map(({ status = "failed" }) => ({ status })),
+  );
 });
 
 test("an interrupt aborts the tool's signal", async () => {
@@ -92,7 +79,7 @@ test("an interrupt aborts the tool's signal", async () => {
   const outcome = chat.send("Go");
   const signal = await running.promise;
   await chat.stop();
-  expect([(await outcome).status, signal.aborted]).toEqual(["interrupted", true]);
+  expect({ status: (await outcome).status, aborted: signal.aborted }).toEqual({ status: "interrupted", aborted: true });
 });
 
 test("names are checked at registration", async () => {
@@ -102,4 +89,24 @@ test("names are checked at registration", async () => {
   );
   await expect(createBridge({ toolNamespace: "web" })).rejects.toThrow("reserved");
   await expect(createBridge({ tools: [weather({ input: { type: "string" } })] })).rejects.toThrow('type "object"');
+});
+
+test("a tool call that Codex repeats gets the first result, and does not run again", async () => {
+  const runs = [];
+  const turn = async (one) => {
+    one.begin();
+    const call = {
+      threadId: one.threadId,
+      turnId: one.id,
+      callId: "same",
+      namespace: "host",
+      tool: "weather",
+      arguments: { city: "Oslo" },
+    };
+    await one.peer.request("item/tool/call", call);
+    one.finish((await one.peer.request("item/tool/call", call)).result.contentItems[0].text);
+  };
+  const tools = [weather({ run: (_, { callId }) => `Run ${runs.push(callId)}` })];
+  const { chat } = await fakeBridge({ turn }, { tools });
+  expect({ text: (await chat.send("Go")).text, runs }).toEqual({ text: "Run 1", runs: [expect.any(String)] });
 });

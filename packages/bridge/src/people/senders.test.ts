@@ -1,9 +1,8 @@
 import { readdirSync } from "node:fs";
-import { createBridge } from "@codex-harness/bridge";
-import { callTool, code, shell, stall } from "@codex-harness/testing";
+import { callTool, code, patch, shell, stall } from "@codex-harness/testing";
 import { expect, test } from "vitest";
-import { closing, fake, folder, gate, logger, mcpServer, spawnAgent } from "../../../../test/support.js";
-import { realBridge, weather } from "../bridge.fixture.js";
+import { gate, logger, mcpServer, spawnAgent } from "../../../../test/support.js";
+import { caughtUp, realBridge, weather } from "../bridge.fixture.js";
 
 const [ann, bob] = [
   { id: "U1", name: "Ann" },
@@ -23,7 +22,7 @@ test("a turn has one sender, and the model is told who it is", async () => {
     ["Three", bob],
     ["Four", eve],
   ].map(([text, sender]) => chat.send(text, { sender, id: text }));
-  await chat.status().then(held.open);
+  await caughtUp(chat).then(held.open);
   await Promise.all([first, ...later]);
   expect(delivered.map(({ text, inReplyTo }) => `${inReplyTo}: ${text}`)).toEqual([
     "1: First",
@@ -40,6 +39,7 @@ test("tools, hooks and approvals know the sender, and allow-always holds for tha
   const seen = [];
   const steps = [callTool("host.weather", { city: "Oslo" }), shell("true", { escalate: true }), "Done"];
   const { chat } = await realBridge([...steps, ...steps, ...steps], {
+    isolate: false,
     tools: [weather({ run: (_, { sender }) => void seen.push(`tool ${sender.name}`) })],
     hooks: { beforeToolCall: ({ kind, sender }) => void (kind === "shell" && seen.push(`hook ${sender.name}`)) },
     host: { approve: ({ sender }) => seen.push(`approve ${sender.name}`) && "allow-always" },
@@ -65,7 +65,10 @@ test("a sub-agent that outlives its turn still acts for that turn's sender", asy
     if (textOf(request) === "Hello") return bobsTurn.open() ?? [stall(asked.promise), "Hi"];
     return request.toolOutput ? "Spawned" : spawnAgent("Child");
   };
-  const { chat } = await realBridge(script, { host: { approve: ({ sender }) => asked.open(sender) ?? "deny" } });
+  const { chat } = await realBridge(script, {
+    isolate: false,
+    host: { approve: ({ sender }) => asked.open(sender) ?? "deny" },
+  });
   await chat.send("Go", { sender: ann });
   await chat.send("Hello", { sender: bob });
   expect(await asked.promise).toEqual(ann);
@@ -103,29 +106,37 @@ test("only the asker's message answers a question, and bridge.answer settles one
   const lunch = chat.send("What is for lunch?", { sender: bob });
   await chat.enqueue("Not yet", { sender: ann, id: "answer" });
   const { id } = await asked[1].promise;
-  expect([await bridge.decide(id, "deny"), await bridge.answer(id, "1"), await bridge.answer(id, "No")]).toEqual([
-    false,
-    true,
-    false,
-  ]);
-  expect([(await deploy).text, (await chat.outcome("answer")).text, (await lunch).text]).toEqual([
-    "Done",
-    "Done",
-    "What is for lunch?",
-  ]);
+  expect({
+    asApproval: await bridge.decide(id, "deny", { sender: ann }),
+    byAnother: await bridge.answer(id, "No", { sender: bob }),
+    first: await bridge.answer(id, "1", { sender: ann }),
+    second: await bridge.answer(id, "No", { sender: ann }),
+  }).toEqual({ asApproval: false, byAnother: false, first: true, second: false });
+  expect({
+    deploy: (await deploy).text,
+    answer: (await chat.outcome("answer")).text,
+    lunch: (await lunch).text,
+  }).toEqual({
+    deploy: "Done",
+    answer: "Done",
+    lunch: "What is for lunch?",
+  });
   expect(model.requests[2].toolOutputs).toEqual([expect.stringContaining("Not yet"), expect.stringContaining("Yes")]);
 });
 
 test("a pending approval is decided once by its id, and the host hears when one expires", async () => {
   const asked = [gate(), gate()];
   const waiting = [...asked];
-  const script = [shell("touch a", { escalate: true }), shell("touch b", { escalate: true })];
+  const script = [patch({ a: "text" }), patch({ b: "text" })];
   const { chat, bridge, cwd, notices } = await realBridge(script, {
     host: { approve: ({ id }) => waiting.shift().open(id) ?? "pending" },
   });
   void chat.send("Go");
   const first = await asked[0].promise;
-  expect([await bridge.decide(first, "allow-once"), await bridge.decide(first, "deny")]).toEqual([true, false]);
+  expect({ once: await bridge.decide(first, "allow-once"), again: await bridge.decide(first, "deny") }).toEqual({
+    once: true,
+    again: false,
+  });
   const second = await asked[1].promise;
   await chat.stop();
   expect({ late: await bridge.decide(second, "allow-once"), files: readdirSync(cwd) }).toEqual({
@@ -150,29 +161,4 @@ test("an MCP server's form goes to the host, and without elicit the decline is l
     "the user said decline",
   );
   expect(log.lines).toContainEqual(expect.stringContaining("Declined a form request of the MCP server t"));
-});
-
-test("a tool call that Codex repeats gets the first result, and does not run again", async () => {
-  const runs = [];
-  const turn = async (one) => {
-    one.begin();
-    const call = {
-      threadId: one.threadId,
-      turnId: one.id,
-      callId: "same",
-      namespace: "host",
-      tool: "weather",
-      arguments: { city: "Oslo" },
-    };
-    await one.peer.request("item/tool/call", call);
-    one.finish((await one.peer.request("item/tool/call", call)).result.contentItems[0].text);
-  };
-  const codex = { codexPath: (await fake({ turn })).codexPath, codexHome: folder() };
-  const bridge = closing(
-    await createBridge({ codex, tools: [weather({ run: (_, { callId }) => `Run ${runs.push(callId)}` })] }),
-  );
-  expect({ text: (await bridge.conversation("a").send("Go")).text, runs }).toEqual({
-    text: "Run 1",
-    runs: [expect.any(String)],
-  });
 });
