@@ -322,9 +322,9 @@ export class Owner {
         `A turn ended as ${whole.status}. ${whole.error.message}`,
         Boolean(host.onOutcome ?? hooks.agentEnd ?? hooks.afterTurn),
       );
-    for (const one of batches.length > 0 || command?.type !== "message"
-      ? [token, ...batches.flatMap(({ tokens }) => tokens)]
-      : []) {
+    // A message that the model never saw is in no batch, and has its own result.
+    const tasks = command && !isMessage(command) ? [token] : [];
+    for (const one of [...tasks, ...batches.flatMap(({ tokens }) => tokens)]) {
       const caller = this.#host.callerOf(one);
       if (caller) caller.whole = whole;
     }

@@ -161,7 +161,9 @@ const moves = fc.array(
   { maxLength: 60, size: "max" },
 );
 
-test("whatever comes and whenever the host dies, each command has one result, and each message one place in the history", { timeout: 180_000 }, () => {
+test("whatever comes and whenever the host dies, each command has one result, and each message one place in the history", {
+  timeout: 180_000,
+}, () => {
   const property = fc.property(moves, (names) => {
     const world = new World();
     for (const name of names) world.move(name);
