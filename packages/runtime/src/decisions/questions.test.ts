@@ -1,6 +1,6 @@
-import { callTool } from "@codex-harness/testing";
+import { callTool, stall } from "@codex-harness/testing";
 import { expect, test } from "vitest";
-import { codexVersion, collect, realThread, until } from "../../../../test/support.js";
+import { codexVersion, collect, gate, realThread, until } from "../../../../test/support.js";
 
 const question = (title) =>
   callTool("request_user_input_async", { questions: [{ title, options: ["North", "South"] }] });
@@ -8,12 +8,17 @@ const hasPaused = ({ method }) => method === "turn/completed";
 
 test("the default model's question goes to ask, where Codex lets it ask without waiting", async () => {
   const asked = [];
-  let answer;
-  const ask = async ({ prompts }, { signal }) => {
-    asked.push({ ...prompts[0], signal });
-    return { [prompts[0].id]: await answer };
+  const steered = gate();
+  let steerId;
+  const onTraffic = ({ message }) => {
+    if (message.method === "turn/steer") steerId = message.id;
+    if ("result" in message && message.id === steerId) steered.open();
   };
-  const { thread, model } = await realThread([], { codeMode: true, thread: { ask } });
+  const ask = ({ prompts }) => {
+    asked.push(prompts[0]);
+    return { [prompts[0].id]: "North" };
+  };
+  const { thread, model } = await realThread([], { codeMode: true, connect: { onTraffic }, thread: { ask } });
   if ((await codexVersion()).startsWith("0.146.")) {
     model.enqueue("Hi");
     await thread.send("Go").outcome;
@@ -21,8 +26,7 @@ test("the default model's question goes to ask, where Codex lets it ask without 
   }
 
   // An answer that comes at once may reach the model with the call's result, or a step later.
-  answer = "North";
-  const reply = ({ prompt }) => (prompt.includes("North") ? "Went north" : "Waiting");
+  const reply = ({ prompt }) => (prompt.includes("North") ? "Went north" : [stall(steered.promise), "Waiting"]);
   model.enqueue(question("Which way?"), reply, reply);
   const early = thread.send("Go");
   expect((await early.outcome).text).toBe("Went north");

@@ -58,7 +58,9 @@ test.each(["full", undefined])("a rewind keeps tools, hooks and limits on reads,
   expect(toolOutputs).toEqual([expect.stringContaining("plain"), "pong"]);
   expect(JSON.stringify(body.input)).not.toMatch(/hunter2|"Second"/);
   expect({ seen, effort: body.reasoning.effort }).toEqual({ seen: ["shell", "host"], effort: "low" });
-  expect(textsOf(await collect(codex.turns(earlier.id)))).toEqual(["One", "Three"]);
+  const kept = await collect(codex.turns(earlier.id));
+  expect(textsOf(kept)).toEqual(["One", "Three"]);
+  if (history) expect(kept[1].items).toContainEqual(expect.objectContaining({ type: "dynamicToolCall" }));
 
   const empty = await earlier.rewind(one.turnId);
   model.enqueue("Anew");

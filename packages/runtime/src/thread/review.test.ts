@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { httpError, shell } from "@codex-harness/testing";
+import { httpError, shell, stall } from "@codex-harness/testing";
 import { expect, test } from "vitest";
 import { collect, realThread, runningWith, uniqueSleep, writeFiles } from "../../../../test/support.js";
 
@@ -38,6 +38,7 @@ test("a review is confined and guarded, gives its findings, and leaves a history
   expect(await review.outcome).toMatchObject({
     status: "completed",
     threadId: thread.id,
+    usage: { totalTokens: 330 },
     output: {
       summary: "Two faults",
       findings: [
@@ -81,6 +82,8 @@ test("a review can be stopped at any moment, fails truly, and is withheld like a
   expect((await withheld.outcome).error.code).toBe("invalid_output");
   expect(JSON.stringify([await withheld.outcome, await collect(withheld)])).not.toContain("Two faults");
   expect((await thread.send("Hello").outcome).text).toBe("Hi");
+  model.enqueue(shell("true"), stall());
+  expect((await thread.review({ maxSteps: 1 }).outcome).error.code).toBe("budget_exceeded");
 });
 
 test("a message just after a raw review waits its turn, and the history has the review once", async () => {

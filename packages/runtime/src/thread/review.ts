@@ -18,7 +18,7 @@ import type { Lane } from "./lane.js";
 import type { ThreadOptions } from "./options.js";
 
 /** At most one of `base`, `commit` and `instructions`. With none, the uncommitted changes are reviewed. */
-export interface ReviewOptions extends Pick<TurnControl, "signal" | "timeoutMs" | "stallMs"> {
+export interface ReviewOptions extends TurnControl {
   /** Reviews the changes since this branch. */
   base?: string;
   commit?: string;
@@ -33,6 +33,8 @@ const REVIEW_OPTIONS: Shape<ReviewOptions> = {
   signal: "signal",
   timeoutMs: "limit",
   stallMs: "limit",
+  maxTokens: "limit",
+  maxSteps: "limit",
 };
 
 /** The thread on which a review runs. */
@@ -140,9 +142,9 @@ export class ReviewTurn implements Turn<Review>, TrackedTurn {
 
   async #review(target: ReviewTarget): Promise<Outcome<Review>> {
     const { signal } = this.#stopping;
-    const { timeoutMs, stallMs } = this.#options;
+    const { base, commit, instructions, ...limits } = this.#options;
     await using side = await this.#open(signal);
-    this.#inner = side.review(target, { timeoutMs, stallMs, signal });
+    this.#inner = side.review(target, { ...limits, signal });
     for await (const event of this.#inner) this.#events.push(event);
     return await this.#inner.outcome;
   }

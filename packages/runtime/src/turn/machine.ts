@@ -13,10 +13,11 @@ import type { Outcome, OutcomeBase, UnfinishedOutcome } from "./outcome.js";
 import type { TurnControl, TurnHandle, TurnPlan, TurnSource } from "./plan.js";
 import { TurnRecord } from "./record.js";
 import { Run } from "./run.js";
+import { Spending } from "./spending.js";
 import { Steering } from "./steering.js";
 import type { InContext, Track } from "./track.js";
 import type { Steered, Turn, TurnLimits } from "./turn.js";
-import { addUsage, type Usage } from "./usage.js";
+import type { Usage } from "./usage.js";
 
 type State =
   | { phase: "queued" }
@@ -36,6 +37,7 @@ export class TurnMachine<Output> implements Turn<Output> {
   readonly #track: Track;
   readonly #source: TurnSource<Output>;
   readonly #budget: Budget;
+  readonly #spending: Spending;
   readonly #limits: TurnLimits;
   readonly #record = new TurnRecord();
   readonly #steering: Steering;
@@ -60,6 +62,7 @@ export class TurnMachine<Output> implements Turn<Output> {
     this.#track = track;
     this.#source = source;
     this.#budget = new Budget(limits, (reason) => this.#overspend(reason));
+    this.#spending = new Spending(track, this.#record, this.#budget);
     this.#limits = limits;
     this.#steering = new Steering(track);
     try {
@@ -116,25 +119,13 @@ export class TurnMachine<Output> implements Turn<Output> {
       if (state.answered) this.#adoptStarted(state.held);
       return;
     }
-    const { method, params } = notification;
-    const own = state.phase === "running" && state.owns(notification);
-    if (method === "thread/tokenUsage/updated") {
-      const { tokenUsage } = params as ParamsOf<typeof method>;
-      const used = this.#track.meter.advance(tokenUsage);
-      if (!own) return;
-      this.#record.addUsage(used, tokenUsage);
-      this.#budget.spend(used, { bySubAgent: false });
-      if (used.totalTokens > 0) this.#track.unreportedCalls.isReported = true;
-    } else if (own) {
-      const call = this.#track.unreportedCalls.hear(notification);
-      if (call) this.#budget.spendUnreported(call);
-      this.#receiveOwn(state, notification);
-    }
+    const run = state.phase === "running" && state.owns(notification) ? state : undefined;
+    this.#spending.hear(notification, run);
+    if (run && notification.method !== "thread/tokenUsage/updated") this.#receiveOwn(run, notification);
   }
 
   countCalls(): void {
-    if (!this.id || !this.#budget.isLimited) return;
-    this.#track.unreportedCalls.look(this.id, (call) => this.#budget.spendUnreported(call));
+    if (this.id) this.#spending.lookForCalls(this.id);
   }
 
   /** Tells the reader of what Codex has warned of, once the turn has started. */
@@ -148,8 +139,7 @@ export class TurnMachine<Output> implements Turn<Output> {
   }
 
   addSubAgentUsage(used: Usage): void {
-    this.#record.subAgentUsage = addUsage(this.#record.subAgentUsage, used);
-    this.#budget.spend(used, { bySubAgent: true });
+    this.#spending.addOfSubAgent(used);
   }
 
   async detach(): Promise<void> {

@@ -82,8 +82,11 @@ export class TurnRecord {
     }
   }
 
-  addUsage(used: Usage, { last, modelContextWindow }: ThreadTokenUsage): void {
+  noteContext({ last, modelContextWindow }: ThreadTokenUsage): void {
     this.#context = { usedTokens: last?.totalTokens ?? 0, windowTokens: modelContextWindow ?? undefined };
+  }
+
+  addUsage(used: Usage): void {
     this.#usage = addUsage(this.#usage, used);
     this.emit({ type: "usage", usage: this.#usage });
   }

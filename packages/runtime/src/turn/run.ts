@@ -10,10 +10,10 @@ export class Run {
   readonly phase = "running";
   readonly id: string;
   started = false;
+  isReview = false;
   /** The last error that Codex did not retry. */
   error: TurnError | undefined;
   readonly #isAttached: boolean;
-  #isReview = false;
   #otherId: string | undefined;
   #interruptId: string;
   #isInterrupted: Promise<boolean> = Promise.resolve(false);
@@ -30,10 +30,10 @@ export class Run {
     const id = turnId ?? turn?.id ?? this.id;
     if (method === "item/started") {
       const type = (params as ParamsOf<typeof method>).item?.type;
-      this.#isReview ||= id === this.id && type === "enteredReviewMode";
+      this.isReview ||= id === this.id && type === "enteredReviewMode";
       // Nothing earlier shows that the turn which a resume found is a review.
       if (this.#isAttached && type === "exitedReviewMode") this.#otherId = id;
-    } else if (method === "turn/started" && this.#isReview && !this.#otherId) {
+    } else if (method === "turn/started" && this.isReview && !this.#otherId) {
       this.#otherId = id;
       this.#interruptId = id;
     }

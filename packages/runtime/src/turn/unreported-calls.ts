@@ -71,14 +71,16 @@ export class UnreportedCalls {
     this.#track = track;
   }
 
-  /** A thread that is never saved has raw events in place of a rollout. */
-  hear({ method, params }: Notification): UnreportedCall | undefined {
+  /** A thread that is never saved has raw events in place of a rollout. With `countsAll`, no other notification has its usage. */
+  hear({ method, params }: Notification, { countsAll = false } = {}): UnreportedCall | undefined {
     if (!method.startsWith("rawResponse") || this.#track.rolloutPath) return undefined;
     const log = this.#logOf(this.#track.threadId);
     if (method === "rawResponseItem/completed") log.addItem((params as { item: Entry }).item);
     if (method !== "rawResponse/completed") return undefined;
     const call = log.endCall();
-    return (params as { usage?: { totalTokens?: number } | null }).usage?.totalTokens ? undefined : call;
+    const tokens = (params as { usage?: { totalTokens?: number } | null }).usage?.totalTokens;
+    if (!tokens) return call;
+    return countsAll && call ? { ...call, tokens } : undefined;
   }
 
   /**
