@@ -1,4 +1,4 @@
-# The bot of bot.js. This file has not been built or run by the project's tests: see docs/platforms.md.
+# The bot of bot.js. This file has not been built or run by the project's tests: see docs/installing.md.
 FROM node:24-bookworm-slim
 # Commands use git, and Codex needs the certificates. Tini collects the processes that commands leave behind.
 RUN apt-get update \

@@ -1,5 +1,5 @@
 # Set REPOSITORY_URL, OPENAI_API_KEY and DATABASE_PASSWORD, and run: docker compose up
-# This file has not been run by the project's tests: see docs/platforms.md.
+# This file has not been run by the project's tests: see docs/installing.md.
 services:
   bot:
     build:

@@ -1,4 +1,4 @@
-// The route handler and the settings of docs/platforms.md, in an app that has installed the packed packages.
+// The route handler and the settings of docs/installing.md, in an app that has installed the packed packages.
 import { once } from "node:events";
 import { cpSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
@@ -15,7 +15,7 @@ const NEXT = join(app, "node_modules/next/dist/bin/next");
 const ENV = { ...CLEAN_ENV, NEXT_TELEMETRY_DISABLED: "1", NODE_ENV: undefined, CODEX_PATH: undefined };
 const snippet = (name) =>
   new RegExp(`^// ${name}\\n(.*?)^\`\`\``, "ms")
-    .exec(readFileSync(join(ROOT, "docs/platforms.md"), "utf8"))[1]
+    .exec(readFileSync(join(ROOT, "docs/installing.md"), "utf8"))[1]
     .replaceAll('"codex-harness/', '"@codex-harness/');
 const ROUTE = snippet("app/api/ask/route.js");
 

@@ -24,7 +24,7 @@ import { ThrowawayProfile } from "./profile.js";
 import { Rollout } from "./rollout.js";
 import { TerminalSession } from "./session.js";
 
-/** Runs Codex's terminal UI, and resolves once it takes prompts. docs/launcher.md says what it cannot promise. */
+/** Runs Codex's terminal UI, and resolves once it takes prompts. docs/reviewers.md says what it cannot promise. */
 export async function launchPty(given: LaunchRequest): Promise<Session> {
   checkRequest(given);
   const cwd = realFolder(given.cwd);
