@@ -263,7 +263,8 @@ export class Owner {
       const turn = new LiveTurn(this.#bench, command, this.#contextOf(command), leavePlace);
       const attempt = new Attempt(turn, pass);
       this.#turn = turn;
-      const running = turn.inContext(() => attempt.run());
+      // The next suspect may end the host, so this one's end is stored before that gets its place.
+      const running = turn.inContext(() => attempt.run()).then(() => (held.length > 1 ? ledger.commit() : undefined));
       const end = (): void => {
         this.#provider = attempt.provider;
         leaveAll();
