@@ -81,6 +81,23 @@ test("a turn that outlasts a drain goes on at the next host, and its tool does n
   expect(made.delivered).toMatchObject([{ inReplyTo: ["m"] }]);
 });
 
+test("a message that had its reply before a cut gets no second one with the message that was steered in", async () => {
+  const [held, steered] = [gate(), gate()];
+  const made = await fleet(db, [[stall(held.promise), "First"], stall(), "Second"]);
+  const onTrajectory = (event) => JSON.stringify(event).includes("turn/steer") && steered.open();
+  const first = await made.host({ host: { onTrajectory } });
+  await first.chat.enqueue("One", { id: "1" });
+  await made.model.request(0);
+  await first.chat.enqueue("Two", { id: "2" });
+  await steered.promise;
+  held.open();
+  await made.model.request(1);
+  await expect.poll(made.state).toMatchObject({ job: { batches: [{ state: "taken" }, { state: "taken" }] } });
+  await first.bridge.drain({ timeoutMs: 0 });
+  expect(await (await made.host()).chat.outcome("2")).toMatchObject({ text: "Second" });
+  expect(made.delivered.flatMap(({ inReplyTo }) => inReplyTo)).toEqual(["1", "2"]);
+});
+
 test("a burst of 1,000 messages, 25 ms from the database, costs a running turn nothing", async () => {
   const [held, pool] = [gate(), network((send) => sleep(25).then(send))];
   const made = await fleet(db, [[stall(held.promise), "Done"]]);
