@@ -79,8 +79,12 @@ test.each([false, true])(
     const { threadId } = await (await made.bridge.continueAsBranch(source.id, "room")).send("One");
     if (!shared) await made.restart();
     const native = shared ? made.native : closing(await connect({ codexHome: user.codexHome }));
-    await (await native.resumeThread(threadId, { isolate: false })).send("Native", { params: { model: "gpt-5.2" } })
-      .outcome;
+    // One of our threads would put the model back after its turn, so these are Codex's own requests.
+    const ended = gate();
+    await native.request("thread/resume", { threadId, ...(!shared && { sandbox: "read-only" }) });
+    native.onNotification("turn/completed", ended.open);
+    await native.request("turn/start", { threadId, model: "gpt-5.2", input: [{ type: "text", text: "Native" }] });
+    await ended.promise;
     await native.close();
     await made.bridge.supervisor.session(threadId);
 

@@ -53,7 +53,8 @@ export class StickySettings {
     const sent = { model: params?.model ?? model, effort: params?.effort ?? effort, serviceTier: params?.serviceTier };
     for (const name of ["model", "effort", "serviceTier"] as const) {
       this.#changed[name] ||= sent[name] !== undefined;
-      this.#isAstray ||= sent[name] !== undefined && sent[name] !== this.#own[name];
+      // A tier of null asks for the one that Codex calls "default".
+      this.#isAstray ||= sent[name] !== undefined && (sent[name] ?? "default") !== (this.#own[name] ?? "default");
     }
     this.#lane.planning ||= mode === "plan";
   }
