@@ -42,9 +42,7 @@ const RESULTS: Record<string, object> = {
   "turn/start": { turn },
 };
 
-const WITH_THREAD = new Set(["thread/start", "thread/resume", "thread/read"]);
-
-function withThread({ threadId: id = crypto.randomUUID(), permissions, cwd = "/" }: Record<string, string>): object {
+function withThread({ threadId: id = crypto.randomUUID(), permissions, cwd = "/" }: Record<string, string>) {
   const own = { ...thread, id, cwd, sessionId: id, path: rolloutOf(id) };
   return {
     ...shared,
@@ -59,6 +57,12 @@ function withThread({ threadId: id = crypto.randomUUID(), permissions, cwd = "/"
 /** Confinement runs one command on each server, to learn its paths. */
 function exec({ command: [program = "", ...args] }: { command: string[] }): object {
   return { exitCode: 0, stdout: execFileSync(program, args, { encoding: "utf8" }), stderr: "" };
+}
+
+function resultOf(method: string, params: never): object {
+  if (method === "thread/start" || method === "thread/resume") return withThread(params);
+  if (method === "thread/read") return { thread: withThread(params).thread };
+  return method === "command/exec" ? exec(params) : (RESULTS[method] ?? {});
 }
 
 const line = (frame: object): string => `${JSON.stringify(frame)}\n`;
@@ -99,11 +103,6 @@ async function play({ threadId, input, clientUserMessageId: clientId }: TurnStar
 for await (const text of createInterface({ input: process.stdin })) {
   const { id, method, params } = JSON.parse(text);
   if (id === undefined) continue;
-  const result = WITH_THREAD.has(method)
-    ? withThread(params)
-    : method === "command/exec"
-      ? exec(params)
-      : RESULTS[method];
-  await write(line({ id, result: result ?? {} }));
+  await write(line({ id, result: resultOf(method, params as never) }));
   if (method === "turn/start") await play(params);
 }
