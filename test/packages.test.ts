@@ -1,13 +1,15 @@
 // The packages as users get them: packed, and installed outside the checkout.
-import { cpSync, existsSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { freePort } from "@codex-harness/bench/cluster";
 import { resolveCodex } from "@codex-harness/transport";
 import { build } from "esbuild";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { listening } from "./listening.js";
 import { npm, PUBLISHED, pack, packThirdParty } from "./packed.js";
 import { cluster } from "./postgres.js";
+import { checkReadmeExamples } from "./readme.js";
 import { closing, folder, home, ROOT, start, writeFiles } from "./support.js";
 
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), "codex-harness-packed-")));
@@ -45,7 +47,7 @@ beforeAll(async () => {
   });
   for (const name of ["@types/node", "zod", "grammy"])
     symlinkSync(join(ROOT, "node_modules", name), join(project, "node_modules", name));
-});
+}, 900_000);
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
 test.each(PUBLISHED)("$name is complete, and passes publint and attw", async ({ name, engines, exports }) => {
@@ -80,9 +82,13 @@ function permissionsFor(use) {
   return [...flagsIn("`runtime`"), ...(use ? flagsIn(use) : [])];
 }
 
-/** One file, alone in an empty folder. */
-async function bundled(program, format) {
+/** One file. Beside it is only the native driver that the bridge needs on Node 20. */
+async function bundled(program, format, { withDriver = /bridge|postgres/.test(program) } = {}) {
   const outfile = join(folder(), format === "esm" ? "main.mjs" : "main.cjs");
+  if (withDriver) {
+    mkdirSync(join(outfile, "../node_modules"));
+    symlinkSync(join(project, "node_modules/libsql"), join(outfile, "../node_modules/libsql"));
+  }
   // CommonJS has no await at the top level.
   const contents = `${readFileSync(join(project, program), "utf8").replace("\n\n", "\n(async () => {\n")}
     if ("require" in globalThis) throw new Error("A global require was set.");
@@ -134,7 +140,34 @@ describe.each(Object.entries(WAYS))("%s", (_, commandFor) => {
   });
 });
 
-describe.each(Object.entries(RUNTIMES))("on %s", (_, runtime) => {
+test("a bundled bridge needs no driver where there is node:sqlite, and elsewhere says which", async () => {
+  const ended = await inProject(await bundled("bridge.js", "esm", { withDriver: false }), { NODE_PATH: undefined });
+  const refused = { code: 1, stderr: expect.stringMatching(/Node 22\.13.*libsql/) };
+  expect(ended).toMatchObject(process.getBuiltinModule("node:sqlite") ? { code: 0 } : refused);
+});
+
+test("the bot of the Docker example answers a message once, and ends on SIGTERM", async () => {
+  const [{ codexHome }, { url }, port] = [await home(["Hello"]), closing(await cluster()), await freePort()];
+  const source = readFileSync(join(ROOT, "examples/docker/bot.js"), "utf8")
+    .replaceAll('"codex-harness/', '"@codex-harness/')
+    .replace(".listen(PORT,", '.listen(PORT, "127.0.0.1",');
+  const env = { CODEX_PATH: codexPath, BOT_HOME: codexHome, DATABASE_URL: url, PORT: String(port), OPENAI_API_KEY: "" };
+  const { child, done } = start(process.execPath, ["--input-type=module", "-e", source], { cwd: project, env });
+  const post = (headers) => fetch(`http://127.0.0.1:${port}/general`, { method: "POST", body: "Hi", headers });
+  await expect.poll(async () => (await post()).status).toBe(400);
+  const ask = async () => (await post({ "Idempotency-Key": "1" })).text();
+  expect({ first: await ask(), again: await ask() }).toEqual({ first: "Hello\n", again: "Hello\n" });
+  child.kill("SIGTERM");
+  expect(await done).toMatchObject({ code: 0 });
+});
+
+describe.each(Object.entries(RUNTIMES))("on %s", (name, runtime) => {
+  test("the README's examples work", async () => {
+    const permissions = name === "Deno" ? ["--allow-all"] : [];
+    const env = { ...DENO_ENV, CODEX_PATH: codexPath };
+    await checkReadmeExamples(project, { runtime: [...runtime, ...permissions], scope: "@", env });
+  });
+
   test("protocol works alone", async () => {
     const alone = folder({
       "main.js":

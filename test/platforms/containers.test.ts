@@ -2,8 +2,11 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { shell } from "@codex-harness/testing";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { CLI, folder, home, start } from "../support.js";
+
+// Each test starts up to ten servers.
+vi.setConfig({ testTimeout: 300_000 });
 
 /** A guarded turn of a plain thread and of a bot, which each give their answer or their error. */
 const HOST = `

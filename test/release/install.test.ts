@@ -1,19 +1,30 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { resolveCodex } from "@codex-harness/transport";
 import { expect, test } from "vitest";
 import { exec, npm, PUBLISHED } from "../packed.js";
+import { installed } from "../platforms/tools.js";
+import { blocksOf, checkReadmeExamples } from "../readme.js";
 import { folder, ROOT, start, writeFiles } from "../support.js";
 import { readIn, scratchClone } from "./clone.js";
 
 const emptyProject = () => folder({ "package.json": '{ "type": "module" }' });
 
-test("an install from git gives the command and the subpaths", () => {
+test.each([10, 11, 12])("the README's install works with npm %i, and so do its examples", async (major) => {
   const project = emptyProject();
-  npm(project, "install", `git+${pathToFileURL(ROOT)}`);
-  expect(npm(project, "exec", "--no", "codex-harness", "demo")).toContain("The sandbox refused the write");
+  // npm 12 needs a newer Node than the oldest that is supported.
+  const node = `node-${process.platform}-${process.arch}`;
+  const tools = installed(`npm-${major}`, [`npm@${major}`, `${node}@24`]);
+  const PATH = [join(tools, ".bin"), join(tools, node, "bin"), process.env.PATH].join(delimiter);
+  const env = { PATH, REPOSITORY_URL: pathToFileURL(ROOT).href, CODEX_PATH: undefined };
+  const lines = blocksOf("README.md")[0].text.replace(/.*codex login.*/, "");
+  const output = exec(project, "bash", ["-ec", `npm --version\n${lines}`], env);
+  expect(output).toMatch(new RegExp(`^${major}\\..*The sandbox refused the write`, "s"));
+  await checkReadmeExamples(project, { env });
+  const deno = [join(ROOT, "node_modules/.bin/deno"), "run", "--allow-all"];
+  await checkReadmeExamples(project, { runtime: deno, env: { ...env, DENO_NO_UPDATE_CHECK: "1" } });
 
   const packages = PUBLISHED.filter(({ exports, name }) => exports && !name.endsWith("/internal"));
   const subpaths = [...packages.map(({ name }) => name.slice(1)), "codex-harness/runtime/ai-sdk"];
