@@ -1,11 +1,11 @@
-// The route handler and the settings of docs/installing.md, in an app that has installed the packed packages.
+// The route handler and the settings of docs/installing.md, in an app outside the checkout.
 import { once } from "node:events";
-import { cpSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { CLEAN_ENV, exec, npm, PUBLISHED, pack, packThirdParty } from "../packed.js";
+import { CLEAN_ENV, exec } from "../packed.js";
 import { folder, home, ROOT, start, writeFiles } from "../support.js";
 import { installed } from "./tools.js";
 
@@ -19,20 +19,20 @@ const snippet = (name) =>
     .replaceAll('"codex-harness/', '"@codex-harness/');
 const ROUTE = snippet("app/api/ask/route.js");
 
+/** Copies a package of the checkout's and all that it needs, since Next.js does not trace through links. */
+function copyPackage(name) {
+  const [from, to] = [ROOT, app].map((root) => join(root, "node_modules", name));
+  if (existsSync(to) || !existsSync(from)) return;
+  cpSync(realpathSync(from), to, { recursive: true, verbatimSymlinks: true });
+  const { dependencies, optionalDependencies } = JSON.parse(readFileSync(join(to, "package.json"), "utf8"));
+  Object.keys({ ...dependencies, ...optionalDependencies }).forEach(copyPackage);
+}
+
 beforeAll(() => {
-  const needed = PUBLISHED.filter(({ name }) => /(bridge|runtime|supervision|transport|protocol|internal)$/.test(name));
-  const tarballs = Object.values(
-    pack(
-      needed.map(({ path }) => path),
-      scratch,
-    ),
-  ).map(({ tarball }) => tarball);
-  writeFiles(app, { "package.json": JSON.stringify({ type: "module", overrides: packThirdParty(scratch) }) });
-  npm(app, "install", "--offline", "--ignore-scripts", ...tarballs);
+  writeFiles(app, { "package.json": '{ "type": "module" }' });
+  ["@codex-harness/bridge", "@openai/codex"].forEach(copyPackage);
   const next = installed("next-16.5.3", ["next@16.5.3", "react@19", "react-dom@19"]);
   cpSync(next, join(app, "node_modules"), { recursive: true, force: false, verbatimSymlinks: true });
-  for (const name of ["codex", `codex-${process.platform}-${process.arch}`])
-    cpSync(join(ROOT, "node_modules/@openai", name), join(app, "node_modules/@openai", name), { recursive: true });
   writeFiles(app, { "next.config.js": snippet("next.config.js"), "app/api/ask/route.js": ROUTE });
 }, 900_000);
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));

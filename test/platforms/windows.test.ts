@@ -91,7 +91,7 @@ test("a guard is asked, blocks with its reason, and blocks when it throws", asyn
 });
 
 test("the demo works", async () => {
-  expect(await node([onWindows(CLI), "demo"])).toEqual({
+  expect(await node([onWindows(CLI), "demo"], { cwd: folder() })).toEqual({
     code: 0,
     output: expect.stringContaining("The sandbox refused the write"),
   });

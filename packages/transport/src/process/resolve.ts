@@ -27,7 +27,8 @@ export async function resolveCodex({ codexPath, env: changes }: ResolveOptions =
   const what = chosen
     ? `${chosen} (from ${codexPath ? "codexPath" : "CODEX_PATH"}) is not an executable file`
     : "Codex is not installed";
-  const advice = !chosen && env.NEXT_RUNTIME ? `${INSTALL} ${IN_NEXT}` : INSTALL;
+  // Next.js writes this variable's value into the code that it bundles.
+  const advice = !chosen && process.env.NEXT_RUNTIME ? `${INSTALL} ${IN_NEXT}` : INSTALL;
   throw new CodexError("binary_not_found", `${what}. ${advice}`, { details: { path: chosen } });
 }
 
