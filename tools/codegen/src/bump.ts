@@ -18,7 +18,11 @@ function npmInstall(...args: string[]): void {
 async function movePin(version: string): Promise<DriftReport> {
   const saved = await Promise.all(MANIFESTS.map(async (file) => ({ file, text: await readFile(file) })));
   try {
-    npmInstall("--save-exact", `@openai/codex@${version}`);
+    // npm refuses a dependency that differs from its override, and npm 10 cannot refer from one to the other.
+    const manifest = await readJson<Record<"dependencies" | "overrides", Record<string, string>>>("package.json");
+    for (const table of [manifest.dependencies, manifest.overrides]) table["@openai/codex"] = version;
+    await writeFile(new URL("package.json", ROOT), `${JSON.stringify(manifest, null, 2)}\n`);
+    npmInstall();
     const pin = await preparePin(INSTALLED_CODEX);
     const report = await checkDrift({ codexPath: INSTALLED_CODEX });
     await pin.write();
