@@ -307,11 +307,17 @@ export class Owner {
       await ledger.fence();
       const limits = { timeoutMs: AFTER_TURN_MS, signal: this.#leaving.signal };
       const ended = { ...whole, ...about, cwd: turn?.place.cwd || undefined };
-      await inContext(() =>
-        withDeadline("afterTurn", limits, (signal) =>
-          calls.blocking("afterTurn", () => hooks.afterTurn?.(ended, { signal })),
-        ),
-      ).catch((error) => calls.log.failure("afterTurn", error));
+      try {
+        await inContext(() =>
+          withDeadline("afterTurn", limits, (signal) =>
+            calls.blocking("afterTurn", () => hooks.afterTurn?.(ended, { signal })),
+          ),
+        );
+      } catch (error) {
+        // The next owner runs it again, so that no turn starts on a workspace that was not saved.
+        if (limits.signal.aborted) return;
+        calls.log.failure("afterTurn", error);
+      }
     }
     ledger.claim.check();
     services.metrics?.turnEnded(whole);

@@ -8,7 +8,6 @@ import {
   allText,
   caughtUp,
   echo,
-  fakeBridge,
   newStore,
   pidsIn,
   promptsOf,
@@ -84,31 +83,6 @@ describe("a profile", () => {
       "first",
     ]);
     expect([...written, ...log.lines].join()).not.toMatch(/the-\w+-key/);
-  });
-
-  test("whose login waits for a server gets the next that is free, however busy the others stay", async () => {
-    const [first, asked] = [gate(), gate()];
-    const turn = (one) => {
-      const { text } = one.call.params.input[0];
-      one.begin();
-      if (text === "a1") first.open(one);
-      if (text === "c1") one.finish("Answered");
-    };
-    const profile = (id) => {
-      if (id === "c1") asked.open();
-      return { codex: { env: { LOGIN: id[0] } } };
-    };
-    const { bridge, server } = await fakeBridge({ turn }, { pool: { maxServers: 2 }, profile });
-    const send = (id) => bridge.conversation(id).send(id);
-    for (const id of ["a1", "b1"]) void send(id);
-    await Promise.all([first.promise, server.frame(({ params }) => params?.input?.[0].text === "b1")]);
-    const third = send("c1");
-    await asked.promise;
-    // This turn never ends, so it would keep its login's server for good.
-    void send("a2");
-    await caughtUp(bridge.conversation("a2"));
-    (await first.promise).finish("Done");
-    expect((await third).text).toBe("Answered");
   });
 });
 

@@ -98,6 +98,19 @@ test("with no cwd each conversation has a folder of its own, and afterTurn is aw
   expect(seen[2].cwd).not.toBe(seen[0].cwd);
 });
 
+test("an afterTurn that a close cuts runs again before the next turn", async () => {
+  const [begun, saved] = [gate(), []];
+  const made = await realBridge(echo, { hooks: { afterTurn: () => begun.open() ?? gate().promise } });
+  await made.chat.enqueue("One", { id: "1" });
+  await begun.promise;
+  const chat = await made.restart({ hooks: { afterTurn: ({ text }) => void saved.push(text) } });
+  await chat.send("Two");
+  expect({ saved, delivered: made.delivered.map(({ text }) => text) }).toEqual({
+    saved: ["Re: One", "Re: Two"],
+    delivered: ["Re: One", "Re: Two"],
+  });
+});
+
 test("a turn that waits for a person holds no place, and only its sender decides", async () => {
   const asked = gate();
   const script = (request) =>

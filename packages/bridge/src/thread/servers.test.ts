@@ -2,8 +2,9 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { stall } from "@codex-harness/testing";
 import { describe, expect, test } from "vitest";
-import { fake, folder, gate, home, isAlive, logger, mcpServer, node } from "../../../../test/support.js";
+import { closing, fake, folder, gate, home, isAlive, logger, mcpServer, node } from "../../../../test/support.js";
 import { echo, pidsIn, realBridge, textsOf } from "../bridge.fixture.js";
+import { Servers } from "./servers.js";
 
 describe("the home", () => {
   test("takes an API key without storing it, and without one says how to log in", async () => {
@@ -32,6 +33,16 @@ describe("the home", () => {
 });
 
 describe("servers", () => {
+  test("go to the login that has waited longest, however busy the others stay", async () => {
+    const { codexPath } = await fake();
+    const [servers, codexHome] = [closing(new Servers({ pool: { maxServers: 1 } })), folder()];
+    const lease = (LOGIN) => servers.lease({ codexPath, codexHome, env: { LOGIN } });
+    const first = await lease("busy");
+    const asked = ["waiting", "busy"].map((login) => lease(login).then(() => login));
+    first.release();
+    expect(await Promise.race(asked)).toBe("waiting");
+  });
+
   test("are shared by conversations that run at the same time", async () => {
     const [log, both] = [logger(), gate()];
     const { bridge, model } = await realBridge(({ prompt }) => [stall(both.promise), prompt], {
