@@ -8,6 +8,7 @@ import { home, ROOT, start, writeFiles } from "./support.js";
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
 const PAGES = [
   "README.md",
+  "CHANGELOG.md",
   "CONTRIBUTING.md",
   ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`),
   ...PUBLISHED.map(({ location }) => `${location}/README.md`),
