@@ -30,6 +30,7 @@ describe("real work", () => {
     const config = configOf(made);
     writeFiles(project, {
       ".env.test": "COMMITTED=2\n",
+      ".envrc": "export KEY=PLANTED_DIRENV\n",
       "node_modules/shared/index.js": 'module.exports = "from the top";',
     });
     git(project, "worktree", "add", "-q", join(user, "tree"));

@@ -24,7 +24,8 @@ export function credentialPaths({ homes, codexHome, real }: Site, envs: NodeJS.P
   return [codexHome, ...paths.map((path) => (entryAt(path) ? real(path) : path))];
 }
 
-const isEnvFile = (name: string): boolean => /^\.env(\..+)?$/.test(name) && !/\.(example|sample|template)$/.test(name);
+const isEnvFile = (name: string): boolean =>
+  /^\.env(rc)?(\..+)?$/.test(name) && !/\.(example|sample|template)$/.test(name);
 
 export interface Found {
   /** For a link, `target` is where it leads. */
