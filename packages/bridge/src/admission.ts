@@ -108,7 +108,7 @@ async function packFiles(
     throw new CodexError("input_too_large", `A message has at most ${MAX_FILES} files and images, of 25 MiB in all.`);
   };
   for (const file of attached) {
-    checkOptions(file ?? {}, { name: "string", data: "other" }, "A file");
+    checkOptions(file ?? {}, { name: "string", data: "other" }, "a file");
     const bytes = typeof file?.data === "string" ? Buffer.from(file.data) : file?.data;
     if (!file?.name || !(bytes instanceof Uint8Array))
       throw new CodexError("invalid_option", "A file needs a name, and its data as a Uint8Array or a string.");

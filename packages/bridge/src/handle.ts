@@ -87,7 +87,7 @@ export function handleOf(
   }
 
   async function postMessage(input: Input, options: SendOptions): Promise<Posted & { id: string }> {
-    checkOptions(options, SEND_OPTIONS, "A message");
+    checkOptions(options, SEND_OPTIONS, "a message");
     const { id: messageId = randomUUID(), signal, model, effort } = options;
     // Made at once, since the caller may change its objects and remove its files while the call is in line.
     const made = toMessage(input, { ...options, id: messageId }, local);
@@ -142,7 +142,7 @@ export function handleOf(
     },
     outcome: (messageId) => blocking.guard(id, hosting.inLine(id, () => find(messageId)).then(outcomeOf), stillQueued),
     async note(text, options = {}) {
-      checkOptions(options, { id: "string", sender: "object" }, "A note");
+      checkOptions(options, { id: "string", sender: "object" }, "a note");
       const { id: noteId = randomUUID(), sender } = options;
       return { id: noteId, duplicate: (await post(noteId, () => toNote(text, { id: noteId, sender }))).duplicate };
     },

@@ -14,7 +14,7 @@ export interface Asker {
   /** Whether the turn runs on without this connection, so that its open decisions still stand. */
   readonly isSuspended: boolean;
   /** Commits that a decision is open, unless it has been since before an attach. `close` says that it is over. */
-  openDecision(decision: OpenDecision): Promise<OpenDecision & { close(): Promise<void> }>;
+  openDecision(decision: OpenDecision): Promise<OpenDecision & { close(isAnswered: boolean): Promise<void> }>;
 }
 
 /** Whether this person may settle a request of that sender's. */
@@ -123,7 +123,7 @@ export class Decisions {
       });
     }
     const value = await result.promise;
-    if (!stands) await close();
+    if (!stands) await close(value !== undefined);
     return value;
   }
 }

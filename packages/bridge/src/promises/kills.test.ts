@@ -1,10 +1,13 @@
 // A real host is killed at each phase of a message's way.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { fileStore } from "@codex-harness/bridge";
 import { callTool, patch } from "@codex-harness/testing";
 import { expect, test } from "vitest";
-import { folder, isAlive, node } from "../../../../test/support.js";
+import { folder, gate, isAlive, node, rolloutsOf } from "../../../../test/support.js";
 import { echo, linesOf, realBridge, timesSaid, weather } from "../bridge.fixture.js";
 
+const CITY = { type: "object", properties: { city: { type: "string" } }, required: ["city"] };
 const steps = [callTool("host.weather", { city: "Oslo" }), patch({ a: "text" })];
 const script = ({ prompt, toolOutputs }) => (prompt === "One" && steps[toolOutputs.length]) || `Re: ${prompt}`;
 
@@ -16,7 +19,7 @@ const hostSource = (phase, { codexHome, cwd }, directory) => `
     if (phase === ${JSON.stringify(phase)}) process.kill(process.pid, "SIGKILL");
   };
   const onTraffic = ({ direction, message }) => direction === "sent" && message.method === "turn/start" && at(message.method);
-  const input = { type: "object", properties: { city: { type: "string" } }, required: ["city"] };
+  const input = ${JSON.stringify(CITY)};
   const bridge = await createBridge({
     ...${JSON.stringify({ cwd, queueMode: "followup" })},
     codex: { codexHome: ${JSON.stringify(codexHome)}, onTraffic },
@@ -72,6 +75,54 @@ test.each(["stored", "turn/start", "tool", "approval", "answered", "delivery", "
     expect(expired).toEqual(phase === "approval" ? noted("approval") : []);
   },
 );
+
+test("killed while a person is asked, the model hears that the step was not taken, and can ask anew", async () => {
+  const directory = folder();
+  const made = await realBridge(({ toolOutput }) => (toolOutput?.includes("Sunny") ? "Done" : steps[0]));
+  const host = node(`
+    import { writeFileSync } from "node:fs";
+    import { createBridge, fileStore, tool } from "@codex-harness/bridge";
+    const bridge = await createBridge({
+      ...${JSON.stringify({ cwd: made.cwd, codex: { codexHome: made.codexHome } })},
+      store: fileStore(${JSON.stringify(directory)}),
+      logger: { debug: console.log },
+      tools: [tool({ ...${JSON.stringify({ name: "weather", description: "Weather", input: CITY })}, run: () => "Sunny" })],
+      hooks: { beforeToolCall: ({ kind }) => (kind === "host" ? { requireApproval: true } : undefined) },
+      host: { approve: () => writeFileSync(${JSON.stringify(join(made.cwd, "asked"))}, "") ?? "pending" },
+    });
+    await bridge.conversation("room").enqueue("One", { id: "m" });`);
+  await expect.poll(() => existsSync(join(made.cwd, "asked"))).toBe(true);
+  await expect.poll(() => Object.values(rolloutsOf(made.codexHome)).join()).toContain("Oslo");
+  host.child.kill("SIGKILL");
+  const { stdout } = await host.done;
+  await expect.poll(() => isAlive(Number(/as process (\d+)/.exec(stdout)?.[1]))).toBe(false);
+
+  const chat = await made.restart({ store: fileStore(directory), tools: [weather()] });
+  expect((await chat.outcome("m")).text).toBe("Done");
+  expect(made.model.requests.at(-1).toolOutputs).toEqual([
+    expect.stringContaining("the step that needed it was not taken"),
+    expect.stringContaining("Sunny in Oslo"),
+  ]);
+});
+
+test("closed while a person is asked, the call is not taken for one that began, and the person is asked anew", async () => {
+  const [asked, runs] = [gate(), []];
+  const made = await realBridge(({ toolOutputs }) => (toolOutputs.length < 2 ? steps[0] : "Done"), {
+    tools: [weather({ run: () => runs.push(1) && "Sunny" })],
+    hooks: { beforeToolCall: ({ kind }) => (kind === "host" ? { requireApproval: true } : undefined) },
+    host: { approve: () => asked.open() ?? "pending" },
+  });
+  await made.chat.enqueue("One", { id: "m" });
+  await asked.promise;
+  await expect.poll(() => Object.values(rolloutsOf(made.codexHome)).join()).toContain("Oslo");
+
+  const chat = await made.restart({ host: { approve: () => "allow-once" } });
+  expect({ text: (await chat.outcome("m")).text, runs: runs.length }).toEqual({ text: "Done", runs: 1 });
+  expect(made.model.requests.at(-1).toolOutputs).toEqual([
+    expect.stringContaining("the step that needed it was not taken"),
+    expect.stringContaining("Sunny"),
+  ]);
+});
 
 test("a message that kills its host is given up, and its neighbour is answered", { timeout: 120_000 }, async () => {
   const directory = folder();

@@ -96,6 +96,7 @@ export function leaveTurn(step: Step, job: Job, mayRunOn: boolean): void {
   // A sub-agent may still be asking after a turn that ended in order.
   for (const { id, kind, verdict } of mayRunOn ? step.state.decisions : []) {
     const error = new CodexError("turn_unconfirmed", `The ${kind}'s turn was cut.`);
+    if (kind === "approval" && !job.takeover) job.wasUnapproved = true;
     if (!verdict) step.notify({ type: "decisionExpired", id, kind, error });
     step.closeDecision(id);
   }

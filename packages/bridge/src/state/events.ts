@@ -47,7 +47,7 @@ export type WorkEvent =
   | { type: "replied"; reply: Reply }
   | { type: "called"; index: number; call: StoredCall }
   | { type: "asked"; decision: OpenDecision }
-  | { type: "decided"; id: string }
+  | { type: "decided"; id: string; wasUnapproved?: boolean }
   | { type: "attemptEnded"; outcome: ChatOutcome; cause?: Cause }
   /** The job's replies have had their first attempt, so its callers can be told. */
   | { type: "settled"; deliveryError?: CodexError }

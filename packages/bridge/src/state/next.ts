@@ -52,6 +52,7 @@ export function next(work: Work, event: WorkEvent, rules: Rules): Change {
       break;
     case "decided":
       step.closeDecision(event.id);
+      if (job && event.wasUnapproved) job.wasUnapproved = true;
       break;
     case "bound":
       if (state.thread?.id !== event.thread?.id) step.dropRollout(state.thread);
@@ -216,6 +217,7 @@ function stepJob(step: Step, job: Job, event: WorkEvent): void {
       return;
     case "started":
       job.turnId = event.turnId;
+      job.wasUnapproved = undefined;
       return;
     case "quiet": {
       const tokens = steerable(step, event.queueMode, now).map(({ token }) => token);

@@ -82,6 +82,8 @@ export interface Job {
   /** Fingerprints of what it has recorded from the turn's items, which an attach plays again. */
   said?: string[];
   stopping?: boolean;
+  /** Whether an approval was open at the cut. Its end is committed before Codex hears it, so the step was not taken. */
+  wasUnapproved?: boolean;
   /** After one refused steer, a later message must not overtake the refused one. */
   closedToSteering?: boolean;
   /** Its calls to host tools are the records from the first index up to the second. */

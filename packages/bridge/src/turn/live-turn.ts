@@ -123,8 +123,9 @@ export class LiveTurn implements Asker, Speaker {
     this.#asking.add(decision.id);
     if (!standing) ledger.apply({ type: "asked", decision });
     await ledger.fence();
-    const close = (): Promise<void> => {
-      ledger.apply({ type: "decided", id: decision.id });
+    const close = (isAnswered: boolean): Promise<void> => {
+      const wasUnapproved = decision.kind === "approval" && !isAnswered && this.isCut;
+      ledger.apply({ type: "decided", id: decision.id, wasUnapproved });
       return ledger.commit();
     };
     return { ...decision, close };

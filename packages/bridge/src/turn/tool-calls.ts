@@ -20,6 +20,9 @@ const MAX_RECORDED_CHARACTERS = 48_000;
 const MAX_TOLD_CHARACTERS = 4000;
 /** How long the end of a turn that was stopped waits for the records of the calls that it cut short. */
 const LAST_RECORDS_MS = 2000;
+const UNAPPROVED =
+  "The host was restarted while it waited for a person's approval, so the step that needed it was not taken. " +
+  "Try that step again to ask anew. Any other step may have taken effect.";
 
 const responseOf = ({ response }: StoredCall): ToolCallResponse =>
   (response as ToolCallResponse | undefined) ?? failedCall(UNKNOWN_RESULT);
@@ -73,7 +76,9 @@ export class ToolCalls {
     const call = this.#storedFor(open);
     if (call) return `${responseOf(call).success ? "" : "The tool call failed: "}${textOfResult(responseOf(call))}`;
     const cut = "The host was restarted while this ran, and what it had stored is gone.";
-    return open.isScript && this.#unseen.length > 0 ? `${cut} ${this.#listing()}` : undefined;
+    const made = open.isScript && this.#unseen.length > 0 ? [cut, this.#listing()] : [];
+    const unapproved = this.#bench.ledger.state.job?.wasUnapproved ? [UNAPPROVED] : [];
+    return [...unapproved, ...made].join(" ") || undefined;
   }
 
   recall(
@@ -92,9 +97,11 @@ export class ToolCalls {
 
   /** Commits a call before it runs, and its result after. `isCut` says that a failure is not really the tool's. */
   record(
-    { call, asked, providerId, run }: RunnableCall,
+    { call, asked, providerId, isBlocked, run }: RunnableCall,
     turn: { isCut: boolean; record(...entries: EntryBody[]): unknown },
   ): Promise<ToolCallResponse> {
+    // The cut is what refused it. With no record, the next attempt can make it and ask anew.
+    if (isBlocked && turn.isCut) return run();
     const { ledger, calls, toolCalls, services } = this.#bench;
     const { erasures } = ledger;
     const index = ledger.state.job?.calls[1] ?? 0;
@@ -112,7 +119,7 @@ export class ToolCalls {
       const startedAt = performance.now();
       const response = await calls.blocking(`the tool ${call.name}`, run);
       services.metrics?.toolEnded(call.name, response.success, performance.now() - startedAt);
-      if (turn.isCut && !response.success) return response;
+      if (turn.isCut && !response.success && !isBlocked) return response;
       // A hook that is slow must not leave the result unknown.
       const stored = calls.hooks.toolResultPersist && store(response).catch(() => {});
       const entry = await this.#entryFor(call, response);

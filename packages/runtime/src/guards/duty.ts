@@ -21,6 +21,8 @@ export interface RunnableCall {
   asked: HostCall;
   /** Its id in the model's history. */
   providerId: string;
+  /** Whether the guards have refused it, so that `run` only says why. */
+  isBlocked: boolean;
   run(): Promise<ToolCallResponse>;
 }
 

@@ -38,5 +38,6 @@ export async function callHostTool(
     duty.observe({ ...call, output: textOfResult(response), success: response.success });
     return response;
   };
-  return forModel(await (actor.record?.({ call, asked, providerId, run }) ?? run()));
+  const isBlocked = verdict.blocked !== undefined;
+  return forModel(await (actor.record?.({ call, asked, providerId, isBlocked, run }) ?? run()));
 }
