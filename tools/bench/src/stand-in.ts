@@ -13,7 +13,8 @@ const WORD = "word ";
 const BATCH = 500;
 const codexHome = process.env.CODEX_HOME ?? "";
 /** About what Codex adds to a rollout as a short turn begins, and again as it ends. */
-const ROLLOUT_LINE = `${JSON.stringify({ type: "event_msg", payload: { text: "x".repeat(1000) } })}\n`;
+const rolloutLine = (type: string): string =>
+  line({ type: "event_msg", payload: { type, turn_id: turnId, text: "x".repeat(1000) } });
 const rolloutOf = (threadId: string): string => join(codexHome, "sessions", `rollout-${threadId}.jsonl`);
 mkdirSync(join(codexHome, "sessions"), { recursive: true });
 
@@ -82,7 +83,7 @@ async function play({ threadId, input, clientUserMessageId: clientId }: TurnStar
   const item = { type: "agentMessage", id: itemId, text: "" };
   await write(line({ method: "turn/started", params: { threadId, turn } }));
   const message = { type: "userMessage", id: "user", clientId, content: input };
-  appendFileSync(rolloutOf(threadId), ROLLOUT_LINE);
+  appendFileSync(rolloutOf(threadId), rolloutLine("task_started"));
   await write(line({ method: "item/completed", params: { threadId, turnId, item: message, completedAtMs: 0 } }));
   await write(line({ method: "item/started", params: { threadId, turnId, item, startedAtMs: 0 } }));
   if (kind === "deltas") {
@@ -96,7 +97,7 @@ async function play({ threadId, input, clientUserMessageId: clientId }: TurnStar
     text: kind ? WORD.repeat(kind === "deltas" ? Number(size) : Number(size) / WORD.length) : ANSWER,
   };
   await write(line({ method: "item/completed", params: { threadId, turnId, item: done, completedAtMs: 0 } }));
-  appendFileSync(rolloutOf(threadId), ROLLOUT_LINE);
+  appendFileSync(rolloutOf(threadId), rolloutLine("task_complete"));
   await write(line({ method: "turn/completed", params: { threadId, turn: { ...turn, status: "completed" } } }));
 }
 

@@ -26,22 +26,33 @@ export const programsToProtect = ({ codexFiles }: Site, writable: string[]): str
   outermost(codexFiles).filter((path) => inAny(writable, path));
 
 /**
- * The variables that give commands this PATH. Codex looks for bwrap on a command's own, so that lacks the workspace's
- * folders. The shell adds them once it is inside the sandbox, from a file in `folder`.
+ * Codex looks for bwrap on a command's own PATH, so `outer` lacks the workspace's folders. If there are any, the shell
+ * changes to `inner` once it is inside the sandbox.
  */
-export function pathVariables(
-  path: string,
-  workspace: string[],
-  folder: string,
-): { PATH: string; BASH_ENV?: string; ZDOTDIR?: string } {
+export interface CommandPath {
+  outer: string;
+  inner?: string;
+}
+
+export function commandPath(path: string, workspace: string[]): CommandPath {
   const ofProject = projectFoldersOnPath();
   const isTheirs = (one: string): boolean => !isAbsolute(one) || leadsThrough(workspace, one);
   const wanted = path.split(":").filter((one) => isTheirs(one) || !ofProject.includes(one));
-  const PATH = wanted.filter((one) => !isTheirs(one)).join(":") || "/usr/bin:/bin";
-  if (!path || !wanted.some(isTheirs)) return { PATH };
+  const outer = wanted.filter((one) => !isTheirs(one)).join(":") || "/usr/bin:/bin";
+  return { outer, inner: path && wanted.some(isTheirs) ? wanted.join(":") : undefined };
+}
+
+/** The variables that give commands that PATH. The shell's start-up file is put in `folder`. */
+export function pathVariables(
+  { outer, inner }: CommandPath,
+  folder: string,
+): { PATH: string; BASH_ENV?: string; ZDOTDIR?: string } {
+  if (inner === undefined) return { PATH: outer };
   const file = join(folder, ".zshenv");
-  const text = `unset BASH_ENV; export ZDOTDIR=/dev/null PATH=${quote(wanted.join(":"))}\n`;
-  mkdirSync(folder, { recursive: true });
-  if (textOf(file) !== text) writeFileSync(file, text);
-  return { PATH, BASH_ENV: file, ZDOTDIR: folder };
+  const text = `unset BASH_ENV; export ZDOTDIR=/dev/null PATH=${quote(inner)}\n`;
+  if (textOf(file) !== text) {
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(file, text);
+  }
+  return { PATH: outer, BASH_ENV: file, ZDOTDIR: folder };
 }

@@ -5,7 +5,7 @@ import { type Checkout, checkoutAround, TrackedFiles } from "./checkout.js";
 import { ancestry, entryAt, inAny } from "./files.js";
 import { viewOfGit } from "./git-config.js";
 import type { Tenant } from "./options.js";
-import { pathVariables } from "./programs.js";
+import { type CommandPath, commandPath, pathVariables } from "./programs.js";
 import { credentialPaths, findRemoteSecrets, findSecrets, hostFolder } from "./secrets.js";
 import type { Site } from "./site.js";
 import { pythonsIn, toolchains } from "./toolchains.js";
@@ -35,6 +35,11 @@ interface Place {
   hides: boolean;
 }
 
+interface Tools {
+  readable: string[];
+  path: CommandPath;
+}
+
 /** Finds the defaults of one thread. Files come and go, so it looks again before each turn. */
 export class Surroundings {
   readonly #link: Link;
@@ -42,7 +47,7 @@ export class Surroundings {
   readonly #tracked = new TrackedFiles();
   /** The model could otherwise free a file by entering it into an index. */
   readonly #envFiles = new Set<string>();
-  #tools: (ReturnType<typeof toolchains> & { key: string }) | undefined;
+  #tools: (Tools & { key: string }) | undefined;
 
   constructor(link: Link, tenant: Tenant | undefined) {
     this.#link = link;
@@ -65,7 +70,7 @@ export class Surroundings {
     const tools = this.#toolchains({ ...place, path }, workspace, [...secret, ...host]);
     const home = this.#tenant ? undefined : homes[0];
     const git = viewOfGit({ checkout: hides ? checkout : undefined, home, copies: join(scratch, "git") });
-    const onPath = pathVariables(tools.path, workspace, join(scratch, "git/shell"));
+    const onPath = pathVariables(tools.path, join(scratch, "git/shell"));
     const starts = [...ancestry(cwd).filter((folder) => holds(top, folder)), ...roots];
     const found = hides ? await this.#search(starts, { checkout, secret, roots }) : [];
     return {
@@ -79,11 +84,12 @@ export class Surroundings {
   }
 
   /** They lie outside the workspace, so they are looked up again only when it names another Python, or the places differ. */
-  #toolchains({ path, site }: Place, workspace: string[], hidden: string[]): ReturnType<typeof toolchains> {
+  #toolchains({ path, site }: Place, workspace: string[], hidden: string[]): Tools {
     const key = JSON.stringify([path, workspace, hidden, pythonsIn(workspace)]);
     if (this.#tools?.key === key) return this.#tools;
     const tools = toolchains({ path, homes: site.homes, workspace });
-    this.#tools = { ...tools, key, readable: tools.readable.filter((one) => !inAny(hidden, one)) };
+    const readable = tools.readable.filter((one) => !inAny(hidden, one));
+    this.#tools = { key, readable, path: commandPath(tools.path, workspace) };
     return this.#tools;
   }
 
