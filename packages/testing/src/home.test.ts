@@ -19,7 +19,7 @@ test.each([
   const { codexHome, cwd, model } = await home([shell("printenv NO_PROXY"), "Done"]);
   const url = `http://127.0.0.1:${proxy.address().port}`;
   const env = { NO_PROXY: undefined, no_proxy: undefined, ...exempt, [name]: url };
-  const { text } = await run("Go", { codexHome, cwd, env });
+  const { text } = await run("Go", { codexHome, cwd, env, passEnv: ["NO_PROXY"] });
   expect({ text, proxied }).toEqual({ text: "Done", proxied: [] });
   expect(model.requests[1].toolOutput).toContain(Object.values(exempt)[0] ?? "127.0.0.1");
 });

@@ -112,11 +112,11 @@ describe("the real binary", () => {
 
   test("takes any text in an override as text", async () => {
     const [name, text] = ['a.b "c" é', 'x"\n[evil]\\ = 1 ] ] \u007f 😀'];
-    const config = { developer_instructions: text, "shell_environment_policy.set": { [name]: text } };
+    const config = { developer_instructions: text, model_providers: { [name]: { name: text } } };
     const { connection } = await serve({ codexHome: (await home()).codexHome, config });
     expect((await connection.request("config/read", {})).config).toMatchObject({
       developer_instructions: text,
-      shell_environment_policy: { set: { [name]: text } },
+      model_providers: { [name]: { name: text } },
     });
     await expect(startServer({ config: { "a=b": 1 } })).rejects.toMatchObject({ code: "invalid_option" });
   });
@@ -153,7 +153,11 @@ describe("orphans", () => {
   test("include a shell profile that still runs for a snapshot", async () => {
     const sleep = uniqueSleep();
     const env = { HOME: folder({ ".bashrc": sleep, ".zshrc": sleep }), BASH_ENV: undefined, ZDOTDIR: undefined };
-    const { codex } = await realThread([], { config: { features: { shell_snapshot: true } }, connect: { env } });
+    const { codex } = await realThread([], {
+      config: { features: { shell_snapshot: true } },
+      connect: { env },
+      thread: { isolate: false },
+    });
     await expect.poll(() => runningWith(sleep)).toContain(sleep);
     await codex.close();
     expect(runningWith(sleep)).toEqual([]);

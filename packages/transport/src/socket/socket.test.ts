@@ -72,7 +72,7 @@ test("another client's turn is neither stopped nor answered by a resume", async 
   await theirs.request("turn/start", { threadId: thread.id, input: [{ type: "text", text: "Go" }] });
   const answer = await asked.promise;
 
-  const turn = (await ours.resumeThread(thread.id, { approve: () => false })).send("Next");
+  const turn = (await ours.resumeThread(thread.id, { approve: () => false, isolate: false })).send("Next");
   await ours.request("thread/loaded/list", {});
   answer({ decision: "accept" });
   held.open();
