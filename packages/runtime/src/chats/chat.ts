@@ -54,7 +54,7 @@ export class Chat {
     return this.#task(async () => {
       // A request that is repeated gets the same answer.
       if (!message.replaces && this.#reply?.message.id === message.id) return this.#reply.replay();
-      await this.#stopReply();
+      await this.#reply?.stop();
       let thread = await this.#open();
       if (message.replaces) thread = await this.#rewind(thread, message.id);
       const turn = thread.send(message.input, { params: { clientUserMessageId: clientIdFor(message.id) } });
@@ -103,8 +103,8 @@ export class Chat {
 
   stop(): Promise<void> {
     // At once, since a long history may be loading, and in order, since a message may be on its way to Codex.
-    void this.#reply?.turn.interrupt();
-    return this.#task(() => this.#stopReply());
+    void this.#reply?.stop();
+    return this.#task(async () => (this.#thread ? this.#reply?.stop() : this.#stopOrphan()));
   }
 
   close(): Promise<void> {
@@ -137,9 +137,12 @@ export class Chat {
     this.#idle = setTimeout(expire, Math.min(this.#host.idleMs, 2 ** 31 - 1)).unref();
   }
 
-  async #stopReply(): Promise<void> {
-    await this.#reply?.turn.interrupt();
-    await this.#reply?.ended;
+  /** On a shared server, the turn of a connection that dropped runs on until its thread is resumed. */
+  async #stopOrphan(): Promise<void> {
+    const { codex } = this.#host;
+    const threadId = !codex.link.local && (await this.#host.getThreadId());
+    const read = threadId && (await codex.request("thread/read", { threadId }).catch(unlessMissing));
+    if (read && read.thread.status.type === "active") await this.#open();
   }
 
   async #open(): Promise<Thread> {

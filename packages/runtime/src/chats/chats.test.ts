@@ -8,6 +8,7 @@ import * as ai7 from "ai";
 import * as ai6 from "ai-6";
 import { describe, expect, test } from "vitest";
 import { chatOf } from "../../../../test/chat.js";
+import { listening, proxy } from "../../../../test/listening.js";
 import { closing, gate, home, PIXEL, spawnAgent } from "../../../../test/support.js";
 
 async function setUp(script, { thread, codeMode = false, ...options } = {}) {
@@ -214,4 +215,37 @@ test("on the default model, a sub-agent is a part, approvals are off, and a refu
     expect(partsOf(chat.lastMessage)[0]).toMatchObject({ toolName: "sub_agent", state: "output-available" });
   }
   expect(existsSync(join(cwd, "no"))).toBe(false);
+});
+
+test("a message is kept when another or a stop follows at once, and so is a chat whose edit is too long", async () => {
+  const { page, chats } = await setUp((request) => (request.prompt === "Last" ? "Done" : stall()));
+  const send = (id, text, more) =>
+    chats.respond(
+      "ada",
+      post({ id: "one", messages: [{ id, role: "user", parts: [{ type: "text", text }] }], ...more }),
+    );
+  await send("a", "Stopped");
+  await chats.stop("ada", "one");
+  await send("b", "Overtaken");
+  await (await send("c", "Last")).text();
+  const edit = await send("a", "x".repeat(1_048_577), { messageId: "a" });
+  await edit.text();
+  expect({ edit: edit.status, stored: talk(await page()) }).toEqual({
+    edit: 413,
+    stored: ["Stopped", "", "Overtaken", "", "Last", "Done"],
+  });
+});
+
+test("a turn that a dropped socket left running can be stopped from the next connection", async () => {
+  const { codexHome, cwd, model } = await home([stall()]);
+  const { url, drop } = await proxy((await listening({ codexHome })).url);
+  const options = { threads: new Map(), thread: () => ({ cwd }) };
+  const serve = async () => createChats({ codex: closing(await connect({ url })), ...options });
+  const cut = await (await serve()).respond("ada", post(saying([{ type: "text", text: "Go" }])));
+  await model.request(0);
+  drop();
+  expect(await cut.text()).toContain("connection_closed");
+  const chats = await serve();
+  await chats.stop("ada", "one");
+  await expect.poll(async () => (await chats.messages("ada", "one")).at(-1).metadata.status).toBe("interrupted");
 });

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setImmediate as nextTask } from "node:timers/promises";
-import { deferred, onAbort } from "@codex-harness/internal";
+import { deferred, onAbort, settlesWithin } from "@codex-harness/internal";
 import type { CodexError } from "@codex-harness/protocol";
 import type { ApprovalRequest } from "../decisions/approvals.js";
 import type { Answers, QuestionRequest } from "../decisions/questions.js";
@@ -12,6 +12,9 @@ import type { PostedMessage, Verdicts } from "./posted.js";
 
 /** Commands' output stops streaming after this much. Each part still gets its output at the end. */
 const MAX_OUTPUT_CHARACTERS = 1024 * 1024;
+
+/** How long a stop waits for Codex to take the message. The model is not asked before that. */
+const TAKING_MS = 10_000;
 
 /** Something that the page is asked. */
 interface Decision {
@@ -28,19 +31,27 @@ interface Decision {
  */
 export class Reply {
   readonly message: PostedMessage;
-  readonly turn: Turn;
   /** Resolves when the last chunk is written. */
   readonly ended: Promise<void>;
   isOver = false;
+  readonly #turn: Turn;
   readonly #chunks = new Chunks();
   readonly #log = new ChunkLog();
+  readonly #taken = deferred<void>();
   /** By the chunk that asks. */
   readonly #decisions = new Map<Chunk, Decision>();
 
   constructor(message: PostedMessage, turn: Turn, errorText: (error: CodexError) => string) {
     this.message = message;
-    this.turn = turn;
+    this.#turn = turn;
     this.ended = this.#follow(errorText);
+  }
+
+  /** The page shows the user's message already, and a turn that is stopped before Codex has it would drop it. */
+  async stop(): Promise<void> {
+    await settlesWithin(TAKING_MS, Promise.race([this.#taken.promise, this.ended]));
+    await this.#turn.interrupt();
+    await this.ended;
   }
 
   /** The whole message, as far as the first open decision. */
@@ -114,12 +125,13 @@ export class Reply {
   async #follow(errorText: (error: CodexError) => string): Promise<void> {
     let outputCharacters = 0;
     this.#log.add([{ type: "start-step" }]);
-    for await (const event of this.turn) {
+    for await (const event of this.#turn) {
+      if (event.type === "itemCompleted" && event.item.type === "userMessage") this.#taken.resolve();
       if (event.type === "output") outputCharacters += event.delta.length;
       if (event.type !== "output" || outputCharacters <= MAX_OUTPUT_CHARACTERS)
         this.#log.add(this.#chunks.forEvent(event));
     }
-    const outcome = await this.turn.outcome;
+    const outcome = await this.#turn.outcome;
     this.isOver = true;
     for (const decision of this.#decisions.values()) decision.settle(undefined);
     this.#log.add(this.#chunks.forOutcome(outcome, errorText));
