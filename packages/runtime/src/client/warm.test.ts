@@ -1,10 +1,13 @@
 // A server that has run for long is no worse than a new one.
+import { once } from "node:events";
 import { readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
+import { json } from "node:stream/consumers";
 import { connect, createPool } from "@codex-harness/runtime";
 import { callTool, shell, stall } from "@codex-harness/testing";
 import { resolveCodex } from "@codex-harness/transport";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import {
   closing,
   codexVersion,
@@ -94,6 +97,33 @@ test("an MCP server that is slow to start is waited for, and one that crashed is
     written: "written\nwritten\n",
     judged: [path, "crash", path],
   });
+});
+
+test("an MCP server over HTTP that has forgotten its sessions is back, also if it answers 400 to an old one", async () => {
+  let session = "before";
+  const results = {
+    initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "t", version: "1" } },
+    "tools/list": { tools: [{ name: "ping", inputSchema: { type: "object" }, annotations: { readOnlyHint: true } }] },
+    "tools/call": { content: [{ type: "text", text: "pong" }] },
+  };
+  const server = createServer(async (request, response) => {
+    if (request.method !== "POST") return response.writeHead(request.url === "/mcp" ? 405 : 404).end();
+    const { id, method } = await json(request).catch(() => ({}));
+    if (method !== "initialize" && request.headers["mcp-session-id"] !== session) return response.writeHead(400).end();
+    if (id === undefined) return response.writeHead(202).end();
+    response.writeHead(200, { "content-type": "application/json", "mcp-session-id": session });
+    response.end(JSON.stringify({ jsonrpc: "2.0", id, result: results[method] ?? {} }));
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => server.close().closeAllConnections());
+  await once(server, "listening");
+  const config = { mcp_servers: { t: { url: `http://127.0.0.1:${server.address().port}/mcp`, required: true } } };
+  const { thread } = await realThread(({ toolOutput }) => toolOutput ?? callTool("mcp__t.ping"), {
+    thread: { config },
+  });
+  expect((await thread.send("Ping").outcome).text).toContain("pong");
+  session = "after";
+  await thread.send("Ping").outcome;
+  expect((await thread.send("Ping").outcome).text).toContain("pong");
 });
 
 test("a rollout that was put back to an earlier state is read again", async () => {

@@ -1,7 +1,15 @@
+import type { ThreadItem } from "@codex-harness/protocol";
 import type { Connection } from "@codex-harness/transport";
 
 /** Each try at a server that hangs as it starts holds up a turn. */
 const AFTER_TIMEOUT_MS = 60_000;
+
+/**
+ * Codex opens a new session with an HTTP server only after a 404, but many servers answer 400 to one that they have
+ * forgotten. It counts such a server as sound, so only loading the thread anew helps.
+ */
+export const mayHaveLostSession = (item: ThreadItem | undefined): boolean =>
+  item?.type === "mcpToolCall" && /Transport send error.*HTTP 4\d\d/.test(item.error?.message ?? "");
 
 /** Codex never starts an MCP server again by itself, whether that crashed, was restarted elsewhere or did not start. */
 export class McpServers {

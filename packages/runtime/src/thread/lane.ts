@@ -8,6 +8,7 @@ import { removeScratch } from "../confinement/site.js";
 import { Duties } from "../guards/duties.js";
 import type { Guards } from "../guards/guards.js";
 import type { Link } from "../link/link.js";
+import { mayHaveLostSession } from "../link/mcp-servers.js";
 import { scriptSince } from "../turn/history.js";
 import type { InContext, Track, TrackedTurn } from "../turn/track.js";
 import { UnreportedCalls } from "../turn/unreported-calls.js";
@@ -178,6 +179,8 @@ export class Lane implements Track {
       // A review's `turn/started` comes late, and until then Codex 0.146.0 would take a message and lose it.
       const { item, turnId } = params as ParamsOf<typeof method>;
       if (item?.type === "enteredReviewMode") this.markBusy(turnId);
+    } else if (method === "item/completed") {
+      if (mayHaveLostSession((params as ParamsOf<typeof method>).item)) this.loadedWith = undefined;
     } else if (method === "thread/status/changed") {
       const { type } = (params as ParamsOf<typeof method>).status;
       if (type !== "active") this.markIdle();
