@@ -158,3 +158,13 @@ test("on an untested Codex, our packages meet what their installed code names, o
   ]);
   expect(await met(installed("runtime", ""))).toContain("ThreadListParams.isPinned package.json:1");
 });
+
+test("a file that imports our packages sends only the params that they pass on", async () => {
+  const source = [
+    'import { connect } from "@codex-harness/runtime";',
+    "const chat = { isPinned: true };",
+    'await codex.startThread({ params: { input: { type: "clipboard" } } });',
+  ];
+  const alarms = alarmsOf(await check({ "app.js": source.join("\n") }));
+  expect(alarms.filter((alarm) => !alarm.endsWith(":1"))).toEqual(["Source app.js:3"]);
+});

@@ -12,6 +12,8 @@ export interface ProjectFile {
 }
 
 const SPEAKS_OF_CODEX = /codex|app[_-]?server/i;
+/** The requests to which our packages add fields that a project gives them. */
+const PASSED_ON = /^(initialize|account\/login\/start|thread\/(start|resume|fork)|turn\/(start|steer))$/;
 
 interface Search {
   change: Change;
@@ -85,7 +87,13 @@ function searchFile(search: Search, source: ProjectFile, lines: Line[], definiti
     }
     return;
   }
-  const places = placesIn({ lines, isRelated: related.length > 0, definitions }, change, clue);
+  const isByImport = (use: Use): boolean => use.file !== undefined && use.line === undefined;
+  const isOutOfReach = (use: Use): boolean =>
+    change.direction === "client-sent" &&
+    change.jsonPath.startsWith("$.params") &&
+    isByImport(use) &&
+    !PASSED_ON.test(use.method);
+  const places = placesIn({ lines, isRelated: !related.every(isOutOfReach), definitions }, change, clue);
   for (const line of places.slice(0, MAX_PLACES)) {
     const distance = (use: Use): number => Math.abs((use.line ?? 0) - line);
     const method = (related.toSorted((a, b) => distance(a) - distance(b))[0] ?? reached[0])?.method;
