@@ -1,7 +1,7 @@
 import { connect, tool } from "@codex-harness/runtime";
-import { callTool, httpError, say, stall, streamError } from "@codex-harness/testing";
+import { callTool, httpError, say, stall, streamError, usage } from "@codex-harness/testing";
 import { expect, test } from "vitest";
-import { closing, gate, realThread, rolloutsOf, until } from "../../../../test/support.js";
+import { closing, collect, gate, realThread, rolloutsOf, until } from "../../../../test/support.js";
 
 const timesSaid = ({ messages }, text) => messages.filter((one) => one.role === "user" && one.text === text).length;
 
@@ -49,7 +49,22 @@ test("after a kill, a call that was cut is not called aborted, and an answer tha
   expect(model.requests).toHaveLength(2);
 });
 
-test("a turn whose one message is commentary has that as its text", async () => {
-  const { thread } = await realThread([say("Hello", { phase: "commentary" })]);
+test("an earlier turn's answer is never given for a message that Codex did not store, or for a review", async () => {
+  // The window is full, so the next turn begins with a compaction.
+  const script = [["One", usage(900_000, 10)], httpError(400), "Summary", "Two", httpError(400)];
+  const { thread, model } = await realThread(script);
+  await thread.send("First").outcome;
+  expect((await thread.send("Second").outcome).status).toBe("failed");
+  expect(await thread.continue().outcome).toMatchObject({ status: "completed", text: "Two" });
+  expect(timesSaid(model.requests[3], "Second")).toBe(1);
+
+  expect((await thread.review({ instructions: "Look" }).outcome).status).toBe("failed");
+  expect(await thread.continue().outcome).toMatchObject({ status: "failed", error: { code: "invalid_option" } });
+});
+
+test("a turn whose one message is commentary has that as its text, and in a history that is checked", async () => {
+  const { thread, codex } = await realThread([say("Hello", { phase: "commentary" })]);
   expect(await thread.send("Hi").outcome).toMatchObject({ status: "completed", text: "Hello" });
+  const [{ items }] = await collect(codex.turns(thread.id, { beforeFinalize() {} }));
+  expect(items.at(-1)).toMatchObject({ type: "agentMessage", text: "Hello" });
 });

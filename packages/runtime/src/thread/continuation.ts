@@ -6,6 +6,11 @@ import type { Lane } from "./lane.js";
 const CUT =
   "The host was restarted before this call's result came. It may have taken effect, so check before you make it again.";
 
+/** A turn can fail before Codex stores its message, as in the compaction that comes first. */
+export async function lacksMessage({ link, rolloutPath }: Lane, clientId: string): Promise<boolean> {
+  return rolloutPath !== undefined && !(await readHistory(link, rolloutPath)).clientIds.has(clientId);
+}
+
 /**
  * Readies the history for a turn that has no message. Resolves to the turn that was cut, if that had said its final
  * answer already: going on would ask the model for a second one.

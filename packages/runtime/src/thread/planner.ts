@@ -11,7 +11,7 @@ import { compaction } from "../turn/compaction.js";
 import { DraftCheck } from "../turn/draft-check.js";
 import { type Review, reviewIn } from "../turn/findings.js";
 import type { TurnHandle, TurnPlan } from "../turn/plan.js";
-import { readyToContinue } from "./continuation.js";
+import { lacksMessage, readyToContinue } from "./continuation.js";
 import { checkHostParams } from "./host-params.js";
 import type { Lane } from "./lane.js";
 import type { Loader } from "./loader.js";
@@ -23,6 +23,7 @@ import {
   type TurnSettings,
   type WithActor,
 } from "./options.js";
+import { requireRevision } from "./revision.js";
 import type { StickySettings } from "./sticky-settings.js";
 
 /** What one handle on a thread runs its turns with. */
@@ -40,19 +41,22 @@ interface Setup {
 /** Makes the plan of each kind of turn from a thread's options and the turn's own. */
 export class Planner {
   readonly #setup: Setup;
+  #lastMessage: { input: Input; clientId: string } | undefined;
 
   constructor(setup: Setup) {
     this.#setup = setup;
     if (setup.lane.turns.length === 0) this.#takeRequests(this.#dutyFor(NO_TURN, {}));
   }
 
-  /** With no message, the turn goes on from the history as it stands. */
-  turn<Output>(
+  /** With no message, the turn goes on from the history as it stands, or sends the last one if that is not in it. */
+  async turn<Output>(
     handle: TurnHandle,
     message: { input: Input } | undefined,
     options: TurnOptions<Output>,
   ): Promise<TurnPlan<Output>> {
-    return this.#plan(this.#dutyFor(handle, options), message, options);
+    const last = this.#lastMessage;
+    const owed = !message && last && (await lacksMessage(this.#setup.lane, last.clientId)) ? last : undefined;
+    return this.#plan(this.#dutyFor(handle, options), message ?? owed, options);
   }
 
   compaction(): TurnPlan<undefined> {
@@ -66,7 +70,10 @@ export class Planner {
     const duty = this.#dutyFor(handle, {});
     return {
       drafts: duty.drafts,
-      ready: () => loader.ready(this.#sandboxFor(undefined)),
+      ready: async () => {
+        await loader.ready(this.#sandboxFor(undefined));
+        await requireRevision(lane.link.connection, cwd, target);
+      },
       begin: async () => {
         this.#takeRequests(duty);
         await this.#guard(duty, { cwd, mode: "read-only", approvalsReviewer: "user" });
@@ -105,8 +112,10 @@ export class Planner {
       input,
     };
     const { ask } = duty.actor;
+    const sent = params.clientUserMessageId ? { clientId: params.clientUserMessageId, input } : undefined;
+    this.#lastMessage = sent;
     return {
-      message: params.clientUserMessageId ? { clientId: params.clientUserMessageId, input } : undefined,
+      message: sent,
       drafts: duty.drafts,
       questions: ask && {
         ask: (question, signal) =>

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { httpError, shell, stall } from "@codex-harness/testing";
@@ -84,6 +85,17 @@ test("a review can be stopped at any moment, fails truly, and is withheld like a
   expect((await thread.send("Hello").outcome).text).toBe("Hi");
   model.enqueue(shell("true"), stall());
   expect((await thread.review({ maxSteps: 1 }).outcome).error.code).toBe("budget_exceeded");
+});
+
+test("a revision that does not exist fails the review, and is not found clean", async () => {
+  const { thread, cwd } = await realThread(() => REPORT);
+  const git = (...args) =>
+    execFileSync("git", ["-c", "user.name=T", "-c", "user.email=t@example.com", ...args], { cwd });
+  git("init", "--quiet", "--initial-branch=main");
+  git("commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--message=First");
+  for (const options of [{ base: "mian" }, { commit: "f".repeat(40) }])
+    expect((await thread.review(options).outcome).error?.code).toBe("invalid_option");
+  expect((await thread.review({ base: "main" }).outcome).status).toBe("completed");
 });
 
 test("a message just after a raw review waits its turn, and the history has the review once", async () => {

@@ -5,6 +5,7 @@ import type { Link } from "../link/link.js";
 import { paged } from "../link/pages.js";
 import { DraftCheck } from "../turn/draft-check.js";
 import { DraftGate } from "../turn/draft-gate.js";
+import { closingRemark } from "../turn/record.js";
 import { NO_USAGE } from "../turn/usage.js";
 
 export interface TurnsOptions {
@@ -70,7 +71,8 @@ async function passedItems(threadId: string, turn: Turn, options: TurnsOptions):
   });
   const gate = new DraftGate(check, () => {}, signal);
   for (const item of items) gate.hear({ type: "itemCompleted", item });
-  const result = { threadId, turnId: turn.id, text: "", usage: NO_USAGE, subAgentUsage: NO_USAGE, items };
+  const text = closingRemark(items)?.text ?? "";
+  const result = { threadId, turnId: turn.id, text, usage: NO_USAGE, subAgentUsage: NO_USAGE, items };
   await gate.finish(result, turn.status === "completed");
   return gate.censor(result, false).items;
 }

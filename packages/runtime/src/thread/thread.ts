@@ -102,6 +102,8 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
   readonly #opener: Origin["opener"];
   /** What `continue` repeats, since Codex carries none of it over. */
   #lastOptions: TurnOptions = {};
+  /** Set while the last thing sent is a review. */
+  #lastReview: Turn<Review> | undefined;
   #closing: Promise<void> | undefined;
 
   /** @internal */
@@ -174,11 +176,12 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
 
   /** Has Codex's reviewer look at a change, in line with the thread's turns. Later turns know what it found. */
   review(options: ReviewOptions = {}): Turn<Review> {
-    return new ReviewTurn(this.#lane, options, async (signal) => {
+    this.#lastReview = new ReviewTurn(this.#lane, options, async (signal) => {
       this.#requireOpen();
       const side = await this.#opener.start(reviewerOptions(this.#inherited(signal)));
       return { review: (target, control) => side.#review(target, control), [Symbol.asyncDispose]: () => side.close() };
     });
+    return this.#lastReview;
   }
 
   /**
@@ -257,8 +260,12 @@ export class Thread<P extends Protocol = PinnedProtocol> implements AsyncDisposa
   #startTurn<Output>(message: { input: Input } | undefined, options: TurnOptions<Output>): Turn<Output> {
     const settings = settingsFor(this.#options, options);
     this.#lastOptions = options;
+    if (message) this.#lastReview = undefined;
+    const review = this.#lastReview;
     const plan = async (handle: TurnHandle): Promise<TurnPlan<Output>> => {
       this.#requireOpen();
+      if (review && (await review.outcome).status !== "completed")
+        throw new CodexError("invalid_option", "A review cannot be continued. Call review again.");
       return this.#planner.turn(handle, message, options);
     };
     return new TurnMachine(this.#lane, plan, { ...settings, signal: options.signal });

@@ -4,7 +4,7 @@ import { type AnswerItem, AnswerPicker } from "./answers.js";
 import type { DraftCheck } from "./draft-check.js";
 import type { TurnEvent } from "./events.js";
 import type { OutcomeBase } from "./outcome.js";
-import { isAnswer, isAside } from "./record.js";
+import { closingRemark, isAnswer, isAside } from "./record.js";
 
 const PROSE: string[] = ["agentMessage", "reasoning", "plan", "exitedReviewMode"] satisfies ThreadItem["type"][];
 const RAW_PROSE = /^(item\/(agentMessage|reasoning|plan)\/|rawResponse)/;
@@ -41,7 +41,9 @@ export class DraftGate {
     if (!completed) return this.#release([]);
     if (items.some((item) => isAnswer(item) || item.type === "plan")) return this.#release(this.#answers.takeAtEnd());
     // A message that was streamed and never completed has no item.
-    return this.#release(text.trim() ? [{ type: "agentMessage", id: `${turnId}-answer`, text } as AnswerItem] : []);
+    const remark = closingRemark(items);
+    const id = remark?.text === text ? remark.id : `${turnId}-answer`;
+    return this.#release(text.trim() ? [{ type: "agentMessage", id, text } as AnswerItem] : []);
   }
 
   /** The result without what has not passed. */

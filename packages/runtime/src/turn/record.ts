@@ -110,7 +110,7 @@ export class TurnRecord {
     const items = [...this.#items.values()];
     const whole = this.#lastAnswer()?.text;
     const partial = this.#draft?.commentary ? undefined : this.#draft?.text?.toString();
-    const text = (completed ? (whole ?? partial ?? closingRemark(items)) : (partial ?? whole)) ?? "";
+    const text = (completed ? (whole ?? partial ?? closingRemark(items)?.text) : (partial ?? whole)) ?? "";
     const plan = items.findLast((item) => item.type === "plan")?.text;
     return {
       ...{ text, usage: this.#usage, subAgentUsage: this.subAgentUsage, items },
@@ -147,10 +147,10 @@ export class TurnRecord {
 }
 
 /** Some models mark their answer as commentary. A remark that ends the turn is all that they have to say. */
-function closingRemark(items: ThreadItem[]): string | undefined {
+export function closingRemark(items: ThreadItem[]): Message | undefined {
   const last = items.findLast(({ type }) => type !== "reasoning");
   const isRemark = last?.type === "agentMessage" && last.phase === "commentary";
-  return isRemark && !items.some(({ type }) => type === "plan") ? last.text : undefined;
+  return isRemark && !items.some(({ type }) => type === "plan") ? last : undefined;
 }
 
 /** A model may end with a blank message, which is no answer and takes none back. */
