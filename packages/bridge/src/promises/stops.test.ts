@@ -146,7 +146,8 @@ test("a stop between turns ends a command that a finished turn left running", as
 test.each(["stop", "forget"])("%s ends a turn that runs on after its socket dropped", async (call) => {
   const command = uniqueSleep();
   // With a hook, the host does not attach again.
-  const { chat, drop } = await socketBridge([shell(command)], { hooks: { beforeToolCall() {} }, retry: false });
+  const options = { home: { codeMode: true }, hooks: { beforeToolCall() {} }, retry: false };
+  const { chat, drop } = await socketBridge([shell(command)], options);
   const lost = chat.send("Go");
   await expect.poll(() => runningWith(command)).not.toEqual([]);
   drop();

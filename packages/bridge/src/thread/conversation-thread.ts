@@ -125,7 +125,8 @@ export class ConversationThread {
       const attaching = { runningTurn: turnId ? "attach" : "interrupt", turnId, isolate: false } as const;
       const thread = await codex.resumeThread(threadId, attaching);
       await thread.runningTurn?.interrupt();
-      await internalsOf(thread).discard();
+      // We did not hear its commands begin, and some end only with the thread. A branch is the user's to keep loaded.
+      await internalsOf(thread).discard({ unload: !this.#owned.ledger.state.branch });
     } catch (error) {
       if (!isUnusable(error)) throw error;
     } finally {

@@ -14,18 +14,20 @@ import type { InContext, Track, TrackedTurn } from "../turn/track.js";
 import { UnreportedCalls } from "../turn/unreported-calls.js";
 import { type Usage, UsageMeter } from "../turn/usage.js";
 import type { Told } from "./briefing.js";
+import { LooseCommands } from "./loose-commands.js";
 import type { Opening } from "./opening.js";
 import { OtherWriters } from "./other-writers.js";
 import { RunningHooks } from "./running-hooks.js";
 import { ThreadSpans } from "./spans.js";
 import type { TurnsOptions } from "./stored-turns.js";
 
-/** What the router knows about a thread. */
+/** What the router knows about a thread, and does for it. */
 interface RouterView {
   /** Each sub-agent's id, with its running turn. */
   subAgents(): Promise<Map<string, string | undefined>>;
   subAgentRunsHook(): boolean;
   warnings(): string[];
+  loadAnew(): Promise<unknown>;
 }
 
 /** One thread on one connection: its line of turns, and what Codex last said of it. */
@@ -80,6 +82,7 @@ export class Lane implements Track {
   readonly #surroundings: RouterView;
   readonly #toldWarnings = new Set<string>();
   readonly #hooks = new RunningHooks();
+  readonly #looseCommands = new LooseCommands();
   readonly #line = new Set<TrackedTurn>();
   #current: TrackedTurn | undefined;
   #last: TrackedTurn | undefined;
@@ -186,6 +189,7 @@ export class Lane implements Track {
       if (type !== "active") this.markIdle();
       if (type === "notLoaded") {
         this.unloads++;
+        this.#looseCommands.forget();
         this.loadedWith = undefined;
       }
     } else if (method === "thread/tokenUsage/updated" && !this.#current) {
@@ -199,6 +203,8 @@ export class Lane implements Track {
   /** Takes a notification of the thread or of a sub-agent. */
   announce(notification: Notification): void {
     this.duties.hear(notification);
+    const begunBy = this.#looseCommands.hear(notification);
+    if (begunBy && this.link.stoppedTurns.has(begunBy)) void this.#endLooseCommands();
     // A sub-agent can outlive its turn, but not its guard.
     if (this.guards?.hear(notification) && !this.#current) void this.stopLeftovers();
     if (this.listeners.size === 0) return;
@@ -248,12 +254,18 @@ export class Lane implements Track {
 
   /** Ends the thread's sub-agents and the commands that it and they left running. */
   async stopLeftovers(): Promise<void> {
+    await this.stopBeforeLoading();
+    await this.#endLooseCommands();
+  }
+
+  /** As `stopLeftovers`, less what loading the thread anew will end. */
+  async stopBeforeLoading(): Promise<void> {
     const { connection, interruptGraceMs: timeoutMs } = this.link;
     const stop = async ([threadId, turnId]: [string, string | undefined]): Promise<void> => {
       if (turnId) await this.interrupt(turnId, threadId);
       await connection
         .request("thread/backgroundTerminals/clean", { threadId }, { needs: [], timeoutMs })
-        .catch((error) => connection.log.write("warn", `Commands may still be running: ${messageOf(error)}`));
+        .catch((error) => this.#warnOfCommands(error));
     };
     // A script in code mode sleeps through a stop, and would wake in the next turn.
     this.loadedWith = undefined;
@@ -309,6 +321,18 @@ export class Lane implements Track {
   markIdle(): void {
     this.busy?.resolve();
     this.busy = undefined;
+  }
+
+  async #endLooseCommands(): Promise<void> {
+    if (!this.#looseCommands.any || !this.rolloutPath || this.detached) return;
+    // A turn that is on its way loads the thread anew itself.
+    if (this.busy || this.#current?.isOver === false) return;
+    this.#looseCommands.forget();
+    await this.#surroundings.loadAnew().catch((error) => this.#warnOfCommands(error));
+  }
+
+  #warnOfCommands(error: unknown): void {
+    this.link.connection.log.write("warn", `Commands may still be running: ${messageOf(error)}`);
   }
 
   #advance(): void {

@@ -122,3 +122,17 @@ test("a stop ends a command that a script had only just started", async () => {
   await started.then(() => turn.interrupt());
   await expect.poll(() => runningWith(sleep)).toEqual([]);
 });
+
+test.each(["interrupt", "close"])("%s ends a command that a script runs under a guard", async (how) => {
+  const command = uniqueSleep();
+  const { thread, codex } = await realThread([shell(command), "Next"], {
+    codeMode: true,
+    thread: { hooks: { beforeToolCall() {} } },
+  });
+  const turn = thread.send("Go");
+  await expect.poll(() => runningWith(command)).not.toEqual([]);
+  await (how === "close" ? thread.close() : turn.interrupt());
+  await expect.poll(() => runningWith(command)).toEqual([]);
+  const again = how === "close" ? await codex.resumeThread(thread.id) : thread;
+  expect(await again.send("Again").outcome).toMatchObject({ status: "completed", text: "Next" });
+});

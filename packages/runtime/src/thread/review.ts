@@ -89,6 +89,10 @@ export class ReviewTurn implements Turn<Review>, TrackedTurn {
     return this.#inner?.id;
   }
 
+  get isOver(): boolean {
+    return this.#phase === "over";
+  }
+
   get outcome(): Promise<Outcome<Review>> {
     return this.#outcome.promise;
   }

@@ -5,6 +5,8 @@ import type { Link } from "../link/link.js";
 import { readHistory } from "../rollout/history.js";
 import { UsageMeter } from "../turn/usage.js";
 import { Lane } from "./lane.js";
+import { confined } from "./opening.js";
+import { reopen } from "./reopen.js";
 import { askHost, refusal } from "./requests.js";
 import { RunningHooks } from "./running-hooks.js";
 import { Warnings } from "./warnings.js";
@@ -56,6 +58,7 @@ export class Router {
         warnings: () => this.warnings.about(threadId),
         subAgents: () => this.subAgentsOf(lane),
         subAgentRunsHook: () => [...this.#foreign.values()].some((one) => one.resolvedOwner === lane && one.hooks.any),
+        loadAnew: async () => lane.opening && lane.plan && reopen(lane, confined(lane.opening, lane.plan)),
       });
     this.#lanes.set(threadId, lane);
     this.#lastLane = undefined;

@@ -24,6 +24,6 @@ export async function takeOver(lane: Lane): Promise<string | undefined> {
     const message = "The thread still runs a turn from a lost connection, and Codex did not confirm stopping it.";
     throw new CodexError("turn_unconfirmed", message, { retryable: true });
   }
-  await lane.stopLeftovers();
+  await lane.stopBeforeLoading();
   return turn.id;
 }

@@ -81,6 +81,10 @@ export class TurnMachine<Output> implements Turn<Output> {
     return this.#state.phase === "starting";
   }
 
+  get isOver(): boolean {
+    return this.#state.phase === "over";
+  }
+
   [Symbol.asyncIterator](): AsyncIterator<TurnEvent> {
     return this.#record.events[Symbol.asyncIterator]();
   }

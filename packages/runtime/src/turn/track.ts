@@ -12,6 +12,7 @@ export type InContext = <Value>(callback: () => Value) => Value;
 export interface TrackedTurn {
   readonly id: string | undefined;
   readonly isStarting: boolean;
+  readonly isOver: boolean;
   readonly inContext: InContext;
   readonly outcome: Promise<Outcome>;
   run(): Promise<void>;
