@@ -101,7 +101,11 @@ export const SUITES: Record<string, () => Promise<Row[]>> = {
   async sdk() {
     await using target = await real();
     const { peer, ours } = await measure({ peer: ["laterTurns", "sdk"], ours: ["laterTurns", "drop-in"] }, target, 1);
-    return [["Later turns, our sdk against the SDK", "", `${ms(peer)} (SDK)`, times(ours, peer), "0.4×"]];
+    const cold = await measure({ peer: ["coldTurn", "sdk"], ours: ["coldTurn", "drop-in"] }, target, 5);
+    return [
+      ["First turn, our sdk against the SDK", "", `${ms(cold.peer)} (SDK)`, times(cold.ours, cold.peer), ""],
+      ["Later turns, the same", "", `${ms(peer)} (SDK)`, times(ours, peer), "0.4×"],
+    ];
   },
 
   async commands() {
