@@ -93,6 +93,7 @@ export async function planThread(
   const options = {
     ...{ ...fixed, ...guards, approvalPolicy, approvalsReviewer, signal },
     model: settings.model,
+    effort: settings.effort,
     sandbox: settings.sandbox,
     tools: toolbox.all.map(({ tool }) => tool),
     toolNamespace: threads.toolNamespace,

@@ -20,13 +20,10 @@ export class StickySettings {
   readonly #changed = { model: false, effort: false, serviceTier: false };
   /** Whether a resume would take the last turn's settings for the thread's. */
   #isAstray = false;
-  /** What Codex has between turns. Once put back, an effort that was left to the model is spelt out. */
-  #resting: OwnSettings;
 
   constructor(lane: Lane, own: OwnSettings) {
     this.#lane = lane;
     this.#own = own;
-    this.#resting = own;
   }
 
   async paramsFor({ mode, params }: TurnOptions, settings: TurnSettings): Promise<Params> {
@@ -57,7 +54,7 @@ export class StickySettings {
     for (const name of ["model", "effort", "serviceTier"] as const) {
       this.#changed[name] ||= sent[name] !== undefined;
       // A tier of null asks for the one that Codex calls "default".
-      this.#isAstray ||= sent[name] !== undefined && (sent[name] ?? "default") !== (this.#resting[name] ?? "default");
+      this.#isAstray ||= sent[name] !== undefined && (sent[name] ?? "default") !== (this.#own[name] ?? "default");
     }
     this.#lane.planning ||= mode === "plan";
   }
@@ -69,9 +66,8 @@ export class StickySettings {
     const { link, threadId } = this.#lane;
     const { connection, interruptGraceMs: timeoutMs } = link;
     const update = async (): Promise<void> => {
-      const settings = { ...this.#own, effort: await this.#ownEffort() };
-      await connection.request("thread/settings/update", { ...settings, threadId }, { needs: [], timeoutMs });
-      this.#resting = settings;
+      const params = { ...this.#own, effort: await this.#ownEffort(), threadId };
+      await connection.request("thread/settings/update", params, { needs: [], timeoutMs });
     };
     return update().catch((error) => connection.log.failure("Putting back the thread's model", error));
   }
