@@ -33,7 +33,7 @@ async function accepts(path) {
   return true;
 }
 
-/** Stands between a client and a server. `passes` sees each frame from the client, and `drop` cuts all links. */
+/** Stands between a client and a server. `passes` sees each frame of either, and `drop` cuts all links. */
 export async function proxy(target, passes = () => true, serverOptions = {}) {
   const server = new WebSocketServer({ host: "127.0.0.1", port: 0, ...serverOptions });
   const drop = () => {
@@ -44,7 +44,7 @@ export async function proxy(target, passes = () => true, serverOptions = {}) {
     const upstream = new WebSocket(target).on("error", () => {});
     const open = new Promise((resolve) => upstream.on("open", resolve));
     client.on("message", (data) => passes(JSON.parse(data)) && open.then(() => upstream.send(String(data))));
-    upstream.on("message", (data) => client.send(String(data)));
+    upstream.on("message", (data) => passes(JSON.parse(data)) && client.send(String(data)));
     client.on("close", () => upstream.terminate());
   });
   await once(server, "listening");

@@ -9,6 +9,7 @@ import {
   linesOf,
   pidsIn,
   realBridge,
+  socketBridge,
   steerWatch,
   textsOf,
   timesSaid,
@@ -16,9 +17,9 @@ import {
 } from "../bridge.fixture.js";
 
 /** A turn whose second request has the steered message "Two", and meets `then`. */
-async function steeredInto(then) {
+async function steeredInto(then, bridge = realBridge, options = {}) {
   const { steered, codex } = steerWatch();
-  const made = await realBridge([[stall(steered), "First"], then, "Last"], { codex });
+  const made = await bridge([[stall(steered), "First"], then, "Last"], { codex, ...options });
   await made.chat.enqueue("One", { id: "1" });
   await made.model.request(0);
   await made.chat.enqueue("Two", { id: "2" });
@@ -36,6 +37,11 @@ async function expectBothAnsweredOnce({ chat, model, delivered }) {
 
 test("a steered message outlasts an outage", async () => {
   await expectBothAnsweredOnce(await steeredInto(httpError(429)));
+});
+
+test("a reply names a steered message that is in the history, though the host never heard of that", async () => {
+  const passes = ({ method, params }) => !(method?.startsWith("item/") && params.item?.content?.at(-1)?.text === "Two");
+  await expectBothAnsweredOnce(await steeredInto(httpError(429), socketBridge, { passes }));
 });
 
 test("a steered message outlasts a deploy that brings new tools, and so a new thread", async () => {

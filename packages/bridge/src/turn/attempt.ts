@@ -8,7 +8,7 @@ import type { TurnProfile } from "../profile/profiles.js";
 import { isMessage } from "../state/commands.js";
 import { canAttach } from "../state/ending.js";
 import type { Cause } from "../state/events.js";
-import type { Job } from "../state/state.js";
+import type { Job, Work } from "../state/state.js";
 import { messagesOf } from "../state/step.js";
 import { isLoginRefused, isServerError, isUnusable } from "../thread/faults.js";
 import { planThread, type ThreadPlan } from "../thread/plan.js";
@@ -83,10 +83,6 @@ export class Attempt {
     ledger.apply({ type: "gathered", id: newClientId(mode), queueMode });
     const job = ledger.state.job as Job;
     turn.id = job.id;
-    turn.inReplyTo = messagesOf(
-      ledger.work,
-      ...job.batches.filter((one, at) => !one.answered && (at === 0 || (one.recorded && one.clientId))),
-    ).map(({ id }) => id);
 
     await turn.toolCalls.load();
     const { codex, release } = await thread.lease(profile, signal);
@@ -120,6 +116,8 @@ export class Attempt {
     const { sent, synced } = attachTo
       ? { sent: open.thread.runningTurn as Turn, synced: undefined }
       : await sendTurn(turn, open, plan, actor);
+    // Only now is it known which steered messages an earlier attempt got into the history.
+    turn.inReplyTo = unansweredIn(ledger.work);
     const stopListening = onAbort(turn.signal, () => void sent.interrupt());
     const follower = new Follower(turn, {
       onStarted() {
@@ -192,6 +190,12 @@ export class Attempt {
     else if (turnId || (await fitness.check())) return undefined;
     return mayHandOff() ? "hostFault" : undefined;
   }
+}
+
+function unansweredIn(work: Work): string[] {
+  const { batches } = work.state.job as Job;
+  const unanswered = batches.filter((one, at) => !one.answered && (at === 0 || (one.recorded && one.clientId)));
+  return messagesOf(work, ...unanswered).map(({ id }) => id);
 }
 
 function outcomeOfThrow(thrown: unknown): ChatOutcome {
