@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { type Deferred, deferred, messageOf } from "@codex-harness/internal";
+import { type Deferred, deferred, inOrder, messageOf } from "@codex-harness/internal";
 import { CodexError, type ParamsOf, type Turn } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
 import type { AnyRequest, AnyRequestHandler } from "@codex-harness/transport/internal";
@@ -64,6 +64,8 @@ export class Lane implements Track {
   lastActivityAt: number = performance.now();
   /** What Codex has loaded the thread with. Absent when it must be loaded anew before its next turn. */
   loadedWith: Opening | undefined;
+  /** Readies the thread for one turn at a time, since that goes on for a while after a stop. */
+  readonly readying: ReturnType<typeof inOrder> = inOrder();
   /** The confinement that it was last loaded with. */
   plan: Plan | undefined;
   /** The writable roots that Codex has for it, where they are known. They last from turn to turn. */

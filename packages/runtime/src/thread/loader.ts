@@ -44,7 +44,11 @@ export class Loader {
   }
 
   /** Sees to it that the next turn runs in this handle's folder, config and sandbox, and wakes nothing that was stopped. */
-  async ready(sandbox: SandboxDetail): Promise<void> {
+  ready(sandbox: SandboxDetail, signal: AbortSignal): Promise<void> {
+    return this.#lane.readying(() => this.#ready(sandbox, signal));
+  }
+
+  async #ready(sandbox: SandboxDetail, signal: AbortSignal): Promise<void> {
     const lane = this.#lane;
     const { cwd, confinement, briefing } = this.#setup;
     await this.#setup.checkLogin?.();
@@ -57,6 +61,7 @@ export class Loader {
       if (lane.rolloutPath) lane.told = await readTold(lane.link, lane.rolloutPath);
     }
     const plan = await confinement.plan(sandbox, cwd);
+    signal.throwIfAborted();
     this.#workspaceRoots = plan.workspaceRoots;
     const opening = confined(this.#setup.opening, plan);
     if (isDeepStrictEqual(lane.loadedWith, opening)) lane.plan = plan;

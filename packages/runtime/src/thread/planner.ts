@@ -61,7 +61,7 @@ export class Planner {
 
   compaction(): TurnPlan<undefined> {
     const { lane, loader } = this.#setup;
-    return { ...compaction(lane), ready: () => loader.ready(this.#sandboxFor(undefined)) };
+    return { ...compaction(lane), ready: (signal) => loader.ready(this.#sandboxFor(undefined), signal) };
   }
 
   /** Codex runs a review with what the thread was loaded with, which can write nothing. */
@@ -70,8 +70,8 @@ export class Planner {
     const duty = this.#dutyFor(handle, {});
     return {
       drafts: duty.drafts,
-      ready: async () => {
-        await loader.ready(this.#sandboxFor(undefined));
+      ready: async (signal) => {
+        await loader.ready(this.#sandboxFor(undefined), signal);
         await requireRevision(lane.link.connection, cwd, target);
       },
       begin: async () => {
@@ -132,7 +132,7 @@ export class Planner {
             { ...options, params: { ...options.params, clientUserMessageId: null } },
           ),
       },
-      ready: () => loader.ready(sandbox),
+      ready: (signal) => loader.ready(sandbox, signal),
       begin: async () => {
         this.#takeRequests(duty);
         const answered = message ? undefined : await readyToContinue(lane, duty);

@@ -130,9 +130,26 @@ test.each(["interrupt", "close"])("%s ends a command that a script runs under a 
     thread: { hooks: { beforeToolCall() {} } },
   });
   const turn = thread.send("Go");
-  await expect.poll(() => runningWith(command)).not.toEqual([]);
+  await expect.poll(() => runningWith(command)).toContain(command);
   await (how === "close" ? thread.close() : turn.interrupt());
   await expect.poll(() => runningWith(command)).toEqual([]);
   const again = how === "close" ? await codex.resumeThread(thread.id) : thread;
   expect(await again.send("Again").outcome).toMatchObject({ status: "completed", text: "Next" });
 });
+
+test.each(["skills/list", "thread/loaded/list"])(
+  "a turn that is stopped at its %s, before it began, does not load the thread anew under the next",
+  async (moment) => {
+    const sent = [];
+    const reached = { open() {} };
+    const onTraffic = ({ message: { method } }) => sent.push(method) && method === moment && reached.open();
+    const { thread } = await realThread(({ prompt }) => `Re: ${prompt}`, { connect: { onTraffic } });
+    await thread.send("One").outcome;
+    Object.assign(reached, gate());
+    const stopped = thread.send("Two", { sandbox: { mode: "read-only", readableRoots: [folder()] } });
+    await reached.promise;
+    void stopped.interrupt();
+    expect(await thread.send("Three").outcome).toMatchObject({ status: "completed", text: "Re: Three" });
+    expect(sent.slice(sent.lastIndexOf("turn/start"))).not.toContain("thread/resume");
+  },
+);

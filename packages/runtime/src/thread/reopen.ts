@@ -17,6 +17,7 @@ const PATIENCE_MS = 3000;
  * loaded and that has a subscriber, runs a turn or has failed one. Loading anew also ends the thread's scripts.
  */
 export function reopen(lane: Lane, opening: Opening): Promise<ThreadResumeResponse> {
+  lane.loadedWith = undefined;
   return lane.link.changeThread(lane.threadId, async () => {
     const stopped = deferred<string | undefined>();
     lane.orphan = stopped.promise;

@@ -257,7 +257,7 @@ export class TurnMachine<Output> implements Turn<Output> {
     this.#plan = plan;
     do {
       while (this.#track.busy && this.#state.phase === "queued") await this.#track.busy.promise;
-      if (this.#state.phase === "queued") await plan.ready();
+      if (this.#state.phase === "queued") await plan.ready(this.#stopping.signal);
     } while (this.#track.busy && this.#state.phase === "queued");
     if (this.#state.phase === "queued") this.#starting = this.#start(plan);
   }
@@ -298,9 +298,9 @@ export class TurnMachine<Output> implements Turn<Output> {
   #stop(reason: CodexError): void {
     const state = this.#state;
     if (state.phase === "over" || this.#stopReason) return;
-    if (state.phase === "queued" && !this.#firstPart) return this.#end("interrupted", reason);
     this.#stopReason = reason;
     this.#stopping.abort(reason);
+    if (state.phase === "queued" && !this.#firstPart) return this.#end("interrupted", reason);
     if (state.phase === "queued" && this.#firstPart)
       return void this.#complete({ ...this.#firstPart, status: "interrupted" });
     this.#cleanups.push(after(this.#track.link.interruptGraceMs, () => this.#track.retire(reason)));

@@ -19,8 +19,8 @@ export interface TurnHandle {
 export interface TurnPlan<Output> {
   /** The message that begins the turn. */
   message?: SentMessage;
-  /** Readies the thread, once no other turn runs on it. */
-  ready(): Promise<void>;
+  /** Readies the thread, once no other turn runs on it. A stop ends the turn at once, and aborts the signal. */
+  ready(signal: AbortSignal): Promise<void>;
   /** Present when its answers are checked. */
   drafts?: DraftCheck;
   /** Present when somebody answers the questions for which the model does not wait. */
