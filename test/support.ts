@@ -105,6 +105,7 @@ const liveProcesses = () =>
     .filter((match) => match && !match[2].startsWith("Z"));
 
 export const isAlive = (pid) => liveProcesses().some((match) => Number(match[1]) === pid);
+/** Wait for the command itself, and not for its sandbox: one that is killed as it starts can leave the command running. */
 export const runningWith = (word) => liveProcesses().flatMap((match) => (match[3].includes(word) ? match[3] : []));
 
 /** A `sleep` that no other process on the machine looks like. */

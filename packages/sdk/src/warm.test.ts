@@ -136,7 +136,7 @@ test("leaving the loop stops the turn and its command", async () => {
   const thread = start();
   for await (const event of (await thread.runStreamed("Work")).events) {
     if (event.type !== "item.started") continue;
-    await expect.poll(() => runningWith(sleep)).not.toEqual([]);
+    await expect.poll(() => runningWith(sleep)).toContain(sleep);
     break;
   }
   await expect.poll(() => runningWith(sleep)).toEqual([]);

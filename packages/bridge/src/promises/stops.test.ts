@@ -149,7 +149,7 @@ test.each(["stop", "forget"])("%s ends a turn that runs on after its socket drop
   const options = { home: { codeMode: true }, hooks: { beforeToolCall() {} }, retry: false };
   const { chat, drop } = await socketBridge([shell(command)], options);
   const lost = chat.send("Go");
-  await expect.poll(() => runningWith(command)).not.toEqual([]);
+  await expect.poll(() => runningWith(command)).toContain(command);
   drop();
   await lost.then(() => chat[call]());
   await expect.poll(() => runningWith(command)).toEqual([]);

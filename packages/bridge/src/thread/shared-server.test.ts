@@ -76,7 +76,7 @@ describe("between two owners", () => {
     await made.model.request(1);
     const chat = await made.restart({ host: { onEvent: (_, { type }) => type === "started" && attached.open() } });
     await attached.promise;
-    await expect.poll(() => runningWith(command)).not.toEqual([]);
+    await expect.poll(() => runningWith(command)).toContain(command);
     await chat.stop();
     expect((await chat.outcome("m")).status).toBe("interrupted");
     await expect.poll(() => runningWith(command)).toEqual([]);

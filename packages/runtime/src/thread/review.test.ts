@@ -69,7 +69,7 @@ test("a review can be stopped at any moment, fails truly, and is withheld like a
   const { thread, model } = await realThread([shell(sleep)], { thread: { hooks: { beforeFinalize } } });
   expect((await thread.review().interrupt()).status).toBe("interrupted");
   const running = thread.review();
-  await expect.poll(() => runningWith(sleep)).not.toEqual([]);
+  await expect.poll(() => runningWith(sleep)).toContain(sleep);
   await expect(running.steer("More")).rejects.toMatchObject({ code: "not_steerable" });
   expect((await running.interrupt()).error.code).toBe("turn_interrupted");
   await expect.poll(() => runningWith(sleep)).toEqual([]);

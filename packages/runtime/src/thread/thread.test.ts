@@ -25,7 +25,8 @@ import {
 describe("a turn", () => {
   test("streams its events and ends with the answer and its own usage", async () => {
     const drift = [];
-    const first = [think("Hm"), say("Looking.", { phase: "commentary" }), shell("echo hi"), usage(50, 5)];
+    // Codex can leave out of the item what a command prints at once.
+    const first = [think("Hm"), say("Looking.", { phase: "commentary" }), shell("sleep 0.5; echo hi"), usage(50, 5)];
     const { thread, codex, model } = await realThread([first, [say(["Hel", "lo"]), usage(70, 7)], "Again"], {
       connect: { onDrift: (one) => drift.push(one) },
     });

@@ -108,7 +108,7 @@ describe.each([
     const sleep = uniqueSleep();
     const { chat, turns, parts } = await setUp([shell(sleep)]);
     const sent = chat.sendMessage({ text: "Go" });
-    await expect.poll(() => runningWith(sleep).length > 0 && parts()[0]?.toolName).toBe("shell");
+    await expect.poll(() => runningWith(sleep).includes(sleep) && parts()[0]?.toolName).toBe("shell");
     await turns[0].interrupt();
     await sent;
     expect([chat.error, parts()[0].state, chat.lastMessage.metadata.status]).toEqual([
