@@ -52,8 +52,8 @@ const LONG = [
   "packages/runtime/src/sandbox/reads.test.ts",
   "packages/runtime/src/turn/faults.test.ts",
   "packages/sdk/src/{differential,grants,warm}.test.ts",
-  "packages/postgres/src/{crossed,faults,operating,shared-server}.test.ts",
-  "packages/cli/src/commands/{doctor,drift,review}.test.ts",
+  "packages/postgres/src/{crossed,faults,hosts,operating,shared-server}.test.ts",
+  "packages/cli/src/commands/{chat,doctor,drift,review}.test.ts",
   "packages/cli/src/review/{change,formats}.test.ts",
   "tools/drift/src/{check,source/install}.test.ts",
 ];

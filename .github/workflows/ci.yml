@@ -25,6 +25,15 @@ jobs:
           node: ${{ matrix.node }}
       - run: bash .ci/run
 
+  newest-codex:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ./.github/actions/setup
+      - run: npm run test:codex -- 0.177.3
+      - run: npm run test:codex -- 0.177.3 --mode code-mode
+
   macos:
     runs-on: macos-latest
     timeout-minutes: 30
