@@ -18,9 +18,9 @@ test.each([10, 11, 12])("the README's install works with npm %i, and so do its e
   const node = `node-${process.platform}-${process.arch}`;
   const tools = installed(`npm-${major}`, [`npm@${major}`, `${node}@24`]);
   const PATH = [join(tools, ".bin"), join(tools, node, "bin"), process.env.PATH].join(delimiter);
-  const env = { PATH, REPOSITORY_URL: pathToFileURL(ROOT).href, CODEX_PATH: undefined, CODEX_HOME: folder() };
+  const env = { PATH, REPOSITORY_URL: pathToFileURL(ROOT).href, CODEX_PATH: undefined };
   const lines = blocksOf("README.md")[0].text.replace(/.* login .*/, "");
-  const output = exec(project, "bash", ["-ec", `npm --version\n${lines}`], env);
+  const output = exec(project, "bash", ["-ec", `npm --version\n${lines}`], { ...env, CODEX_HOME: folder() });
   expect(output).toMatch(new RegExp(`^${major}\\..*The sandbox refused the write`, "s"));
   await checkReadmeExamples(project, { env });
   const deno = [join(ROOT, "node_modules/.bin/deno"), "run", "--allow-all"];
