@@ -1,9 +1,12 @@
 import { fingerprint } from "@codex-harness/internal";
-import type { ParamsOf } from "@codex-harness/protocol";
+import type { ParamsOf, ThreadItem } from "@codex-harness/protocol";
 import type { Notification } from "@codex-harness/transport";
 import type { ApprovalRequest } from "../decisions/approvals.js";
 import type { Duty } from "./duty.js";
 import { Identities } from "./identities.js";
+
+const isSpawn = (item: ThreadItem): boolean =>
+  item.type === "subAgentActivity" ? item.kind === "started" : "tool" in item && item.tool === "spawnAgent";
 
 /** Which turn a thread and each of its sub-agents act for. A sub-agent acts for the turn that set it to work, until it rests. */
 export class Duties {
@@ -15,6 +18,8 @@ export class Duties {
   readonly #rootId: string;
   readonly #ofSubAgents = new Map<string, Duty | undefined>();
   readonly #parents = new Map<string, string>();
+  /** Spawned, and yet to start. That can take until the next turn has begun. */
+  readonly #unstarted = new Set<string>();
   readonly #allowedForSession = new Set<string>();
 
   constructor(rootId: string) {
@@ -40,7 +45,8 @@ export class Duties {
     const root = this.#rootId;
     if (method === "turn/started") {
       const { threadId } = params as ParamsOf<typeof method>;
-      if (threadId !== root) this.#ofSubAgents.set(threadId, this.of(this.#parents.get(threadId) ?? root));
+      if (threadId !== root && !this.#unstarted.delete(threadId))
+        this.#ofSubAgents.set(threadId, this.of(this.#parents.get(threadId) ?? root));
     }
     if (method !== "item/started" && method !== "item/completed") return;
     const { threadId, item } = params as ParamsOf<typeof method>;
@@ -52,6 +58,7 @@ export class Duties {
           : [];
     // The first thread to name a sub-agent is the one that spawned it.
     for (const child of named.filter((id) => id !== root && !this.#parents.has(id))) {
+      if (isSpawn(item) && !this.#ofSubAgents.has(child)) this.#unstarted.add(child);
       this.#parents.set(child, threadId);
       this.#ofSubAgents.set(child, this.of(threadId));
     }
