@@ -9,7 +9,8 @@ const { exports, devDependencies = {} } = JSON.parse(readFileSync("package.json"
 const names = Object.values(exports).map((entry) => entry.default.slice("./dist/".length, -".js".length));
 
 // A CommonJS library has no `require` once a user bundles it into an ES module. So each is a devDependency,
-// and is built in here, with imports for Node's own modules.
+// and is built in here, with imports for Node's own modules. So is a library that npm installs in a package's own
+// folder, which an install from git would lack.
 const NODE = new RegExp(`^(node:.*|${builtinModules.join("|")})$`);
 const NATIVE_EXTRAS = ["bufferutil", "utf-8-validate", "pg-native"];
 
