@@ -4,14 +4,14 @@ import { basename } from "node:path";
 import { checkOptions, pickOptions, type Shape } from "@codex-harness/internal";
 import { CodexError, loadValidator, type UserInput } from "@codex-harness/protocol";
 import type { Input, Sender } from "@codex-harness/runtime";
-import { toUserInput } from "@codex-harness/runtime/internal";
+import { MAX_INPUT_CHARACTERS, toUserInput } from "@codex-harness/runtime/internal";
 import type { MessageFile, SendOptions } from "./api/conversation.js";
 import { SETTINGS } from "./api/options.js";
 import type { Settings } from "./api/settings.js";
 import type { Posting } from "./hosting.js";
 import { checkSettings, storable } from "./profile/settings.js";
 import type { MessageBody, StoredFile } from "./state/commands.js";
-import { headingOf, MAX_CHARACTERS, sizeOf } from "./state/line.js";
+import { headingOf, sizeOf } from "./state/line.js";
 
 export const SEND_OPTIONS: Shape<SendOptions> = {
   ...SETTINGS,
@@ -76,8 +76,11 @@ export function checkedId(id: string): string {
 }
 
 function requireFits(characters: number): void {
-  if (characters <= MAX_CHARACTERS) return;
-  throw new CodexError("input_too_large", `The message is over ${MAX_CHARACTERS} characters. Put the text in a file.`);
+  if (characters <= MAX_INPUT_CHARACTERS) return;
+  throw new CodexError(
+    "input_too_large",
+    `The message is over ${MAX_INPUT_CHARACTERS} characters. Put the text in a file.`,
+  );
 }
 
 function toTime(at: Date | number): number {

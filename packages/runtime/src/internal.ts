@@ -10,7 +10,7 @@ export { ACTOR, type Actor, type RunnableCall } from "./guards/duty.js";
 export { GUARD_OPTIONS, THREAD_HOOKS } from "./guards/hooks.js";
 export { relayedEvents } from "./guards/relayed.js";
 export { relayOutOfReach } from "./guards/support.js";
-export { toUserInput } from "./input/input.js";
+export { charactersIn, MAX_INPUT_CHARACTERS, toUserInput } from "./input/input.js";
 export { listHooks, willRun } from "./link/hooks.js";
 export { catalogEntry, catalogLacks } from "./link/models.js";
 export { paged } from "./link/pages.js";

@@ -1,13 +1,11 @@
 // What waits in a conversation's inbox, what comes next, and what goes to Codex together.
 import type { UserInput } from "@codex-harness/protocol";
 import type { Sender } from "@codex-harness/runtime";
+import { charactersIn, MAX_INPUT_CHARACTERS } from "@codex-harness/runtime/internal";
 import type { QueueMode } from "../api/settings.js";
 import type { Summary } from "../api/store.js";
 import { type Command, isMessage, type Message, needsModel } from "./commands.js";
 import type { Job, Queue, Work } from "./state.js";
-
-/** Codex's limit on the text of one turn or steer. */
-export const MAX_CHARACTERS = 1_048_576;
 
 /** JSON that can neither open a tag nor name a skill. */
 export const quoted = (value: unknown): string =>
@@ -21,7 +19,7 @@ export const headingOf = (sender: Sender | undefined): UserInput[] =>
 
 /** With room for the paths of its files. */
 export const sizeOf = ({ input, files = [] }: Pick<Message, "input" | "files">): number =>
-  input.reduce((sum, part) => sum + (part.type === "text" ? part.text.length : 0), files.length * 2000);
+  charactersIn(input) + files.length * 2000;
 
 const heldBy = (job: Job | undefined): string[] =>
   job ? [job.token, ...job.batches.flatMap(({ tokens }) => tokens)] : [];
@@ -92,7 +90,7 @@ function leadingMessages(work: Work, now: number): Message[] {
 /** The messages that join `first` as its turn begins. */
 export function sharingWith(first: Message, work: Work, queueMode: QueueMode, now: number): Message[] {
   const mode = modeOf(first, queueMode);
-  let room = MAX_CHARACTERS - sizeOf(first) - sizeOf({ input: headingOf(first.sender) });
+  let room = MAX_INPUT_CHARACTERS - sizeOf(first) - sizeOf({ input: headingOf(first.sender) });
   const sharers: Message[] = [];
   for (const message of mode === "followup" ? [] : leadingMessages(work, now)) {
     room -= sizeOf(message);
@@ -109,7 +107,7 @@ export function steerable(work: Work, queueMode: QueueMode, now: number): Messag
   const first = work.inbox.find(({ token }) => token === job?.token);
   if (!job || !first || !isMessage(first) || job.phase !== "running" || job.stopping || job.closedToSteering) return [];
   let [behindAny, behindOwn] = [false, false];
-  let room = MAX_CHARACTERS - sizeOf({ input: headingOf(first.sender) });
+  let room = MAX_INPUT_CHARACTERS - sizeOf({ input: headingOf(first.sender) });
   return leadingMessages(work, now).filter((message) => {
     const isOwn = maySharePlace(first, message);
     const wantsTo = isOwn && modeOf(message, queueMode) === "steer";

@@ -1,10 +1,8 @@
 // What `useChat` posts. It is the page's word, so only its last message is read, and nothing in it names a thread or a file.
 import type { UserInput } from "@codex-harness/protocol";
-import { toUserInput } from "../input/input.js";
+import { charactersIn, MAX_INPUT_CHARACTERS, toUserInput } from "../input/input.js";
 
 const MAX_ID_CHARACTERS = 200;
-/** Codex's own limit. It would refuse an edit only after the rewind. */
-const MAX_TEXT_CHARACTERS = 1_048_576;
 
 /** A request that is refused, in words for the page. */
 export class Refusal extends Error {
@@ -75,8 +73,9 @@ function inputOf(parts: Fields[]): UserInput[] {
     if (typeof url === "string" && url.startsWith("data:")) return [{ type: "image", url }];
     throw new Refusal(400, "A file must be an image, given as a data URL.");
   });
-  if (input.reduce((sum, part) => sum + (part.type === "text" ? part.text.length : 0), 0) > MAX_TEXT_CHARACTERS)
-    throw new Refusal(413, `The message is longer than ${MAX_TEXT_CHARACTERS} characters.`);
+  // Codex would refuse an edit only after the rewind.
+  if (charactersIn(input) > MAX_INPUT_CHARACTERS)
+    throw new Refusal(413, `The message is longer than ${MAX_INPUT_CHARACTERS} characters.`);
   try {
     return toUserInput(input, false);
   } catch (error) {

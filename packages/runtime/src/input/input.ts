@@ -3,6 +3,12 @@ import { resolve } from "node:path";
 import { CodexError, type UserInput } from "@codex-harness/protocol";
 import { checkedFile, checkImage, decodeDataUrl } from "./media.js";
 
+/** Codex's limit on the text of one turn or steer. */
+export const MAX_INPUT_CHARACTERS = 1_048_576;
+
+export const charactersIn = (input: UserInput[]): number =>
+  input.reduce((sum, part) => sum + (part.type === "text" ? part.text.length : 0), 0);
+
 /** Text, or parts such as `{ type: "localImage", path }` and `{ type: "image", url }`. */
 export type Input = string | UserInput | (string | UserInput)[];
 
